@@ -1,0 +1,1 @@
+"""Times Schuss beside its peers in one run: `python -m benchmarks --help`."""
