@@ -1,0 +1,1 @@
+"""A fitted model: schema, features, learner and target, as one thing."""
