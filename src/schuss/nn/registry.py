@@ -1,0 +1,95 @@
+"""Look things up by their Keras names, and save them as their constructor's arguments."""
+
+import inspect
+from functools import cache
+from typing import Any, ClassVar, Generic, Self, TypeVar
+
+import numpy as np
+
+from schuss.errors import SchussError, did_you_mean
+
+Thing = TypeVar("Thing")
+
+
+class Configurable:
+    """Remembers its constructor's arguments, which are all that a model file holds of it.
+
+    Only Schuss's own classes can be saved, so that loading a file never runs foreign code.
+    """
+
+    _classes: ClassVar[dict[str, type["Configurable"]]] = {}
+    _arguments: dict[str, Any]
+
+    def __init_subclass__(cls) -> None:
+        if cls.__module__.startswith("schuss."):
+            Configurable._classes[cls.__name__] = cls
+
+    def __new__(cls, *positional: Any, **named: Any) -> Self:
+        self = super().__new__(cls)
+        names = _positional_names(cls)
+        self._arguments = dict(zip(names, positional, strict=False)) | named
+        return self
+
+    def get_config(self) -> dict[str, Any]:
+        return dict(self._arguments)
+
+    def __repr__(self) -> str:
+        arguments = ", ".join(f"{name}={value!r}" for name, value in self.get_config().items())
+        return f"{type(self).__name__}({arguments})"
+
+
+@cache
+def _positional_names(kind: type) -> list[str]:
+    return list(inspect.signature(kind.__init__).parameters)[1:]  # type: ignore[misc]
+
+
+def to_state(value: Any) -> Any:
+    """A tree of JSON values and arrays for a `Configurable`, or for any of its arguments."""
+    if isinstance(value, Configurable) and Configurable._classes.get(type(value).__name__) is type(
+        value
+    ):
+        arguments = {name: to_state(each) for name, each in value.get_config().items()}
+        return {"class": type(value).__name__, "arguments": arguments}
+    if isinstance(value, list | tuple | range):
+        return [to_state(each) for each in value]
+    if isinstance(value, np.generic):
+        return value.item()
+    if value is None or isinstance(value, bool | int | float | str | np.ndarray):
+        return value
+    raise SchussError(
+        f"{value!r} cannot be saved: a model file holds no code, only Schuss's own objects."
+    )
+
+
+def from_state(state: Any) -> Any:
+    if isinstance(state, dict):
+        arguments = {name: from_state(each) for name, each in state["arguments"].items()}
+        return Configurable._classes[state["class"]](**arguments)
+    if isinstance(state, list):
+        return [from_state(each) for each in state]
+    return state
+
+
+class Registry(Generic[Thing]):
+    """Names for one kind of thing. Case and underscores do not matter."""
+
+    def __init__(self, what: str, base: type[Thing], makers: dict[str, Any]) -> None:
+        """`makers` maps each name to a class or a function that takes no arguments."""
+        self.what, self.base, self.names = what, base, list(makers)
+        self.makers = {self.fold(name): maker for name, maker in makers.items()}
+
+    @staticmethod
+    def fold(name: str) -> str:
+        return name.casefold().replace("_", "")
+
+    def get(self, given: Any) -> Thing:
+        if isinstance(given, self.base):
+            return given
+        if isinstance(given, type) and issubclass(given, self.base):
+            return given()
+        if isinstance(given, str) and self.fold(given) in self.makers:
+            return self.makers[self.fold(given)]()
+        raise SchussError(
+            f"Unknown {self.what} {given!r}.{did_you_mean(given, self.names)} "
+            f"Choose from: {', '.join(self.names)}."
+        )
