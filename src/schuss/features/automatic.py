@@ -1,0 +1,73 @@
+"""What becomes of a column that no spec names. The choices are ordinary specs."""
+
+import re
+from collections.abc import Mapping
+
+from schuss.features import specs
+from schuss.features.specs import Feature
+from schuss.features.vocabulary import Label
+from schuss.features.workbench import Workbench
+
+MOST_ONE_HOT_LEVELS = 8
+EMBEDDING_WIDTH = 8
+
+_EMPTY = "it has no values in the training rows"
+_CONSTANT = "it has the same value in every training row"
+_ID = "it looks like an id, since nearly every row has its own value"
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|key)$|^id[\W_]|^(index|idx|row\W?_?(number|num|no)?|unnamed: ?0|)$)"
+    r"|[a-z]Id$|(?<![A-Z]{2})ID$"
+)
+
+
+def is_named_like_an_id(column: str) -> bool:
+    return _ID_NAME.search(column) is not None
+
+
+def choose(bench: Workbench, column: str, learner: str) -> list[Feature] | str:
+    """The column's features, or the reason to leave it out."""
+    described = bench.schema[column]
+    if described.kind == "empty":
+        return _EMPTY
+    if described.kind == "text" or described.codes:
+        return _category(column, bench.counts(bench.labels(column)))
+    seen = bench.distribution(bench.number(column))
+    if not seen.count:
+        return _EMPTY
+    if seen.is_constant and not seen.gaps:
+        return _CONSTANT
+    if described.kind == "date":
+        return _date(bench, column, learner)
+    # Distinct whole numbers could as well be years or seconds, so the name has to agree.
+    if described.whole and len(seen.values) > 0.95 * seen.count and is_named_like_an_id(column):
+        return _ID
+    return [specs.numeric(column, flag=seen.gaps > 0)]
+
+
+def _category(column: str, counts: Mapping[Label, int]) -> list[Feature] | str:
+    if len(counts) == 1:
+        return _EMPTY if None in counts else _CONSTANT
+    if len(counts) <= MOST_ONE_HOT_LEVELS:
+        return [specs.one_hot(column)]
+    rows = [count for label, count in counts.items() if label is not None]
+    if rows.count(1) <= 0.9 * sum(rows):
+        return [specs.embedding(column, width=EMBEDDING_WIDTH)]
+    spaces = sum(label.count(" ") for label in counts if label)
+    is_prose = spaces >= 3 * len(counts)
+    return "it is free text; a bag feature would use its words" if is_prose else _ID
+
+
+def _date(bench: Workbench, column: str, learner: str) -> list[Feature]:
+    """A day number, and each cycle that the training rows cover and that varies in them."""
+    seen = bench.distribution(bench.number(column))
+    days = seen.values[-1] - seen.values[0]
+    chosen = [specs.numeric(specs.date_part(column, "day_number"), flag=seen.gaps > 0)]
+    for part, fewest_days in [("month", 360), ("day", 88), ("weekday", 13), ("hour", 1)]:
+        feature = specs.date_part(column, part)
+        if days < fewest_days or bench.distribution(bench.number(feature)).is_constant:
+            continue
+        if part != "day":
+            chosen.append(specs.category(feature))
+        elif learner == "net":  # a straight line through the days of the month means little
+            chosen.append(specs.numeric(feature, flag=False))
+    return chosen

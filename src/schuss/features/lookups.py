@@ -1,0 +1,159 @@
+"""The first half of every feature: from cells to numbers and codes.
+
+Each lookup takes a whole Polars column and gives an array, or takes one plain Python value and
+gives one. Text is looked up once for each distinct value, by the function that serves one row.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from schuss.encoded import SparseRows
+from schuss.features.dates import DAY, microseconds
+from schuss.features.vocabulary import (
+    OTHER,
+    Label,
+    Vocabulary,
+    label_of,
+    loosely,
+    stable_hash,
+    tokens,
+)
+
+# Larger numbers count as gaps, as infinity does. Sums of their squares would overflow.
+LARGEST = 1e100
+_BITS = {"0": 0.0, "1": 1.0}
+
+
+@dataclass(frozen=True)
+class Labels:
+    """A column of labels: the distinct ones, and which of them each row holds."""
+
+    distinct: list[Label]
+    index: np.ndarray
+
+    def counts(self, rows: np.ndarray | slice) -> dict[Label, int]:
+        """How many of the given rows hold each label."""
+        counts = np.bincount(self.index[rows], minlength=len(self.distinct)).tolist()
+        return {label: count for label, count in zip(self.distinct, counts, strict=True) if count}
+
+    @classmethod
+    def of(cls, labels: Iterable[Label]) -> Self:
+        places: dict[Label, int] = {}
+        index = [places.setdefault(label, len(places)) for label in labels]
+        return cls(list(places), np.array(index, np.intp))
+
+
+def _is_column(cells: Any) -> bool:
+    return hasattr(cells, "to_physical")
+
+
+def usable(numbers: Any) -> Any:
+    """The numbers, with NaN for those too large to compute with."""
+    if not isinstance(numbers, np.ndarray):
+        return numbers if -LARGEST <= numbers <= LARGEST else math.nan
+    if (
+        -LARGEST
+        <= np.fmin.reduce(numbers, initial=0)
+        <= np.fmax.reduce(numbers, initial=0)
+        <= LARGEST
+    ):
+        return numbers
+    return np.where(np.abs(numbers) <= LARGEST, numbers, np.nan)
+
+
+def read_number(cells: Any) -> Any:
+    """Float64, with NaN for a gap."""
+    if _is_column(cells):
+        return usable(cells.cast(float).to_numpy())
+    return math.nan if cells is None else float(usable(cells))
+
+
+def read_time(cells: Any) -> Any:
+    """Microseconds since 1970 as float64, with NaN for a gap."""
+    if not _is_column(cells):
+        return math.nan if cells is None else microseconds(cells)
+    import polars as pl
+
+    if cells.dtype == pl.Date:
+        return read_number(cells.to_physical()) * DAY
+    return read_number(cells.dt.epoch("us"))
+
+
+def read_labels(cells: Any) -> Any:
+    """Cells, or computed numbers, as the names of levels."""
+    if not _is_column(cells) and not isinstance(cells, np.ndarray):
+        return label_of(cells)
+    import polars as pl
+
+    column = pl.Series(cells)
+    if column.dtype.is_float():
+        column = column.fill_nan(None)
+    distinct = column.drop_nulls().unique(maintain_order=True)
+    if column.dtype == pl.String:
+        labels = distinct.to_list()
+        index = column.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32)
+    else:
+        labels = [label_of(value) for value in distinct]
+        index = column.replace_strict(distinct, np.arange(len(distinct)), default=None)
+    return Labels([*labels, None], index.fill_null(len(labels)).to_numpy().astype(np.intp))
+
+
+def each(labels: Labels | Label, look_up: Callable[[Label], Any], dtype: type) -> Any:
+    """Apply a lookup to one label, or to a column of them."""
+    if not isinstance(labels, Labels):
+        return look_up(labels)
+    return np.fromiter(map(look_up, labels.distinct), dtype, len(labels.distinct))[labels.index]
+
+
+def fill_label(labels: Labels | Label, value: str) -> Labels | Label:
+    if not isinstance(labels, Labels):
+        return value if labels is None else labels
+    filled = Labels.of(value if label is None else label for label in labels.distinct)
+    return Labels(filled.distinct, filled.index[labels.index])
+
+
+def truth(labels: Labels | Label) -> Any:
+    """Yes as 1, no as 0, and anything else as a gap."""
+    return each(labels, lambda label: _BITS.get(loosely(label or ""), math.nan), np.float64)
+
+
+def code(labels: Labels | Label, vocabulary: Vocabulary) -> Any:
+    return each(labels, vocabulary.code, np.int32)
+
+
+def hash_code(labels: Labels | Label, buckets: int) -> Any:
+    def bucket(label: Label) -> int:
+        return OTHER if label is None else 1 + stable_hash(loosely(label)) % buckets
+
+    return each(labels, bucket, np.int32)
+
+
+def is_among(labels: Labels | Label, wanted: Vocabulary) -> Any:
+    def found(label: Label) -> float:
+        return math.nan if label is None else float(wanted.code(label) != OTHER)
+
+    return each(labels, found, np.float64)
+
+
+def count_tokens(labels: Labels | Label, separator: str, vocabulary: Vocabulary) -> SparseRows:
+    """How often each known token is in each cell. An empty separator splits into words."""
+    starts = [0]
+    columns: list[int] = []
+    counts: list[int] = []
+    for cell in labels.distinct if isinstance(labels, Labels) else [labels]:
+        found = Counter(map(vocabulary.code, tokens(cell, separator or None)))
+        columns += found
+        counts += found.values()
+        starts.append(len(columns))
+    cells = SparseRows(
+        np.array(starts, np.int64),
+        np.array(columns, np.int32),
+        np.array(counts, np.float32),
+        len(vocabulary),
+    )
+    return cells.take(labels.index) if isinstance(labels, Labels) else cells

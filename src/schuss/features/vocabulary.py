@@ -1,0 +1,145 @@
+"""Text to integer codes: labels, vocabularies, the fixed hash and tokens."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from schuss.errors import SchussError
+
+OTHER = 0  # the code of every value that has none of its own
+OTHER_NAME = "(other)"
+GAP_NAME = "(missing)"
+
+Label = str | None  # None is a gap
+
+_DECIMAL = re.compile(r"([+-]?)(\d+)(?:\.(\d*))?", re.ASCII)
+_WORD = re.compile(r"\w+")
+_TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
+
+
+def label_of(value: Any) -> Label:
+    """A cell as the name of a level: 1, 1.0 and "1" all give "1"."""
+    if value is None or type(value) is str:
+        return value
+    if isinstance(value, bool | np.bool_):
+        return "true" if value else "false"
+    if isinstance(value, float | np.floating):
+        if value != value:
+            return None
+        if float(value).is_integer() and abs(float(value)) < 1e20:
+            return str(int(value))
+    return str(value)
+
+
+def loosely(label: str) -> str:
+    """A label without what spreadsheets and typists change: case, spaces and idle zeros."""
+    folded = label.strip().casefold()
+    if number := _DECIMAL.fullmatch(folded):
+        sign, whole, fraction = number.groups("")
+        return f"{sign.lstrip('+')}{whole.lstrip('0') or '0'}.{fraction}".rstrip("0").rstrip(".")
+    return _TRUTHS.get(folded, folded)
+
+
+def stable_hash(label: str) -> int:
+    """64 bits that are the same in every process and on every machine."""
+    digest = hashlib.blake2b(label.encode(errors="surrogatepass"), digest_size=8).digest()
+    return int.from_bytes(digest, "little")
+
+
+def tokens(cell: Label, separator: str | None) -> list[str]:
+    """The words of a cell, or its parts between separators, in lower case."""
+    text = (cell or "").casefold()
+    if separator is None:
+        return _WORD.findall(text)
+    return [token for part in text.split(separator.casefold()) if (token := part.strip())]
+
+
+class Vocabulary:
+    """Levels, coded from 1 in order. New ones can go on the end without moving any code."""
+
+    def __init__(
+        self, levels: Sequence[Label], counts: Iterable[int], apart: Sequence[str] = ()
+    ) -> None:
+        self.levels = list(levels)
+        self.counts = np.fromiter(counts, np.int64)  # training rows of each level
+        self.apart = list(apart)  # seen in training, and not to be taken for a level like them
+        self._codes: dict[Label, int] = dict.fromkeys(apart, OTHER)
+        self._codes.update(zip(self.levels, range(1, len(self.levels) + 1), strict=True))
+
+    @classmethod
+    def fit(
+        cls, counts: Mapping[Label, int], min_count: int = 1, max_levels: int | None = None
+    ) -> Self:
+        """The commonest levels, in natural order."""
+        kept = _in_order(label for label, count in counts.items() if count >= min_count)
+        if max_levels is not None and len(kept) > max_levels:
+            kept = _in_order(sorted(kept, key=lambda label: -counts[label])[:max_levels])
+        return cls.listing(kept, counts)
+
+    @classmethod
+    def listing(cls, levels: Sequence[Label], counts: Mapping[Label, int]) -> Self:
+        """The given levels. If training has both "1" and "01", neither stands for the other."""
+        plain = cls(levels, (counts.get(level, 0) for level in levels))
+        apart = [
+            label
+            for label in counts
+            if label not in plain._codes
+            and _DECIMAL.fullmatch(label or "")
+            and (like := plain.code(label))
+            and plain.counts[like - 1]
+        ]
+        return cls(levels, plain.counts, sorted(map(str, apart)))
+
+    def __len__(self) -> int:
+        return len(self.levels) + 1
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The name of each code."""
+        return (OTHER_NAME, *(GAP_NAME if level is None else level for level in self.levels))
+
+    def code(self, label: Label) -> int:
+        """The level spelt exactly so, or else the commonest one that is spelt nearly so."""
+        code = self._codes.get(label)
+        if code is not None or label is None:
+            return code or OTHER
+        loose = loosely(label)
+        if loose[:1].isdigit() and loose in self._codes:  # "1.0" is "1" before it is "01"
+            return self._codes[loose]
+        return self._loose_codes.get(loose, OTHER)
+
+    @cached_property
+    def _loose_codes(self) -> dict[str, int]:
+        rarest_first = np.argsort(self.counts, kind="stable").tolist()
+        return {
+            loosely(level): index + 1
+            for index in rarest_first
+            if (level := self.levels[index]) is not None
+        }
+
+    def to_state(self) -> dict[str, Any]:
+        return {"levels": self.levels, "counts": self.counts, "apart": self.apart}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        self = cls(state["levels"], state["counts"], state["apart"])
+        if (
+            not all(isinstance(label, Label) for label in self._codes)
+            or len(self._codes) != len(self.levels) + len(self.apart)
+            or len(self.counts) != len(self.levels)
+        ):
+            raise SchussError("a vocabulary must hold distinct labels, each with a count")
+        return self
+
+
+def _in_order(labels: Iterable[Label]) -> list[Label]:
+    """Sorted as numbers if all are numbers, else as text, with the gap last."""
+    given = list(labels)
+    present = sorted(label for label in given if label is not None)
+    if all(_DECIMAL.fullmatch(label) for label in present):
+        present.sort(key=float)
+    return [*present, *[None] * (len(given) - len(present))]

@@ -1,0 +1,273 @@
+"""Turns specs into steps, learning each step's constants from the training rows."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import reduce
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from schuss.errors import SchussError, did_you_mean
+from schuss.features import arithmetic
+from schuss.features.history import History
+from schuss.features.lookups import LARGEST
+from schuss.features.naming import name_of
+from schuss.features.specs import Feature, Source, window_length
+from schuss.features.statistics import Distribution
+from schuss.features.steps import Ref, Step, Values, run
+from schuss.features.vocabulary import Label, Vocabulary, loosely, tokens
+from schuss.features.windows import Window
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from schuss.tables import Schema
+
+CATEGORY_KINDS = ("category", "one_hot", "embedding")
+CODED_KINDS = ("hashed", "buckets", "crossed")
+_OPERATORS = {"difference": "subtract", "ratio": "divide", "product": "multiply"}
+
+
+class Workbench:
+    """The steps so far, with their values on the whole table.
+
+    Each method takes a column or a feature and gives the position of the step that computes it.
+    Statistics come from `distribution` and `counts` alone, which read only the training rows.
+    """
+
+    def __init__(
+        self,
+        frame: "pl.DataFrame",
+        schema: "Schema",
+        rows: np.ndarray,
+        specs: Sequence[Feature],
+        withheld: set[str],
+    ) -> None:
+        self.schema, self.rows = schema, rows
+        self.steps: list[Step] = []
+        self.values: Values = dict(frame.to_dict().items())
+        self._withheld = withheld
+        self._looking_back = {repr(f): f for spec in specs for f in spec.walk() if f.looks_back}
+        self._windows: dict[str, int] = {}
+        self._positions: dict[Step, int] = {}
+        self._distributions: dict[int, Distribution] = {}
+        self._counts: dict[int, dict[Label, int]] = {}
+
+    def step(self, op: str, inputs: Sequence[Ref], *args: Any) -> int:
+        step = Step(op, tuple(inputs), args)
+        if step not in self._positions:
+            self._positions[step] = self._append(step)
+            run([(len(self.steps) - 1, step)], self.values)
+        return self._positions[step]
+
+    def _append(self, step: Step) -> int:
+        self.steps.append(step)
+        return len(self.steps) - 1
+
+    def distribution(self, number: int) -> Distribution:
+        if number not in self._distributions:
+            self._distributions[number] = Distribution.of(self.values[number].take(self.rows))
+        return self._distributions[number]
+
+    def counts(self, labels: int) -> dict[Label, int]:
+        if labels not in self._counts:
+            self._counts[labels] = self.values[labels].counts(self.rows)
+        return self._counts[labels]
+
+    def number(self, source: Source) -> int:
+        if isinstance(source, str):
+            return self._column_as_number(source)
+        options, first = source.options, source.sources[0]
+        match source.kind:
+            case "numeric":
+                _, value, filler = self.shaped(source)
+                return self.step("fill", [value], filler)
+            case "difference" | "ratio" | "product":
+                return self.combine(_OPERATORS[source.kind], source.sources)
+            case "threshold":
+                above, below = options["above"], options["below"]
+                ends = _bounded(
+                    -np.inf if above is None else above, np.inf if below is None else below
+                )
+                return self.step("between", [self.number(first)], *ends)
+            case "equals":
+                labels = self.labels(first)
+                return self.step("is_among", [labels], self._wanted(source, labels))
+            case "date_part":
+                return self.step("date_part", [self.time(first)], options["part"][0])
+            case "rolling" | "lag":
+                if repr(source) not in self._windows:
+                    self._fit_history(options["time"], options["by"])
+                return self._windows[repr(source)]
+        raise SchussError(f"{_called(source)} is used where one number is needed.")
+
+    def combine(self, op: str, sources: Sequence[Source]) -> int:
+        return reduce(lambda a, b: self.step(op, [a, b]), map(self.number, sources))
+
+    def shaped(self, numeric: Feature) -> tuple[int, int, float]:
+        """A numeric feature's source, that after clip and log1p, and what fills gaps in that."""
+        options = numeric.options
+        value = raw = self.number(numeric.sources[0])
+        filler = options["impute"]
+        if isinstance(filler, str):
+            filler = self.distribution(raw).typical(filler)
+        lowest = min(filler, self.distribution(raw).values.min(initial=filler))
+        if options["clip"] is not None:
+            ends = _bounded(*options["clip"])
+            value = self.step("clip", [value], *ends)
+            filler, lowest = arithmetic.clip(np.array([filler, lowest]), *ends)
+        if options["log1p"]:
+            if lowest <= -1:
+                raise SchussError(
+                    f"log1p needs numbers above -1, and {name_of(numeric.sources[0])!r} has "
+                    f"{lowest:g}. Clip it at 0, or leave out log1p."
+                )
+            value, filler = self.step("log1p", [value]), arithmetic.log1p(filler)
+        return raw, value, float(filler)
+
+    def time(self, source: Source) -> int:
+        if not isinstance(source, str) or self._kind(source) != "date":
+            raise SchussError(f"{name_of(source)!r} is used as a date, but does not hold dates.")
+        return self.step("read_time", [source])
+
+    def labels(self, source: Source) -> int:
+        if isinstance(source, str):
+            if self._kind(source) == "date":  # a day is the same level with or without 00:00
+                return self.step("label", [self.number(source)])
+            return self.step("read_labels", [source])
+        if source.kind not in CATEGORY_KINDS:
+            return self.step("label", [self.number(source)])
+        labels, filler = self.labels(source.sources[0]), source.options["impute"]
+        if filler == "most_frequent":
+            counts = {k: n for k, n in self.counts(labels).items() if k is not None}
+            filler = min(counts, key=lambda label: (-counts[label], label), default=None)
+        return labels if filler is None else self.step("fill_label", [labels], filler)
+
+    def codes(self, source: Source, min_count: int = 1) -> int:
+        if isinstance(source, Feature):
+            options, first = source.options, source.sources[0]
+            if source.kind == "hashed":
+                return self.step("hash", [self.labels(first)], options["buckets"])
+            if source.kind == "crossed":
+                return self.step("cross", [*map(self.codes, source.sources)], options["buckets"])
+            if source.kind == "buckets":
+                return self._buckets(source)
+            if source.kind in CATEGORY_KINDS:
+                return self._category(source, min_count)
+        labels = self.labels(source)
+        return self.step("code", [labels], Vocabulary.fit(self.counts(labels), min_count))
+
+    def bag(self, feature: Feature) -> int:
+        labels, options = self.labels(feature.sources[0]), feature.options
+        counts: Counter[Label] = Counter()
+        for cell, rows in self.counts(labels).items():
+            for token in tokens(cell, options["separator"]):
+                counts[token] += rows
+        vocabulary = Vocabulary.fit(counts, options["min_count"], options["max_levels"])
+        return self.step("count_tokens", [labels], options["separator"] or "", vocabulary)
+
+    def _category(self, feature: Feature, min_count: int) -> int:
+        options, first = feature.options, feature.sources[0]
+        if all(options[key] is None for key in ("levels", "min_count", "max_levels", "impute")):
+            return self.codes(first, min_count)
+        if isinstance(first, Feature) and first.kind in CODED_KINDS:
+            raise SchussError(
+                f"{_called(first)} has its levels already, so levels, min_count, max_levels and "
+                "impute cannot be set for it."
+            )
+        labels = self.labels(feature)
+        counts = self.counts(labels)
+        if options["levels"] is None:
+            fewest = options["min_count"] or min_count
+            vocabulary = Vocabulary.fit(counts, fewest, options["max_levels"])
+        else:
+            vocabulary = Vocabulary.listing(options["levels"], counts)
+        return self.step("code", [labels], vocabulary)
+
+    def _buckets(self, feature: Feature) -> int:
+        number, edges = self.number(feature.sources[0]), feature.options["edges"]
+        if edges is None:
+            edges = self.distribution(number).equal_cuts(feature.options["count"])
+        return self.step("bucket", [number], edges)
+
+    def _wanted(self, equals: Feature, labels: int) -> Vocabulary:
+        seen = [label for label in self.values[labels].distinct if label is not None]
+        spellings = set(map(loosely, seen))
+        if not any(loosely(value) in spellings for value in equals.options["value"]):
+            value = equals.options["value"][0]
+            raise SchussError(
+                f"{name_of(equals.sources[0])!r} is never {value!r}.{did_you_mean(value, seen)}"
+            )
+        return Vocabulary.listing(equals.options["value"], self.counts(labels))
+
+    def _kind(self, column: str) -> str:
+        kind = self.schema[column].kind
+        if kind == "empty":
+            raise SchussError(f"No feature can be made from {column!r}, because it has no values.")
+        return kind
+
+    def _column_as_number(self, column: str) -> int:
+        kind = self._kind(column)
+        if kind == "date":
+            return self.step("date_part", [self.time(column)], "day_number")
+        if kind != "text":
+            return self.step("read_number", [column])
+        labels = self.labels(column)
+        for label in self.counts(labels):
+            if label is not None and loosely(label) not in ("0", "1"):
+                raise SchussError(
+                    f"{column!r} is used as a number, but holds text such as {label!r}. Make it a "
+                    "category with one_hot or embedding, or a 0 or 1 with equals."
+                )
+        return self.step("truth", [labels])
+
+    def _fit_history(self, time: str, by: tuple[str, ...]) -> None:
+        """Fit all the windows with this time and these groups together, so that they sort once."""
+        kind = self._kind(time)
+        if kind not in ("date", "number"):
+            raise SchussError(f"The time column {time!r} must hold dates or numbers, not {kind}.")
+        sharing = {
+            key: feature
+            for key, feature in self._looking_back.items()
+            if (feature.options["time"], feature.options["by"]) == (time, by)
+        }
+        windows = [self._window(feature, kind == "date") for feature in sharing.values()]
+        inputs = (
+            self.time(time) if kind == "date" else self.number(time),
+            *map(self.labels, by),
+            *(self.number(feature.sources[0]) for feature in sharing.values()),
+        )
+        columns = [self.values[ref] for ref in inputs]
+        history, values = History.fit(time, by, kind == "date", windows, columns)
+        position = self._append(Step("history", inputs, (history,)))
+        self.values[position] = values
+        for place, key in enumerate(sharing):
+            self._windows[key] = self.step("window", [position], place)
+
+    def _window(self, feature: Feature, dated: bool) -> Window:
+        name, options = name_of(feature), feature.options
+        inner = list(feature.walk())[1:]
+        if any(part.looks_back for part in inner):
+            raise SchussError(f"{name!r} looks back over another rolling or lag feature.")
+        awaited = not self._withheld.isdisjoint(feature.columns(timing=False))
+        if awaited and any(part.options.get("impute") is not None for part in inner):
+            raise SchussError(
+                f"{name!r} fills the gaps of a column that is not known at predict time, which "
+                "would hide a lack of history. Put numeric around it, not inside it."
+            )
+        if feature.kind == "lag":
+            return Window(name, "lag", options["steps"], awaited)
+        window = options["window"]
+        if window is not None and isinstance(window, str) != dated:
+            form = 'dates, so give a length such as "7d"' if dated else "numbers, so give a number"
+            raise SchussError(f"The window is {window!r}, but {options['time']!r} holds {form}.")
+        length = None if window is None else window_length(window)
+        return Window(name, options["statistic"], length, awaited)
+
+
+def _bounded(lowest: float, highest: float) -> tuple[float, float]:
+    return max(lowest, -2 * LARGEST), min(highest, 2 * LARGEST)
+
+
+def _called(feature: Feature) -> str:
+    return f"The {feature.kind} feature {name_of(feature)!r}"
