@@ -1,0 +1,148 @@
+"""The hooks that `fit` calls, and the list that passes each call on."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from schuss.errors import SchussError, did_you_mean
+
+Logs = dict[str, Any]
+
+_BATCH_HOOKS = ("on_batch_begin", "on_batch_end", "on_train_batch_begin", "on_train_batch_end")
+
+
+class Callback:
+    """Subclass this and override any hooks. `self.model` is the network being trained.
+
+    Overriding a batch hook makes `fit` return to Python after every step, which is slower.
+    """
+
+    model: Any = None
+    params: dict[str, Any]
+
+    def set_model(self, model: Any) -> None:
+        self.model = model
+
+    def set_params(self, params: dict[str, Any]) -> None:
+        self.params = params
+
+    def on_train_begin(self, logs: Logs) -> None:
+        """Before the first epoch."""
+
+    def on_train_end(self, logs: Logs) -> None:
+        """After the last epoch, with its logs."""
+
+    def on_epoch_begin(self, epoch: int, logs: Logs) -> None:
+        """Before each epoch, counted from 0."""
+
+    def on_epoch_end(self, epoch: int, logs: Logs) -> None:
+        """After each epoch, with the loss and metrics; those of validation begin with `val_`."""
+
+    def on_train_batch_begin(self, batch: int, logs: Logs) -> None:
+        """Before each step, counted from 0 in each epoch."""
+        self.on_batch_begin(batch, logs)
+
+    def on_train_batch_end(self, batch: int, logs: Logs) -> None:
+        """After each step, with the epoch's loss so far."""
+        self.on_batch_end(batch, logs)
+
+    def on_batch_begin(self, batch: int, logs: Logs) -> None:
+        """Keras's other name for `on_train_batch_begin`."""
+
+    def on_batch_end(self, batch: int, logs: Logs) -> None:
+        """Keras's other name for `on_train_batch_end`."""
+
+    def on_test_begin(self, logs: Logs) -> None:
+        """Before validation or `evaluate`."""
+
+    def on_test_end(self, logs: Logs) -> None:
+        """After validation or `evaluate`, with the scores."""
+
+    def on_predict_begin(self, logs: Logs) -> None:
+        """Before `predict`."""
+
+    def on_predict_end(self, logs: Logs) -> None:
+        """After `predict`."""
+
+    def on_progress(self, steps_done: int) -> None:
+        """Several times a second within an epoch. Unlike a batch hook, it costs no speed."""
+
+    @property
+    def wants_batches(self) -> bool:
+        """Whether this callback needs to run at every step."""
+        return any(
+            hook in vars(self) or getattr(type(self), hook) is not getattr(Callback, hook)
+            for hook in _BATCH_HOOKS
+        )
+
+
+class History(Callback):
+    """What `fit` returns: `history[name]` has one value for each of the epochs in `epoch`."""
+
+    def __init__(self) -> None:
+        self.history: dict[str, list[Any]] = {}
+        self.epoch: list[int] = []
+
+    def on_epoch_end(self, epoch: int, logs: Logs) -> None:
+        self.epoch.append(epoch)
+        for name, value in logs.items():
+            self.history.setdefault(name, []).append(value)
+
+
+class LambdaCallback(Callback):
+    """A callback from functions: `LambdaCallback(on_epoch_end=lambda epoch, logs: ...)`."""
+
+    def __init__(self, **hooks: Callable[..., object] | None) -> None:
+        known = [name for name in vars(Callback) if name.startswith("on_")]
+        for name, function in hooks.items():
+            if name not in known:
+                raise SchussError(f"There is no hook {name!r}.{did_you_mean(name, known)}")
+            if function is not None:
+                setattr(self, name, function)
+
+
+def _forwarded(hook: str, counted: bool = False) -> Callable[..., None]:
+    def with_count(self: "CallbackList", count: int, logs: Logs | None = None) -> None:
+        logs = {} if logs is None else logs
+        for callback in self.callbacks:
+            getattr(callback, hook)(count, logs)
+
+    def plain(self: "CallbackList", logs: Logs | None = None) -> None:
+        logs = {} if logs is None else logs
+        for callback in self.callbacks:
+            getattr(callback, hook)(logs)
+
+    return with_count if counted else plain
+
+
+class CallbackList:
+    """Calls each callback in turn. They share one `logs`, so later ones see what others add."""
+
+    def __init__(
+        self, callbacks: Iterable[Callback] | Callback | None, model: Any, params: dict[str, Any]
+    ) -> None:
+        given = callbacks if isinstance(callbacks, Iterable) else [callbacks]
+        self.callbacks = [callback for callback in given if callback is not None]
+        for callback in self.callbacks:
+            if not isinstance(callback, Callback):
+                raise SchussError(
+                    f"Callbacks must be instances of schuss.nn.callbacks.Callback, "
+                    f"but one is {callback!r}."
+                )
+            callback.set_model(model)
+            callback.set_params(params)
+        self.wants_batches = any(callback.wants_batches for callback in self.callbacks)
+
+    on_train_begin = _forwarded("on_train_begin")
+    on_train_end = _forwarded("on_train_end")
+    on_epoch_begin = _forwarded("on_epoch_begin", counted=True)
+    on_epoch_end = _forwarded("on_epoch_end", counted=True)
+    on_train_batch_begin = _forwarded("on_train_batch_begin", counted=True)
+    on_train_batch_end = _forwarded("on_train_batch_end", counted=True)
+    on_test_begin = _forwarded("on_test_begin")
+    on_test_end = _forwarded("on_test_end")
+    on_predict_begin = _forwarded("on_predict_begin")
+    on_predict_end = _forwarded("on_predict_end")
+
+    def on_progress(self, steps_done: int) -> None:
+        for callback in self.callbacks:
+            callback.on_progress(steps_done)

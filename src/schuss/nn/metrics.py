@@ -1,0 +1,419 @@
+"""Keras's metrics, each computed exactly and over all rows at once."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from schuss import metrics as scores
+from schuss.engine import activations, losses
+from schuss.errors import SchussError
+from schuss.nn.registry import Configurable, Registry
+
+_EPSILON = 1e-7  # Keras keeps probabilities this far from 0 and 1
+
+
+@dataclass
+class Outcome:
+    """What a network said about some rows, and what was true, in the forms that metrics need."""
+
+    truth: np.ndarray  # (rows, outputs), or (rows, 1) class indices
+    predicted: np.ndarray  # (rows, outputs)
+    weight: np.ndarray | None  # (rows,)
+    logits: bool  # whether `predicted` holds raw scores rather than probabilities
+
+    @cached_property
+    def one_class_a_row(self) -> bool:
+        """Whether the outputs are rival classes rather than separate yes-or-no questions."""
+        if self.predicted.shape[1] == 1:
+            return False
+        return self.truth.shape[1] == 1 or np.allclose(self.truth.sum(axis=1), 1, atol=1e-3)
+
+    @property
+    def classes(self) -> np.ndarray:
+        """Each row's true class."""
+        outputs = self.predicted.shape[1]
+        if outputs == 1:
+            raise SchussError("A categorical metric needs an output for each class, not one only.")
+        if self.truth.shape[1] > 1:
+            return self.targets.argmax(axis=1)
+        if not 0 <= self.truth.min() <= self.truth.max() < outputs:
+            raise SchussError(f"With {outputs} outputs, labels must lie from 0 to {outputs - 1}.")
+        return self.truth[:, 0].astype(np.intp)
+
+    @property
+    def targets(self) -> np.ndarray:
+        """The truth, with a column for each output."""
+        if self.truth.shape == self.predicted.shape:
+            return self.truth
+        if self.truth.shape != (len(self.predicted), 1):
+            raise SchussError(
+                f"The targets have shape {self.truth.shape}, the outputs {self.predicted.shape}."
+            )
+        return self.classes[:, None] == np.arange(self.predicted.shape[1])
+
+    @property
+    def labels(self) -> np.ndarray:
+        """The targets as yes or no. A soft label counts as the nearer of the two."""
+        targets = self.targets
+        if targets.min() < 0 or targets.max() > 1:
+            raise SchussError("A metric of yes-or-no decisions needs targets from 0 to 1.")
+        return targets > 0.5
+
+    @property
+    def ranks(self) -> np.ndarray:
+        """Numbers that are in the order of the probabilities, from row to row too."""
+        if not (self.logits and self.one_class_a_row):
+            return self.predicted
+        return activations.softmax_share(self.predicted, activations.log_sum_exp(self.predicted))
+
+    def decisions(self, threshold: float | None) -> np.ndarray:
+        """Yes where the outputs, as they are, pass `threshold`; by default, at even odds."""
+        if threshold is not None:
+            return self.predicted > threshold
+        return self.ranks > (0.0 if self.logits and not self.one_class_a_row else 0.5)
+
+    def mean(self, values: np.ndarray) -> float:
+        """The weighted mean over rows of each row's mean."""
+        return float(np.average(_as_table(values).mean(axis=1, dtype=float), weights=self.weight))
+
+
+class Metric(Configurable):
+    """Called as `metric(y_true, y_pred, sample_weight)`. A subclass defines `compute`."""
+
+    higher_is_better: ClassVar[bool | None] = None
+    _seen: tuple[tuple[Any, Any, Any], ...] = ()
+
+    def __init__(self, name: str | None = None) -> None:
+        words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=K)(?=C)", "_", type(self).__name__)
+        self.name = name or words.lower()
+
+    def __call__(
+        self,
+        y_true: ArrayLike,
+        y_pred: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        logits: bool = False,
+    ) -> float:
+        """`logits` says that the predictions are raw scores rather than probabilities."""
+        weight = None if sample_weight is None else np.ravel(sample_weight)
+        return float(self.compute(Outcome(_as_table(y_true), _as_table(y_pred), weight, logits)))
+
+    def compute(self, outcome: Outcome) -> float:
+        raise NotImplementedError(f"{type(self).__name__} must define compute(self, outcome).")
+
+    def update_state(
+        self, y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> None:
+        """Keep rows for `result`."""
+        truth = np.array(y_true)
+        weight = np.ones(len(truth)) * (1 if sample_weight is None else np.ravel(sample_weight))
+        self._seen += ((truth, np.array(y_pred), weight),)
+
+    def result(self) -> float:
+        """The metric of all the rows given to `update_state`."""
+        return self(*map(np.concatenate, zip(*self._seen, strict=True))) if self._seen else 0.0
+
+    def reset_state(self) -> None:
+        self._seen = ()
+
+
+class MeanMetricWrapper(Metric):
+    """The mean of a NumPy function `fn(y_true, y_pred)` that gives one value, or one a row."""
+
+    def __init__(self, fn: Callable[..., ArrayLike], name: str | None = None) -> None:
+        super().__init__(name or getattr(fn, "name", None) or getattr(fn, "__name__", None))
+        self.fn = fn
+
+    def compute(self, outcome: Outcome) -> float:
+        values = np.asarray(self.fn(outcome.truth, outcome.predicted))
+        return outcome.mean(values) if values.ndim else float(values)
+
+
+class _Regression(Metric):
+    higher_is_better: ClassVar[bool] = False
+    _score: ClassVar[Callable[..., float]]
+
+    def compute(self, outcome: Outcome) -> float:
+        return type(self)._score(outcome.targets, outcome.predicted, outcome.weight)
+
+
+class MeanSquaredError(_Regression):
+    _score = scores.mse
+
+
+class RootMeanSquaredError(_Regression):
+    _score = scores.rmse
+
+
+class MeanAbsoluteError(_Regression):
+    _score = scores.mae
+
+
+class R2Score(_Regression):
+    higher_is_better = True
+    _score = scores.r2
+
+
+class MeanAbsolutePercentageError(Metric):
+    higher_is_better = False
+
+    def compute(self, outcome: Outcome) -> float:
+        size = np.maximum(np.abs(outcome.targets), _EPSILON)
+        return 100 * outcome.mean(np.abs(outcome.targets - outcome.predicted) / size)
+
+
+class LogLoss(Metric):
+    """Binary or categorical cross-entropy, as the targets imply."""
+
+    higher_is_better = False
+
+    def __init__(self, name: str | None = None, *, from_logits: bool = False) -> None:
+        super().__init__(name)
+        self.from_logits = from_logits
+
+    def _categorical(self, outcome: Outcome) -> bool:
+        return outcome.one_class_a_row
+
+    def compute(self, outcome: Outcome) -> float:
+        categorical, raw = self._categorical(outcome), outcome.predicted.astype(np.float64)
+        if not (self.from_logits or outcome.logits):
+            chance = np.clip(raw, _EPSILON, 1 - _EPSILON)
+            raw = np.log(chance if categorical else chance / (1 - chance))
+        if not categorical:
+            return outcome.mean(losses.LOGISTIC.value(raw, outcome.targets, None))
+        terms = losses.CROSS_ENTROPY.value(raw, outcome.targets, activations.log_sum_exp(raw))
+        return outcome.mean(terms.sum(axis=1))
+
+
+class BinaryCrossentropy(LogLoss):
+    def _categorical(self, outcome: Outcome) -> bool:
+        return False
+
+
+class CategoricalCrossentropy(LogLoss):
+    def _categorical(self, outcome: Outcome) -> bool:
+        return True
+
+
+class SparseCategoricalCrossentropy(CategoricalCrossentropy):
+    pass
+
+
+class BinaryAccuracy(Metric):
+    higher_is_better = True
+
+    def __init__(self, name: str | None = None, *, threshold: float | None = None) -> None:
+        super().__init__(name)
+        self.threshold = threshold
+
+    def compute(self, outcome: Outcome) -> float:
+        return scores.accuracy(outcome.labels, outcome.decisions(self.threshold), outcome.weight)
+
+
+class CategoricalAccuracy(Metric):
+    higher_is_better = True
+
+    def compute(self, outcome: Outcome) -> float:
+        return scores.accuracy(outcome.classes, outcome.predicted.argmax(axis=1), outcome.weight)
+
+
+class SparseCategoricalAccuracy(CategoricalAccuracy):
+    pass
+
+
+class Accuracy(Metric):
+    """Categorical accuracy if each row has one class out of several, and otherwise binary."""
+
+    higher_is_better = True
+
+    def compute(self, outcome: Outcome) -> float:
+        return (CategoricalAccuracy if outcome.one_class_a_row else BinaryAccuracy)().compute(
+            outcome
+        )
+
+
+class TopKCategoricalAccuracy(Metric):
+    """The share of rows whose true class is among the best `k`, ties counting against it."""
+
+    higher_is_better = True
+
+    def __init__(self, k: int = 5, name: str | None = None) -> None:
+        super().__init__(name)
+        self.k = k
+
+    def compute(self, outcome: Outcome) -> float:
+        own = np.take_along_axis(outcome.predicted, outcome.classes[:, None], axis=1)
+        return outcome.mean((outcome.predicted >= own).sum(axis=1) <= self.k)
+
+
+class SparseTopKCategoricalAccuracy(TopKCategoricalAccuracy):
+    pass
+
+
+class _Decisions(Metric):
+    """A metric of the yes-or-no decisions of all outputs together, or of output `class_id`."""
+
+    higher_is_better: ClassVar[bool] = True
+
+    def __init__(
+        self,
+        thresholds: float | None = None,
+        name: str | None = None,
+        *,
+        class_id: int | None = None,
+    ) -> None:
+        super().__init__(name)
+        if np.size(thresholds) != 1:  # type: ignore[arg-type]
+            raise SchussError(f"{self.name} takes one threshold. Add a metric for each.")
+        self.threshold = np.asarray(thresholds).item()
+        self.class_id = class_id
+
+    def _arguments_of_score(self, outcome: Outcome) -> tuple[Any, Any, Any]:
+        outputs = outcome.predicted.shape[1]
+        if self.class_id is not None and not 0 <= self.class_id < outputs:
+            raise SchussError(f"class_id must lie from 0 to {outputs - 1}, not {self.class_id}.")
+        columns = slice(None) if self.class_id is None else self.class_id
+        decisions = outcome.decisions(self.threshold)
+        return outcome.labels[:, columns], decisions[:, columns], outcome.weight
+
+
+class Precision(_Decisions):
+    def compute(self, outcome: Outcome) -> float:
+        return scores.precision(*self._arguments_of_score(outcome))
+
+
+class Recall(_Decisions):
+    def compute(self, outcome: Outcome) -> float:
+        return scores.recall(*self._arguments_of_score(outcome))
+
+
+class _Count(_Decisions):
+    _cell: ClassVar[str]
+
+    def compute(self, outcome: Outcome) -> float:
+        return getattr(scores.confusion_counts(*self._arguments_of_score(outcome)), self._cell)
+
+
+class TruePositives(_Count):
+    _cell = "true_positives"
+
+
+class TrueNegatives(_Count):
+    _cell = "true_negatives"
+
+
+class FalsePositives(_Count):
+    _cell, higher_is_better = "false_positives", False
+
+
+class FalseNegatives(_Count):
+    _cell, higher_is_better = "false_negatives", False
+
+
+class F1Score(Metric):
+    """With several outputs, `average` is "macro" (the default), "weighted" or "micro"."""
+
+    higher_is_better = True
+
+    def __init__(
+        self, average: str | None = None, threshold: float | None = None, name: str | None = None
+    ) -> None:
+        super().__init__(name)
+        if average not in (None, "macro", "weighted", "micro"):
+            raise SchussError(f"average must be 'macro', 'weighted' or 'micro', not {average!r}.")
+        self.average = average
+        self.threshold = threshold
+
+    def compute(self, outcome: Outcome) -> float:
+        labels, weight = outcome.labels, outcome.weight
+        if self.threshold is None and outcome.one_class_a_row:
+            decisions = outcome.predicted.argmax(axis=1)[:, None] == np.arange(labels.shape[1])
+        else:
+            decisions = outcome.decisions(self.threshold)
+        if self.average == "micro":
+            return scores.f1(labels, decisions, weight)
+        each = [scores.f1(*pair, weight) for pair in zip(labels.T, decisions.T, strict=True)]
+        support = np.average(labels, axis=0, weights=weight)
+        weighted = self.average == "weighted" and support.any()
+        return float(np.average(each, weights=support if weighted else None))
+
+
+class AUC(Metric):
+    """The exact area under the ROC curve or, for `curve="PR"`, the average precision.
+
+    Several outputs are pooled or, with `multi_label`, averaged. `num_thresholds` is not needed.
+    """
+
+    higher_is_better = True
+
+    def __init__(
+        self,
+        num_thresholds: int = 200,
+        curve: str = "ROC",
+        *,
+        name: str | None = None,
+        multi_label: bool = False,
+        num_labels: int | None = None,
+        from_logits: bool = False,
+    ) -> None:
+        super().__init__(name)
+        if curve.upper() not in ("ROC", "PR"):
+            raise SchussError(f"curve must be 'ROC' or 'PR', not {curve!r}.")
+        areas = {"ROC": scores.auc, "PR": scores.average_precision}
+        self._area: Callable[..., float] = areas[curve.upper()]
+        self.multi_label = multi_label
+        self.from_logits = from_logits
+
+    def compute(self, outcome: Outcome) -> float:
+        outcome.logits |= self.from_logits
+        pairs: Any = [(outcome.labels, outcome.ranks)]
+        if self.multi_label:
+            pairs = zip(outcome.labels.T, outcome.ranks.T, strict=True)
+        return float(np.mean([self._area(*pair, outcome.weight) for pair in pairs]))
+
+
+def _as_table(values: ArrayLike) -> np.ndarray:
+    array = np.atleast_1d(values)
+    if not len(array):
+        raise SchussError("There are no rows to score.")
+    return array.reshape(len(array), -1)
+
+
+_BY_NAME: dict[str, Any] = {
+    "acc": Accuracy,
+    "mse": MeanSquaredError,
+    "rmse": RootMeanSquaredError,
+    "mae": MeanAbsoluteError,
+    "mape": MeanAbsolutePercentageError,
+    "r2": R2Score,
+    "f1": F1Score,
+    "crossentropy": LogLoss,
+    "average_precision": partial(AUC, curve="PR"),
+} | {
+    kind().name: kind
+    for kind in (
+        *(MeanSquaredError, RootMeanSquaredError, MeanAbsoluteError, MeanAbsolutePercentageError),
+        *(R2Score, LogLoss, BinaryCrossentropy, CategoricalCrossentropy),
+        *(SparseCategoricalCrossentropy, Accuracy, BinaryAccuracy, CategoricalAccuracy),
+        *(SparseCategoricalAccuracy, TopKCategoricalAccuracy, SparseTopKCategoricalAccuracy),
+        *(TruePositives, TrueNegatives, FalsePositives, FalseNegatives),
+        *(Precision, Recall, F1Score, AUC),
+    )
+}
+_REGISTRY = Registry("metric", Metric, _BY_NAME)
+
+
+def get(identifier: Any) -> Metric:
+    """The metric for a name, an object or a function. A name is kept as the key in the history."""
+    if callable(identifier) and not isinstance(identifier, Metric | type):
+        return MeanMetricWrapper(identifier)
+    metric = _REGISTRY.get(identifier)
+    if isinstance(identifier, str):
+        return type(metric)(**metric.get_config(), name=identifier)
+    return metric
