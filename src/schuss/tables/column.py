@@ -1,0 +1,154 @@
+"""What is remembered about one column, and the decisions that follow from it.
+
+Whole columns (`convert`) and single rows (`rows`) both ask these methods, so they agree.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from datetime import date
+from functools import cached_property
+from typing import Any, Literal, Self, get_args
+
+from schuss.tables import dates, numbers
+from schuss.tables.cells import GAPS, shown
+from schuss.tables.names import Levels, listed
+from schuss.tables.options import both_ways
+
+Kind = Literal["number", "text", "boolean", "date", "empty"]
+
+
+class CellFault(Exception):
+    """A cell that cannot be read. Whoever catches this knows where the cell is."""
+
+    def __init__(self, cell: str, problem: str) -> None:
+        super().__init__(f"{shown(cell)} {problem}")
+        self.cell = cell
+
+
+class MixedUnits(CellFault):
+    """A number in another unit than its column."""
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a source and the user's options say about how its cells are spelt."""
+
+    separator: str | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+    decimal_elsewhere: Callable[[], str | None] = lambda: None  # slow, and seldom needed
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column's kind, and how it was spelt when it was first read."""
+
+    kind: Kind
+    whole: bool = False  # numbers that were all written as integers
+    codes: bool = False  # numbers that the source marked as categories
+    fractions: bool = False  # numbers that all lay between -1 and 1
+    decimal: str | None = None  # the decimal mark, if the cells showed one
+    grouped: bool = False  # whether the other mark stood between thousands
+    unit: str = ""  # the currency, percent sign or unit beside the numbers
+    date_order: str | None = None  # if the cells showed one
+    levels: tuple[str, ...] = ()  # of text, commonest first, unless they were too many
+    missing: tuple[str, ...] = ()  # the user's own spellings of a gap
+
+    @cached_property
+    def _levels(self) -> Levels:
+        return Levels(self.levels)
+
+    def respell(self, text: str) -> str | None:
+        """A cleaned cell of text as it was first spelt, or None if it is a gap."""
+        if text in self.missing or (text.lower() in GAPS and text not in self._levels.exact):
+            return None
+        candidates = self._levels.candidates(text)
+        if len(candidates) > 1:
+            raise CellFault(text, f"could be any of {listed(candidates)}. Give it as text.")
+        return candidates[0] if candidates else text
+
+    def decimal_mark(self, cell: str, unit: str, context: Context, *, whole: bool = False) -> str:
+        """The decimal mark of digits such as `1,234`, when the column's other cells show none.
+
+        `whole` says that those cells show the column to hold whole numbers.
+        """
+        mark = "." if "." in cell else ","
+        if elsewhere := context.decimal_elsewhere():
+            return elsewhere
+        if self.decimal and (self.grouped or mark == self.decimal):
+            return self.decimal
+        points_are_usual = mark == "." or context.separator == "," or self.decimal == "."
+        if unit in ("$", "£") or (points_are_usual and context.separator != ";"):
+            return "."
+        if whole or self.whole:
+            return numbers.OTHER_MARK[mark]
+        raise unclear_decimal(cell)
+
+    def check_unit(self, cell: str, unit: str, size: float) -> None:
+        """Refuse a number that is not on the scale of those first read."""
+        if unit and self.unit and unit.casefold() != self.unit.casefold():
+            raise MixedUnits(cell, f"is in {unit!r}, but the column is in {self.unit!r}.")
+        if unit == "%" and self.fractions and not self.unit and size > 1:
+            raise CellFault(cell, "is a percentage, but the column holds fractions such as 0.25.")
+
+    def order_of(self, days: dict[str, dict[str, date]], context: Context) -> str:
+        """The order in which to read these days, given the readings of each."""
+        if known := context.date_order or self.date_order:
+            return known
+        orders = dates.orders_that_fit(days)
+        if doubtful := dates.first_in_doubt(days, orders):
+            readings = {order: day for order in orders if (day := days[doubtful].get(order))}
+            choices = (f"{both_ways('date_order', o)} for {d}" for o, d in readings.items())
+            raise CellFault(
+                doubtful,
+                "is ambiguous, and the column's other dates do not settle the order of day and "
+                f"month. Set {', or '.join(choices)}.",
+            )
+        return orders[0]
+
+    def to_state(self) -> dict[str, Any]:
+        """The kind, and whatever differs from the defaults."""
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {k: list(v) if isinstance(v, tuple) else v for k, v in values.items() if v}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        lists = {key: tuple(state[key]) for key in ("levels", "missing") if key in state}
+        column = cls(**{**state, **lists})
+        texts = (column.unit, *column.levels, *column.missing)
+        flags = (column.whole, column.codes, column.fractions, column.grouped)
+        if not (
+            column.kind in get_args(Kind)
+            and column.decimal in (None, *numbers.OTHER_MARK)
+            and column.date_order in (None, *dates.ORDERS)
+            and all(isinstance(state[key], list) for key in lists)
+            and all(isinstance(text, str) for text in texts)
+            and all(isinstance(flag, bool) for flag in flags)
+        ):
+            raise ValueError("a column of the schema has a setting that does not exist")
+        return column
+
+
+def unclear_decimal(cell: str) -> CellFault:
+    mark = "." if "." in cell else ","
+    return CellFault(
+        cell,
+        f"is ambiguous: {mark!r} may be the decimal mark or may separate thousands. Name the "
+        f"decimal mark with {both_ways('decimal', '.')} or {both_ways('decimal', ',')}.",
+    )
+
+
+def wrong_kind(cell: str, column: Column, context: Context) -> CellFault:
+    """A cell that is not of its column's kind."""
+    order = context.date_order or column.date_order
+    if column.kind == "date" and order and dates.is_date(cell):
+        return CellFault(
+            cell,
+            f"does not fit the column's date order, {order}. If the whole file is in another "
+            "order, name it with date_order (--date-order).",
+        )
+    expected = {"number": "a number", "date": "a date", "boolean": "true or false"}[column.kind]
+    if column.kind == "number" and context.decimal:
+        expected += f" with the decimal mark {context.decimal!r}"
+    gap = both_ways("missing", [cell if len(cell) <= 60 else "..."])
+    return CellFault(cell, f"is not {expected}. Correct it, or make it a gap with {gap}.")

@@ -1,0 +1,149 @@
+"""Deciding what a column means, from all its rows."""
+
+import re
+from dataclasses import replace
+
+import polars as pl
+
+from schuss.tables import convert, dates, known, numbers
+from schuss.tables.cells import GAPS, TRUE_AND_FALSE, TYPED_GAPS, shown
+from schuss.tables.column import CellFault, Column, Context, Kind, MixedUnits
+from schuss.tables.convert import Converted
+from schuss.tables.options import both_ways, set_type
+
+# Levels are remembered so that later spellings can be matched. Free text is not.
+_MOST_LEVEL_BYTES = 500_000
+_LONGEST_LEVEL = 100
+_SAMPLE = 64
+_CODE = re.compile(r"[A-Za-z]{1,4}[-_/]?\d{3,}|\d{3,}[-_/]?[A-Za-z]{1,4}|\d+(-\d+)+")
+_REGIONS = frozenset({"EU", "EMEA", "APAC", "LATAM"})
+
+
+def infer(cells: pl.Series, blank: Column, context: Context) -> Converted:
+    """Type a column. `blank` carries the user's spellings of a gap."""
+    dtype = cells.dtype
+    if dtype == pl.Struct:
+        read = infer(known.bare(cells), blank, context)
+        return replace(read, column=replace(read.column, codes=True))
+    if dtype == pl.Categorical:
+        return as_levels(convert.cleaned(cells.cast(pl.String)), blank)
+    if dtype == pl.String:
+        read = _infer_from_text(cells, blank, context)
+    elif dtype.is_numeric():
+        read = Converted(known.native_numbers(cells, blank.missing), replace(blank, kind="number"))
+    else:
+        read = Converted(cells, replace(blank, kind="boolean" if dtype == pl.Boolean else "date"))
+    return described(read)
+
+
+def described(read: Converted) -> Converted:
+    """Add what the values themselves show to the column."""
+    values, column = read.values, read.column
+    if values.null_count() == len(values):
+        return Converted(values.cast(pl.String), Column("empty", missing=column.missing))
+    if column.kind != "number":
+        return read
+    whole = values.dtype == pl.Int64
+    fractions = not whole and values.min() >= -1 and values.max() <= 1  # type: ignore[operator]
+    return replace(read, column=replace(column, whole=whole, fractions=fractions))
+
+
+def _infer_from_text(cells: pl.Series, blank: Column, context: Context) -> Converted:
+    as_number = replace(blank, kind="number")
+    if plain := convert.plain_numbers(cells, as_number, context):
+        return _unless_codes(plain, cells, blank)
+    cells = convert.cleaned(cells)
+    present = convert.without_gaps(cells, TYPED_GAPS, blank.missing)
+    if plain := convert.plain_numbers(present, as_number, context):  # they were only padded
+        return _unless_codes(plain, cells, blank)
+
+    # The sample only rules kinds out. A kind is chosen when every row fits it.
+    others = present.drop_nulls()
+    sample = others.gather_every(len(others) // _SAMPLE + 1).to_list()
+    read = None
+    if all(cell.lower() in TRUE_AND_FALSE for cell in sample):
+        truth = convert.read_truth(present, any_spelling=False)
+        if truth.null_count() == present.null_count():
+            return Converted(truth, replace(blank, kind="boolean"))
+    elif sum(map(numbers.is_number, sample)) * 2 > len(sample):
+        try:
+            read = convert.spelt_numbers(present, as_number, context)
+        except MixedUnits as fault:
+            return replace(as_levels(cells, blank), note=f"as text, because {fault}".rstrip("."))
+    elif sum(map(dates.is_date, sample)) * 2 > len(sample):
+        read = convert.read_dates(present, replace(blank, kind="date"), context)
+    if read is None:
+        return as_levels(cells, blank)
+    if read.values.null_count() == present.null_count():
+        return _unless_codes(read, cells, blank) if read.column.kind == "number" else read
+    return _with_strays(read, present, cells, blank)
+
+
+def _unless_codes(read: Converted, cells: pl.Series, blank: Column) -> Converted:
+    """Digits are codes, not amounts, if zeros pad them or they are too long to count with."""
+    values = read.values
+    if values.null_count() == len(values):
+        return as_levels(convert.cleaned(cells), blank)  # words such as None may be its levels
+    if values.dtype == pl.Int64:
+        pattern, reason = numbers.ZERO_PADDED, "starts with a zero"
+    elif max(values.max(), -values.min()) >= 2**63:  # type: ignore[operator, type-var]
+        pattern, reason = "^[0-9]{19,}$", "is too long for an amount"
+    else:
+        return read
+    codes = cells.str.contains(pattern)
+    if not codes.any():
+        return read
+    note = f"as text, because {shown(convert.first_where(cells, codes))} {reason}"
+    return replace(as_levels(convert.cleaned(cells), blank), note=note)
+
+
+def _with_strays(read: Converted, present: pl.Series, cells: pl.Series, blank: Column) -> Converted:
+    """Most cells are numbers or dates. Either a few are mistyped, or these are categories."""
+    kind: Kind = read.column.kind
+    strays = present.filter(read.values.is_null()).drop_nulls()
+    distinct = read.values.drop_nulls().n_unique()
+    if read.values.dtype == pl.Int64:  # whole numbers may be sizes, seats or invoices
+        codes = present.str.contains(numbers.ZERO_PADDED).any() or _CODE.fullmatch(strays[0])
+        lone = len(strays) == 1 and distinct >= 4
+        measured = not codes and (distinct > 20 or lone)
+    else:
+        measured = distinct > 1
+    few = len(strays) == 1 or len(strays) * 10 <= present.count()
+    if measured and (few or (strays.n_unique() == 1 and distinct > 20)):
+        raise CellFault(
+            strays[0],
+            f"is not a {kind}, though {read.values.count():,} of the column's "
+            f"{present.count():,} values are. Correct it, make it a gap with "
+            f"{both_ways('missing', [strays[0][:60]])}, or keep the column as text with "
+            f"{set_type(cells.name, 'text')}.",
+        )
+    note = f"as text, because {shown(strays[0])} is not a {kind}"
+    return replace(as_levels(cells, blank), note=note)
+
+
+def as_levels(cells: pl.Series, blank: Column) -> Converted:
+    """Cleaned cells as a column of text."""
+    counts = cells.drop_nulls().alias("level").value_counts()
+    spellings = counts["level"]
+    levels = convert.without_gaps(spellings, GAPS, blank.missing)
+    gaps = spellings.filter(levels.is_null()).sort().to_list()
+    if "NA" in gaps and "NA" not in blank.missing and _are_places(levels.drop_nulls()):
+        gaps.remove("NA")
+    if gaps:
+        cells = cells.set(cells.is_in(gaps).fill_null(False), None)
+        counts = counts.filter(~spellings.is_in(gaps))
+    if counts.is_empty():
+        return Converted(cells, replace(blank, kind="empty"))
+    lengths = counts["level"].str.len_bytes()
+    kept: tuple[str, ...] = ()
+    if lengths.sum() <= _MOST_LEVEL_BYTES and lengths.max() <= _LONGEST_LEVEL:  # type: ignore[operator]
+        kept = tuple(counts.sort("count", "level", descending=[True, False])["level"].to_list())
+    return Converted(cells, replace(blank, kind="text", levels=kept))
+
+
+def _are_places(levels: pl.Series) -> bool:
+    """Whether NA, beside these levels, is Namibia or North America."""
+    if not 0 < len(levels) < 300:
+        return False
+    countries = len(levels) > 1 and levels.str.contains("^[A-Z]{2}$").all()
+    return countries or not _REGIONS.isdisjoint(levels)

@@ -1,0 +1,159 @@
+"""From a source to a typed table: the first time, or later with a saved schema."""
+
+import logging
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache
+
+import polars as pl
+
+from schuss.errors import SchussError
+from schuss.tables import convert, inference, known, limits, numbers, sources
+from schuss.tables.cells import clean
+from schuss.tables.column import CellFault, Column, Context
+from schuss.tables.convert import Converted
+from schuss.tables.names import listed, match_names
+from schuss.tables.options import ReadOptions, check_options
+from schuss.tables.raw import RawTable
+from schuss.tables.schema import Schema, Table
+
+_SCHEMA_ATTRIBUTE = "_schuss_schema"
+
+
+def read_frame(source: object, options: ReadOptions) -> pl.DataFrame:
+    """The frame alone, made so that reading it again gives the same types."""
+    table = log_notes(read_first(source, options, None))
+    named_as_text = [
+        table.schema.resolve(name)
+        for name, kind in (options.get("types") or {}).items()
+        if kind == "text"
+    ]
+    frame = table.frame.cast(dict.fromkeys(named_as_text, pl.Categorical))
+    # A model trained on this very frame then knows how the file spelt its dates and numbers.
+    setattr(frame, _SCHEMA_ATTRIBUTE, table.schema)
+    return frame
+
+
+def log_notes(table: Table) -> Table:
+    for note in table.notes:
+        logging.getLogger("schuss.tables").warning(note)
+    return table
+
+
+def read_first(source: object, options: ReadOptions, needed: Callable[[str], bool] | None) -> Table:
+    raw, context = _open(source, options)
+    if raw.frame.is_empty():
+        raise SchussError(f"There are no rows in {raw.origin}: it is empty.")
+    kinds = _named_kinds(options, raw)
+    earlier = getattr(source, _SCHEMA_ATTRIBUTE, {}) if isinstance(source, pl.DataFrame) else {}
+    blank = Column("empty", missing=_missing(options))
+    reads = {}
+    for cells in raw.frame.iter_columns():
+        name = cells.name
+        try:
+            with _located(cells, name, raw):
+                reads[name] = _read_new(cells, kinds.get(name), blank, context)
+        except SchussError:
+            if needed is None or needed(name):
+                raise
+            reads[name] = _read_new(cells, "text", blank, context)
+        if name in earlier:
+            reads[name] = _with_spelling_of(earlier[name], reads[name])
+    schema = Schema({name: read.column for name, read in reads.items()})
+    used = {name: read for name, read in reads.items() if needed is None or needed(name)}
+    return Table(_frame_of(reads), schema, (*raw.notes, *_notes_on(used)))
+
+
+def read_later(source: object, options: ReadOptions, schema: Schema) -> Table:
+    raw, context = _open(source, options)
+    found = match_names(schema, raw.frame.columns, raw.origin)
+    missing, reads = _missing(options), {}
+    for name, column in schema.items():
+        cells = raw.frame[found[name]]
+        column = replace(column, missing=column.missing + missing) if missing else column
+        with _located(cells, found[name], raw):
+            reads[name] = known.read_as(cells, column, context)
+    frame = _frame_of(reads) if reads else pl.DataFrame(height=raw.frame.height)
+    return Table(frame, schema, tuple(raw.notes))
+
+
+def _open(source: object, options: ReadOptions) -> tuple[RawTable, Context]:
+    check_options(options)
+    raw = sources.load(source, options)
+    texts = raw.frame.select(pl.col(pl.String))
+    _check_cell_lengths(texts, raw)
+
+    @cache
+    def decimal_elsewhere() -> str | None:
+        sample = texts.gather_every(texts.height // 200 + 1)
+        return numbers.shown_by(set(cells.drop_nulls()) for cells in sample.iter_columns())
+
+    return raw, Context(
+        raw.separator, options.get("decimal"), options.get("date_order"), decimal_elsewhere
+    )
+
+
+def _check_cell_lengths(texts: pl.DataFrame, raw: RawTable) -> None:
+    for cells in texts.iter_columns():
+        if cells.estimated_size() <= limits.CELL_CHARACTERS:
+            continue
+        if (cells.str.len_bytes() > limits.CELL_CHARACTERS).any():
+            rows = (cells.str.len_chars() > limits.CELL_CHARACTERS).arg_true()
+            if len(rows):
+                raise limits.cell_too_long(f"column {cells.name!r}, {raw.where(rows[0])},")
+
+
+def _missing(options: ReadOptions) -> tuple[str, ...]:
+    words = options.get("missing") or ()
+    return tuple(clean(str(word)) for word in ([words] if isinstance(words, str) else words))
+
+
+def _named_kinds(options: ReadOptions, raw: RawTable) -> dict[str, str]:
+    kinds = options.get("types") or {}
+    found = match_names(kinds, raw.frame.columns, raw.origin)
+    return {found[name]: kind for name, kind in kinds.items()}
+
+
+def _read_new(cells: pl.Series, kind: str | None, blank: Column, context: Context) -> Converted:
+    if kind is None:
+        return inference.infer(cells, blank, context)
+    if kind == "text":
+        return inference.as_levels(convert.cleaned(known.as_strings(cells)), blank)
+    column = replace(blank, kind=kind, whole=kind == "number")  # type: ignore[arg-type]
+    return inference.described(known.read_as(cells, column, context))
+
+
+def _with_spelling_of(earlier: Column, read: Converted) -> Converted:
+    if earlier.kind != read.column.kind:
+        return read
+    spelling = ("decimal", "grouped", "unit", "date_order", "codes", "missing")
+    kept = {key: getattr(read.column, key) or getattr(earlier, key) for key in spelling}
+    return Converted(read.values, replace(read.column, **kept))
+
+
+@contextmanager
+def _located(cells: pl.Series, name: str, raw: RawTable) -> Iterator[None]:
+    """Turn a fault in a cell into an error that names its column and line."""
+    try:
+        yield
+    except CellFault as fault:
+        texts = convert.cleaned(known.as_strings(cells))
+        rows = (texts == fault.cell).arg_true()
+        if rows.is_empty():  # the fault quotes a part of the cell, such as its digits
+            rows = texts.str.contains(fault.cell, literal=True).arg_true()
+        where = raw.where(rows[0]) if len(rows) else raw.origin
+        raise SchussError(f"Column {name!r}, {where}: {fault}") from None
+
+
+def _frame_of(reads: Mapping[str, Converted]) -> pl.DataFrame:
+    return pl.DataFrame([read.values.alias(name) for name, read in reads.items()])
+
+
+def _notes_on(reads: Mapping[str, Converted]) -> list[str]:
+    """One sentence for all the columns that were read in the same way."""
+    names_by_note: dict[str, list[str]] = {}
+    for name, read in reads.items():
+        if read.note:
+            names_by_note.setdefault(read.note, []).append(name)
+    return [f"Read {listed(names, 8)} {note}." for note, names in names_by_note.items()]

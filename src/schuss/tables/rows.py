@@ -1,0 +1,124 @@
+"""Reading one row in plain Python: the twin of `convert`, with no Polars."""
+
+import re
+from collections.abc import Mapping
+from datetime import date, datetime, time
+from functools import cache
+
+from schuss.errors import SchussError
+from schuss.tables import dates, limits, numbers
+from schuss.tables.cells import TRUE_AND_FALSE, TRUTH_WORDS, TYPED_GAPS, as_text, clean
+from schuss.tables.column import CellFault, Column, Context, wrong_kind
+from schuss.tables.names import match_names
+
+Value = int | float | str | bool | date | None
+
+_PLAIN = re.compile(numbers.PLAIN)
+_INTEGER = re.compile(r"[-+]?[0-9]{1,19}")
+_EITHER_WAY = re.compile(numbers.EITHER_WAY)
+
+
+def read_row(columns: Mapping[str, Column], row: Mapping) -> dict[str, Value]:
+    if not isinstance(row, Mapping):
+        raise SchussError(
+            f"A row must be a dict from column names to values, not {type(row).__name__}."
+        )
+    if not row.keys() >= columns.keys():
+        given = {str(key): value for key, value in row.items()}
+        found = match_names(columns, given, "the row")
+        row = given | {name: given[key] for name, key in found.items()}
+    values: dict[str, Value] = {}
+    context = None
+    for name, column in columns.items():
+        value = row[name]
+        if type(value) in (float, int) and column.kind == "number" and not column.missing:
+            values[name] = _sized(value, column)
+            continue
+        context = context or _context_of(row)
+        try:
+            values[name] = _read_cell(value, column, context)
+        except CellFault as fault:
+            raise SchussError(f"Column {name!r}: {fault}") from None
+    return values
+
+
+def _context_of(row: Mapping) -> Context:
+    texts = ([cell] for cell in row.values() if isinstance(cell, str))
+    shown: list[str | None] = []
+
+    def decimal_elsewhere() -> str | None:
+        if not shown:
+            shown.append(numbers.shown_by(texts))
+        return shown[0]
+
+    return Context(decimal_elsewhere=decimal_elsewhere)
+
+
+def _read_cell(value: object, column: Column, context: Context) -> Value:
+    text = as_text(value)
+    if text is None:
+        return None
+    if len(text) > limits.CELL_CHARACTERS:
+        raise limits.cell_too_long("the row")
+    text = clean(text)
+    if column.kind in ("text", "empty"):
+        return column.respell(text)
+    if text.lower() in TYPED_GAPS or text in column.missing:
+        return None
+    read: Value
+    if column.kind == "number":
+        read = _read_number(text, column, context, typed_in=isinstance(value, str))
+    elif column.kind == "date":
+        read = _read_date(text, column, context)
+    else:
+        read = TRUTH_WORDS.get(text.lower())
+    if read is None:
+        raise wrong_kind(text, column, context)
+    return read
+
+
+def _read_number(text: str, column: Column, context: Context, *, typed_in: bool) -> Value:
+    if _PLAIN.match(text) and not (typed_in and _EITHER_WAY.match(text.lstrip("+-"))):
+        return _sized(int(text) if _INTEGER.fullmatch(text) else float(text), column)
+    if text.lower() in TRUE_AND_FALSE:
+        return _sized(int(TRUE_AND_FALSE[text.lower()]), column)
+    spelt = numbers.spell(text)
+    if not spelt:
+        return None
+    mark = numbers.marks_that_fit(spelt.digits)[0]
+    if _EITHER_WAY.match(spelt.digits):
+        mark = column.decimal_mark(spelt.digits, spelt.unit, context)
+    size = float(spelt.digits.translate(_to_plain(mark)))
+    column.check_unit(text, spelt.unit, size)
+    return _sized(spelt.sign * size, column)
+
+
+@cache
+def _to_plain(mark: str) -> dict[int, str]:
+    return str.maketrans(numbers.plain_digits(mark))
+
+
+def _sized(number: float, column: Column) -> int | float | None:
+    """An integer where the column holds integers and this is one; otherwise a float."""
+    if number != number:
+        return None
+    if column.whole and abs(number) < 2**63 and number == int(number):
+        return int(number)
+    try:
+        return float(number)
+    except OverflowError:
+        return float("inf") if number > 0 else float("-inf")
+
+
+def _read_date(text: str, column: Column, context: Context) -> date | None:
+    day_text, clock_text = dates.split(text)
+    readings, clock = dates.read_day(day_text), dates.read_clock(clock_text)
+    if not readings or clock is None:
+        return None
+    day = readings.get(column.order_of({day_text: readings}, context))
+    if day is None or not clock_text:
+        return day
+    try:
+        return datetime.combine(day, time()) + clock
+    except OverflowError:  # a zone moved it out of the years 1 to 9999
+        return None

@@ -1,0 +1,83 @@
+"""The types of a table's columns, saved with a model so that later data is read alike."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self, Unpack
+
+from schuss.tables import rows
+from schuss.tables.column import Column
+from schuss.tables.forks import require_polars
+from schuss.tables.names import match_names
+from schuss.tables.options import ReadOptions
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@dataclass(frozen=True)
+class Table:
+    """A typed frame, its schema, and sentences on what was skipped or retyped."""
+
+    frame: pl.DataFrame
+    schema: Schema
+    notes: tuple[str, ...] = ()
+
+
+class Schema(Mapping[str, Column]):
+    """Maps each column's name to its `Column`, in the table's order."""
+
+    def __init__(self, columns: Mapping[str, Column]) -> None:
+        self._columns = dict(columns)
+
+    def __getitem__(self, name: str) -> Column:
+        return self._columns[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._columns)
+
+    def __len__(self) -> int:
+        return len(self._columns)
+
+    def __repr__(self) -> str:
+        return f"Schema({', '.join(f'{name!r}: {column.kind}' for name, column in self.items())})"
+
+    def resolve(self, name: str) -> str:
+        """The column that a user means by `name`, whatever its letter case."""
+        return name if name in self else match_names([str(name)], self, "the table")[str(name)]
+
+    def select(self, names: Iterable[str]) -> Self:
+        """The schema of these columns alone, in this order."""
+        return type(self)({name: self[name] for name in map(self.resolve, names)})
+
+    def read(self, source: object, **options: Unpack[ReadOptions]) -> pl.DataFrame:
+        """These columns of a later file or frame, matched by name and read with these types.
+
+        What was skipped is logged as a warning on the `schuss.tables` logger.
+        """
+        require_polars()
+        from schuss.tables import reading
+
+        return reading.log_notes(self.read_typed(source, **options)).frame
+
+    def read_typed(self, source: object, **options: Unpack[ReadOptions]) -> Table:
+        """As `read`, but the notes are returned rather than logged."""
+        require_polars()
+        from schuss.tables import reading
+
+        return reading.read_later(source, options, self)
+
+    def read_row(self, row: Mapping) -> dict[str, Any]:
+        """One row as `read` would give it, in plain Python values and without Polars."""
+        return rows.read_row(self._columns, row)
+
+    def to_state(self) -> dict[str, Any]:
+        return {"names": list(self), "columns": [column.to_state() for column in self.values()]}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        names = state["names"]
+        if not all(isinstance(name, str) for name in names) or len(set(names)) != len(names):
+            raise ValueError("the schema's column names are not distinct texts")
+        return cls(dict(zip(names, map(Column.from_state, state["columns"]), strict=True)))

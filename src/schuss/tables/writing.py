@@ -1,0 +1,118 @@
+"""Writing tables, so that no text becomes a spreadsheet formula."""
+
+import io
+import itertools
+import os
+from datetime import date, datetime
+from pathlib import Path
+from typing import IO
+
+import polars as pl
+
+from schuss import storage
+from schuss.errors import SchussError
+from schuss.tables.formats import check_output_format
+
+# A spreadsheet runs a cell that starts with one of these, unless it is a number or a bare sign.
+_FORMULA = r"^\s*[=@+\-\uff1d\uff20\uff0b\uff0d]"
+_HARMLESS = r"^\s*(?:[-+]+|[=@]|[-+][$£€]?[0-9.,][0-9.,' ]*(?:[eE][-+]?[0-9]+)? ?[%€]?)\s*$"
+_SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_575, 16_384, 32_767
+
+
+def write(frame: pl.DataFrame, target: str | os.PathLike[str] | IO) -> None:
+    if not isinstance(frame, pl.DataFrame):
+        raise SchussError(f"Only a Polars DataFrame can be written, not {type(frame).__name__}.")
+    if not isinstance(target, str | os.PathLike):
+        _write_stream(frame, target)
+        return
+    form = check_output_format(target)
+    with storage.atomic_write(target) as path, path.open("wb") as file:
+        if form == "xlsx":
+            _write_workbook(frame, file, Path(target).name)
+        elif form == "parquet":
+            frame.write_parquet(file)
+        elif form == "arrow":
+            frame.write_ipc(file)
+        elif form == "jsonl":
+            frame.write_ndjson(file)
+        else:
+            _defused(frame).write_csv(
+                file,
+                separator="\t" if form == "tsv" else ",",
+                compression="gzip" if form == "csv.gz" else "uncompressed",
+                check_extension=False,
+            )
+
+
+def _write_stream(frame: pl.DataFrame, stream: IO) -> None:
+    """Through the stream's own `write`, so that a closed pipe raises BrokenPipeError."""
+    frame = _defused(frame)
+    if isinstance(stream, io.TextIOWrapper):  # UTF-8 whatever the locale, as in a file
+        stream.flush()
+        stream = stream.buffer
+    binary = isinstance(stream, io.RawIOBase | io.BufferedIOBase) or "b" in getattr(
+        stream, "mode", ""
+    )
+    for start in range(0, max(frame.height, 1), 65_536):
+        text = frame.slice(start, 65_536).write_csv(include_header=start == 0)
+        stream.write(text.encode() if binary else text)
+    stream.flush()
+
+
+def _defused(frame: pl.DataFrame) -> pl.DataFrame:
+    """With an apostrophe before each name and cell that a spreadsheet would run."""
+    names = _escaped(pl.Series(frame.columns, dtype=pl.String))
+    columns = (
+        _escaped(cells.cast(pl.String))
+        if cells.dtype in (pl.String, pl.Categorical, pl.Enum)
+        else cells
+        for cells in frame.iter_columns()
+    )
+    return pl.DataFrame([cells.alias(name) for cells, name in zip(columns, names, strict=True)])
+
+
+def _escaped(cells: pl.Series) -> pl.Series:
+    runs = cells.str.contains(_FORMULA)
+    if not runs.any():
+        return cells
+    return ("'" + cells).zip_with(runs & ~cells.str.contains(_HARMLESS), cells)
+
+
+def _write_workbook(frame: pl.DataFrame, file: IO[bytes], name: str) -> None:
+    import xlsxwriter
+
+    if frame.height > _SHEET_ROWS or frame.width > _SHEET_COLUMNS:
+        raise SchussError(
+            f"{name} cannot hold {frame.height:,} rows by {frame.width:,} columns: a sheet ends at "
+            f"{_SHEET_ROWS:,} by {_SHEET_COLUMNS:,}. Write a .csv or .parquet file."
+        )
+    settings = {"constant_memory": True, "remove_timezone": True, "use_zip64": True}
+    with xlsxwriter.Workbook(file, settings) as book:
+        sheet = book.add_worksheet()
+        day = book.add_format({"num_format": "yyyy-mm-dd"})
+        moment = book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"})
+        sheet.freeze_panes(1, 0)
+        sheet.set_column(0, max(frame.width - 1, 0), 18)
+        for row, values in enumerate(itertools.chain([frame.columns], frame.iter_rows())):
+            for place, value in enumerate(values):
+                if value is None or value != value:
+                    continue
+                if isinstance(value, bool):
+                    sheet.write_boolean(row, place, value)
+                elif isinstance(value, int | float) and _fits_a_cell(value):
+                    sheet.write_number(row, place, value)
+                elif isinstance(value, date) and value.year >= 1900:
+                    style = moment if isinstance(value, datetime) else day
+                    sheet.write_datetime(row, place, value, style)
+                elif len(text := str(value)) <= _CELL_CHARACTERS:
+                    sheet.write_string(row, place, text)
+                else:
+                    raise SchussError(
+                        f"{name} cannot hold row {row} of column {frame.columns[place]!r}: a cell "
+                        f"ends at {_CELL_CHARACTERS:,} characters. Write a .csv or .parquet file."
+                    )
+
+
+def _fits_a_cell(number: float) -> bool:
+    """A spreadsheet has no infinity, and rounds an id of more than 15 digits."""
+    return abs(number) < (10**15 if isinstance(number, int) else float("inf"))
