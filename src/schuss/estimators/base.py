@@ -1,0 +1,199 @@
+"""What all the linear estimators share: reading input, holding a fit, scoring and the summary."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, dataclass_transform
+
+import numpy as np
+import scipy.sparse
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
+
+from schuss.errors import SchussError, did_you_mean
+from schuss.estimators.inputs import (
+    Rule,
+    check_parameters,
+    read_labels,
+    read_matrix,
+    read_targets,
+    read_weights,
+)
+from schuss.linear.blas import one_blas_thread
+from schuss.linear.design import Design
+from schuss.linear.problem import Fit
+from schuss.linear.summary import INTERCEPT, UNIDENTIFIED, Summary
+
+MOST_CLASSES = 10_000
+
+
+@dataclass_transform()
+def parameters(cls: Any) -> Any:
+    """Write the constructor, which only stores its arguments, from the class's fields."""
+    return dataclass(cls, eq=False, repr=False)
+
+
+class LinearModel(BaseEstimator):
+    _rules: ClassVar[dict[str, Rule]] = {}
+    _several_targets: ClassVar[bool] = False
+    _meaning: ClassVar[str] = ""  # of a coefficient, where it is not in the target's units
+
+    def _design(self, x: Any, reset: bool = True) -> Design:
+        check_parameters(self)
+        return Design.of(read_matrix(self, x, reset), bool(self.fit_intercept), self.threads)
+
+    def _keep(self, design: Design, fit: Fit, flat: bool) -> None:
+        """`flat` drops the axis of outputs."""
+        coef, intercept = design.restore(fit.coef), fit.intercept
+        design.require_finite(coef)
+        self.coef_, self.intercept_ = (coef[0], intercept[0]) if flat else (coef, intercept)
+        self.n_iter_: Any = fit.iterations
+        self._uncertainty, self._order = fit.uncertainty, design.order
+        if not fit.converged:
+            message = f"{type(self).__name__} stopped before converging. Raise max_iter or tol."
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+
+    def _earlier_fit(self, design: Design, outputs: int) -> Fit | None:
+        """Where a warm start begins."""
+        if not (self.warm_start and hasattr(self, "coef_")):
+            return None
+        coef = np.atleast_2d(self.coef_)
+        if coef.shape != (outputs, design.width):
+            return None
+        return Fit(coef[:, design.order], np.atleast_1d(self.intercept_) * design.intercept)
+
+    def _is_unpenalised(self) -> bool:
+        return not hasattr(self, "alphas") and not np.any(getattr(self, "alpha", 0))
+
+    def _link(self, classes: int) -> str:
+        """How a `Model` turns scores into predictions."""
+        return "identity" if classes == 0 else "logit" if classes == 2 else "softmax"
+
+    def _require_fitted(self) -> None:
+        if not hasattr(self, "coef_"):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+    def _scores(self, x: Any) -> np.ndarray:
+        """(rows, outputs)"""
+        self._require_fitted()
+        x, coef = read_matrix(self, x, reset=False), np.atleast_2d(self.coef_)
+        if scipy.sparse.issparse(x):
+            scores = x @ coef.T
+        else:
+            with one_blas_thread():
+                scores = Design.of(x, False, self.threads).times(coef).T
+        if not np.isfinite(scores).all():
+            Design.of(x).require_finite(scores)
+        return scores + self.intercept_
+
+    def summary(self, names: Sequence[str] | None = None, confidence: float = 0.95) -> Summary:
+        """The coefficients by name. Unpenalised least-squares and logistic fits also get standard
+        errors, confidence intervals and p-values.
+
+        `names` defaults to the columns of the frame that was fitted, else to x0, x1, ...
+        """
+        self._require_fitted()
+        coef = np.atleast_2d(self.coef_)
+        outputs, width = coef.shape
+        if names is None:
+            names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(width)])
+        if len(names) != width:
+            raise SchussError(f"The model has {width} columns, but {len(names)} names were given.")
+        shown = np.arange(-1 if self.fit_intercept else 0, width)
+        errors, freedom, notes = None, np.inf, []
+        if self._uncertainty is not None:
+            errors, freedom = (
+                self._uncertainty.standard_errors(),
+                self._uncertainty.degrees_of_freedom,
+            )
+            errors[:, self._order] = errors[:, :-1].copy()
+            errors = errors[:, shown]
+            notes += [UNIDENTIFIED] * bool(self._uncertainty.unidentified.any())
+        return Summary.of(
+            f"{type(self).__name__}{self._meaning}",
+            np.array([*map(str, names), INTERCEPT], object)[shown],
+            np.column_stack([coef, np.atleast_1d(self.intercept_)])[:, shown],
+            errors,
+            freedom,
+            outputs=getattr(self, "classes_", range(outputs)) if outputs > 1 else (),
+            confidence=confidence,
+            notes=notes,
+        )
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "coef_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.target_tags.multi_output = self._several_targets
+        return tags
+
+
+class LinearRegressor(RegressorMixin, LinearModel):
+    def _read(
+        self, x: Any, y: Any, sample_weight: Any, reset: bool = True
+    ) -> tuple[Design, np.ndarray, np.ndarray | None, bool]:
+        """The design, targets of shape (outputs, rows), weights, and whether y was flat."""
+        design = self._design(x, reset)
+        y = read_targets(y, len(design), self._several_targets)
+        return design, np.atleast_2d(y.T), read_weights(sample_weight, len(design)), y.ndim == 1
+
+    def predict(self, X: Any) -> np.ndarray:
+        scores = self._scores(X)
+        return scores[:, 0] if self.coef_.ndim == 1 else scores
+
+
+class LinearClassifier(ClassifierMixin, LinearModel):
+    def _read(
+        self, x: Any, y: Any, sample_weight: Any, classes: Any = None, reset: bool = True
+    ) -> tuple[Design, np.ndarray, np.ndarray | None]:
+        """The design, 0/1 targets (one row for two classes, else one for each), and weights."""
+        design = self._design(x, reset)
+        y, weights = read_labels(y, len(design)), read_weights(sample_weight, len(design))
+        given, classes = classes is not None, np.unique(y if classes is None else classes)
+        if not 2 <= len(classes) <= MOST_CLASSES:
+            raise SchussError(
+                f"y has {len(classes):,} class{'es' * (len(classes) > 1)}, such as "
+                f"{classes[:1].tolist()}; a classifier needs from 2 to {MOST_CLASSES:,}."
+            )
+        member = y == classes[:, None]
+        for row in np.flatnonzero(~member.any(axis=0))[:1] if given else ():
+            raise SchussError(
+                f"y holds {y[row]!r} at row {row}, which is not in {classes.tolist()}."
+            )
+        if self.class_weight is not None:
+            weights = np.ones(len(y)) if weights is None else weights
+            factors = self._class_weights(
+                classes.tolist(), np.array([weights[m].sum() for m in member])
+            )
+            weights = read_weights(weights * factors[member.argmax(axis=0)], len(y))
+        self.classes_ = classes
+        return design, member[1 if len(classes) == 2 else 0 :].astype(np.float64), weights
+
+    def _class_weights(self, classes: list[Any], totals: np.ndarray) -> np.ndarray:
+        if self.class_weight == "balanced":
+            return totals.sum() / len(totals) / np.where(totals > 0, totals, 1)
+        if not isinstance(self.class_weight, dict):
+            raise SchussError(
+                f"class_weight must be a dict or 'balanced', not {self.class_weight!r}."
+            )
+        unknown = [key for key in self.class_weight if key not in classes]
+        # A fold may lack a class, so a spare key is a fault only if some class has no weight.
+        if unknown and any(label not in self.class_weight for label in classes):
+            hint = did_you_mean(unknown[0], map(str, classes))
+            raise SchussError(
+                f"class_weight names {unknown[0]!r}, but the classes are {classes}.{hint}"
+            )
+        return np.array([self.class_weight.get(label, 1.0) for label in classes], np.float64)
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """For two classes, one score that is positive for `classes_[1]`; else one for each."""
+        scores = self._scores(X)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict(self, X: Any) -> np.ndarray:
+        scores = self.decision_function(X)
+        return self.classes_[
+            (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)
+        ]

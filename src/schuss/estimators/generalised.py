@@ -1,0 +1,174 @@
+"""Linear models with other losses: logistic, Poisson, Huber and quantile."""
+
+from dataclasses import KW_ONLY
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from schuss.engine import losses
+from schuss.engine.activations import log_sum_exp, softplus
+from schuss.errors import SchussError
+from schuss.estimators import inputs
+from schuss.estimators.base import LinearClassifier, LinearRegressor, parameters
+from schuss.linear.design import total_weight
+from schuss.linear.huber import huber_regression
+from schuss.linear.problem import Penalty, Stop
+from schuss.linear.solve import fit, likelihood_of
+
+
+@parameters
+class LogisticRegression(LinearClassifier):
+    """Minimises C sum(log loss) + l1_ratio |w|_1 + (1 - l1_ratio) |w|^2 / 2; softmax for many.
+
+    `C=np.inf` or `penalty=None` is maximum likelihood. `penalty="l1"` and `"l2"` stand for an
+    `l1_ratio` of 1 and 0. It stops when a step would move the log-odds by less than `tol`.
+    """
+
+    penalty: str | None = "elasticnet"
+    _: KW_ONLY
+    C: float = 1.0
+    l1_ratio: float = 0.0
+    dual: bool = False
+    tol: float = 1e-4
+    fit_intercept: bool = True
+    intercept_scaling: float = 1
+    class_weight: Any = None
+    random_state: Any = None
+    solver: str = "lbfgs"
+    max_iter: int = 100
+    verbose: int = 0
+    warm_start: bool = False
+    n_jobs: int | None = None
+    threads: int | None = None
+
+    _meaning = ", in log-odds"
+    _rules: ClassVar = {
+        "C": inputs.number(lambda value: value > 0, "a number above 0"),
+        "penalty": inputs.one_of("elasticnet", "l1", "l2", None),
+    }
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        design, targets, weights = self._read(X, y, sample_weight)
+        ratio = 1.0 if self.penalty == "l1" else 0.0 if self.penalty == "l2" else self.l1_ratio
+        fitted = fit(
+            design, targets, weights, likelihood_of(targets),
+            Penalty.elastic(1 / self.C if self.penalty else 0.0, ratio),
+            Stop(self.tol, self.max_iter), start=self._earlier_fit(design, len(targets)),
+        )  # fmt: skip
+        self._keep(design, fitted, flat=False)
+        self.n_iter_ = np.array([fitted.iterations])
+        return self
+
+    def _is_unpenalised(self) -> bool:
+        return self.penalty is None or np.isinf(self.C)
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        scores = self._scores(X)
+        if scores.shape[1] == 1:
+            return -softplus(scores * [1, -1])
+        return scores - log_sum_exp(scores)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Columns follow `classes_`."""
+        return np.exp(self.predict_log_proba(X))
+
+
+@parameters
+class PoissonRegressor(LinearRegressor):
+    """Counts with mean exp(X w + b). Minimises half the mean deviance + alpha |w|^2 / 2."""
+
+    _: KW_ONLY
+    alpha: float = 1.0
+    fit_intercept: bool = True
+    solver: str = "lbfgs"
+    max_iter: int = 100
+    tol: float = 1e-4
+    warm_start: bool = False
+    verbose: int = 0
+    threads: int | None = None
+
+    _meaning = ", in the log of the mean"
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        design, targets, weights, _ = self._read(X, y, sample_weight)
+        if targets.min() < 0:
+            raise SchussError(
+                f"Poisson regression needs targets that are not negative, but y is "
+                f"{targets.min():g} at row {targets.argmin()} (counting from 0)."
+            )
+        fitted = fit(
+            design, targets, weights, losses.POISSON,
+            Penalty(l2=self.alpha * total_weight(design, weights)),
+            Stop(self.tol, self.max_iter), start=self._earlier_fit(design, 1),
+        )  # fmt: skip
+        self._keep(design, fitted, flat=True)
+        return self
+
+    def _link(self, classes: int) -> str:
+        return "log"
+
+    def predict(self, X: Any) -> np.ndarray:
+        return np.exp(super().predict(X))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the Poisson deviance that the model explains."""
+        from sklearn.metrics import d2_tweedie_score
+
+        return d2_tweedie_score(y, self.predict(X), sample_weight=sample_weight, power=1)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = True
+        return tags
+
+
+@parameters
+class HuberRegressor(LinearRegressor):
+    """Squared loss within `epsilon` times the fitted `scale_`, and absolute loss beyond it."""
+
+    _: KW_ONLY
+    epsilon: float = 1.35
+    max_iter: int = 100
+    alpha: float = 1e-4
+    warm_start: bool = False
+    fit_intercept: bool = True
+    tol: float = 1e-5
+    threads: int | None = None
+
+    _rules: ClassVar = {"epsilon": inputs.number(lambda value: 1 <= value < np.inf, "at least 1")}
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        design, targets, weights, _ = self._read(X, y, sample_weight)
+        stop, start = Stop(self.tol, self.max_iter), self._earlier_fit(design, 1)
+        fitted, self.scale_, self.outliers_ = huber_regression(
+            design, targets[0], weights, self.epsilon, self.alpha, stop, start
+        )
+        self._keep(design, fitted, flat=True)
+        return self
+
+
+@parameters
+class QuantileRegressor(LinearRegressor):
+    """Minimises the mean pinball loss + alpha |w|_1. With `alpha=0`, least absolute deviations."""
+
+    _: KW_ONLY
+    quantile: float = 0.5
+    alpha: float = 1.0
+    fit_intercept: bool = True
+    solver: str = "highs"
+    solver_options: Any = None
+    threads: int | None = None
+
+    _rules: ClassVar = {"quantile": inputs.INSIDE_SHARE}
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        design, targets, weights, _ = self._read(X, y, sample_weight)
+        penalty = Penalty(l1=self.alpha * total_weight(design, weights))
+        fitted = fit(design, targets, weights, losses.QUANTILE, penalty, parameter=self.quantile)
+        self._keep(design, fitted, flat=True)
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.regressor_tags.poor_score = True  # the default penalty is strong
+        return tags

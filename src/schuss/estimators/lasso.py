@@ -1,0 +1,189 @@
+"""Lasso and elastic net, with a given or a cross-validated penalty."""
+
+from dataclasses import KW_ONLY, field
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import clone
+
+from schuss.engine.losses import SQUARED
+from schuss.errors import SchussError
+from schuss.estimators import inputs
+from schuss.estimators.base import LinearRegressor, parameters
+from schuss.linear import selection
+from schuss.linear.blas import one_blas_thread
+from schuss.linear.design import Design, total_weight
+from schuss.linear.moments import Moments
+from schuss.linear.problem import Fit, Penalty, Stop
+from schuss.linear.solve import fit
+
+_ALPHAS = inputs.numbers(*inputs.NOT_NEGATIVE)
+
+
+@parameters
+class ElasticNet(LinearRegressor):
+    """Minimises |y - X w|^2 / (2 n) + alpha (l1_ratio |w|_1 + (1 - l1_ratio) |w|^2 / 2).
+
+    The duality gap ends within `tol` times the target's variance. Targets are fitted separately.
+    """
+
+    alpha: float = 1.0
+    _: KW_ONLY
+    l1_ratio: float = 0.5
+    fit_intercept: bool = True
+    precompute: Any = False
+    max_iter: int = 1000
+    copy_X: bool = True
+    tol: float = 1e-4
+    warm_start: bool = False
+    positive: bool = False
+    random_state: Any = None
+    selection: str = "cyclic"
+    threads: int | None = None
+
+    _several_targets = True
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        design, targets, weights, _ = self._read(X, y, sample_weight)
+        weight = total_weight(design, weights)
+        fitted = fit(
+            design, targets, weights, SQUARED,
+            Penalty.elastic(self.alpha * weight, self.l1_ratio, self.positive),
+            Stop(self.tol, self.max_iter), start=self._earlier_fit(design, len(targets)),
+        )  # fmt: skip
+        self._keep(design, fitted, len(targets) == 1)
+        self.dual_gap_ = _gap(fitted, weight)
+        return self
+
+    @one_blas_thread()
+    def coefficient_path(
+        self, X: Any, y: Any, sample_weight: Any = None, *, alphas: Any = 100, eps: float = 1e-3
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """(alphas, coefficients of shape (alphas, columns), intercepts), by falling alpha.
+
+        `alphas` is a list, or the number of them between the smallest alpha that leaves all
+        coefficients at zero and `eps` times that. The estimator itself is left as it was.
+        """
+        from schuss.linear import lasso
+
+        design, targets, weights, _ = clone(self)._read(X, y, sample_weight)
+        if len(targets) > 1 or not (_ALPHAS[0](alphas) and inputs.POSITIVE[0](eps)):
+            raise SchussError(
+                "A path needs one target, alphas that are not negative and eps above 0."
+            )
+        grid = _grid(alphas, eps, self.l1_ratio, self.positive, design, targets, weights, None)
+        weight, stop = total_weight(design, weights), Stop(self.tol, self.max_iter)
+        penalties = [
+            Penalty.elastic(alpha * weight, self.l1_ratio, self.positive) for alpha in grid
+        ]
+        if lasso.suits_moments(design, len(grid)):
+            moments = Moments.of(design, targets, weights).about(design.intercept)
+            coef = lasso.path_by_moments(moments, penalties, stop)
+            return grid, design.restore(coef), moments.intercepts(coef)
+        fits = lasso.path_by_working_sets(design, targets[0], weights, penalties, stop)
+        path = Fit.stacked(list(fits))
+        return grid, design.restore(path.coef), path.intercept
+
+
+@parameters
+class Lasso(ElasticNet):
+    """Minimises |y - X w|^2 / (2 n) + alpha |w|_1, which leaves exact zeros."""
+
+    l1_ratio: float = field(default=1.0, init=False)
+
+
+@parameters
+class ElasticNetCV(LinearRegressor):
+    """The elastic net of least error over `cv`, among `alphas` and one or more `l1_ratio`."""
+
+    _: KW_ONLY
+    l1_ratio: Any = 0.5
+    eps: float = 1e-3
+    alphas: Any = 100
+    fit_intercept: bool = True
+    precompute: Any = "auto"
+    max_iter: int = 1000
+    tol: float = 1e-4
+    cv: Any = None
+    copy_X: bool = True
+    verbose: Any = 0
+    n_jobs: int | None = None
+    positive: bool = False
+    random_state: Any = None
+    selection: str = "cyclic"
+    threads: int | None = None
+
+    _rules: ClassVar = {
+        "alphas": _ALPHAS,
+        "eps": inputs.POSITIVE,
+        "l1_ratio": inputs.numbers(*inputs.SHARE),
+    }
+
+    @one_blas_thread()
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        from schuss.linear import lasso
+
+        design, targets, weights, _ = self._read(X, y, sample_weight)
+        folds = inputs.read_folds(5 if self.cv is None else self.cv, X, design, targets, weights)
+        ratios, stop = np.ravel(self.l1_ratio).tolist(), Stop(self.tol, self.max_iter)
+        count = self.alphas if isinstance(self.alphas, Integral) else np.size(self.alphas)
+        moments = folds.moments if lasso.suits_moments(design, int(count)) else None
+        grids = np.array(
+            [
+                _grid(
+                    self.alphas, self.eps, ratio, self.positive, design, targets, weights, moments
+                )
+                for ratio in ratios
+            ]
+        )
+        errors = np.array(
+            [
+                selection.lasso_errors(folds, grid, ratio, self.positive, stop, bool(moments))
+                for grid, ratio in zip(grids, ratios, strict=True)
+            ]
+        )
+        best = np.unravel_index(errors.mean(axis=2).argmin(), grids.shape)
+        self.alpha_, self.l1_ratio_ = float(grids[best]), ratios[best[0]]
+        self.alphas_ = grids if len(ratios) > 1 and isinstance(self.alphas, Integral) else grids[0]
+        self.mse_path_ = np.squeeze(errors)
+        weight = total_weight(design, weights)
+        penalty = Penalty.elastic(self.alpha_ * weight, self.l1_ratio_, self.positive)
+        fitted = lasso.lasso(design, targets, weights, penalty, stop, moments=moments)
+        self._keep(design, fitted, flat=True)
+        self.dual_gap_ = _gap(fitted, weight)
+        return self
+
+
+@parameters
+class LassoCV(ElasticNetCV):
+    """A lasso with the alpha of least squared error over the folds of `cv` (5 by default)."""
+
+    l1_ratio: Any = field(default=1.0, init=False)
+
+
+def _gap(fitted: Fit, weight: float) -> Any:
+    gaps = np.zeros(len(fitted.coef)) if fitted.gap is None else np.maximum(fitted.gap, 0) / weight
+    return gaps[0] if len(gaps) == 1 else gaps
+
+
+def _grid(
+    alphas: Any,
+    eps: float,
+    l1_ratio: float,
+    positive: bool,
+    design: Design,
+    targets: np.ndarray,
+    weights: np.ndarray | None,
+    moments: Moments | None,
+) -> np.ndarray:
+    """Falling alphas: those given, or that many from where the first coefficient leaves zero."""
+    if not isinstance(alphas, Integral):
+        return -np.sort(-np.ravel(alphas).astype(np.float64))
+    if l1_ratio == 0 or alphas == 0:
+        raise SchussError(
+            "With l1_ratio=0 or alphas=0 there is no automatic grid. Give a list of alphas."
+        )
+    return selection.lasso_grid(
+        design, targets, weights, l1_ratio, positive, moments, int(alphas), eps
+    )

@@ -1,0 +1,79 @@
+"""Ridge or lasso, for numbers or classes, with no setting left to the user."""
+
+import numpy as np
+
+from schuss.engine import losses
+from schuss.linear.design import total_weight
+from schuss.linear.objective import Objective
+from schuss.linear.problem import Fit, Penalty, Stop
+from schuss.linear.selection import Folds, lasso_errors, lasso_grid, reduced, ridge_errors
+from schuss.linear.solve import fit, has_cheap_gram
+
+_SEARCH, _FINAL = Stop(3e-3, 100), Stop(1e-5, 1000)
+
+
+def fit_best(folds: Folds, loss: losses.Loss, l1_ratio: float) -> tuple[Fit, float]:
+    """The fit to all rows at the alpha (a penalty on the mean loss) of least validation loss.
+
+    Columns should be on a common scale.
+    """
+    design, targets, weights = folds.design, folds.targets, folds.weights
+    weight = total_weight(design, weights)
+    alpha, start = None, None
+    if loss is losses.SQUARED:
+        alpha = _best_by_moments(folds, l1_ratio)
+    if alpha is None:
+        alphas = np.geomspace(1e3, 1e-2 / len(design), 25)
+        if l1_ratio:
+            alphas = lasso_grid(design, targets, weights, l1_ratio, False, None, 14, 1e-4)
+        alpha, start = _best_by_descent(folds, loss, l1_ratio, alphas)
+    penalty = Penalty.elastic(alpha * weight, l1_ratio)
+    return fit(design, targets, weights, loss, penalty, _FINAL, start=start), alpha
+
+
+def _best_by_moments(folds: Folds, l1_ratio: float) -> float | None:
+    """Where each fold has a Gram matrix, a fine grid costs next to nothing."""
+    design, targets, weights = folds.design, folds.targets, folds.weights
+    if l1_ratio:
+        from schuss.linear.lasso import suits_moments
+
+        if not suits_moments(design, 100):
+            return None
+        alphas = lasso_grid(design, targets, weights, l1_ratio, False, folds.moments, 100, 1e-4)
+        errors = lasso_errors(folds, alphas, l1_ratio, False, Stop(1e-6), by_moments=True)
+    else:
+        alphas = np.geomspace(1e3, 1e-3 / len(design), 40)
+        l2s = alphas * total_weight(design, weights)
+        small = reduced(design, l2s.min(), leave_one_out=False)
+        if not has_cheap_gram(small, l2s.min()):
+            return None
+        errors = ridge_errors(Folds(small, targets, weights, folds.validation, folds.training), l2s)
+    return float(alphas[errors.reshape(len(alphas), -1).mean(axis=1).argmin()])
+
+
+def _best_by_descent(
+    folds: Folds, loss: losses.Loss, l1_ratio: float, alphas: np.ndarray
+) -> tuple[float, Fit | None]:
+    """Weaken the penalty, with warm starts, until the validation loss stops falling."""
+    parts = [folds.split(fold) for fold in range(len(folds.validation))]
+    fits: list[Fit | None] = [None] * len(parts)
+    errors: list[float] = []
+    best = float(alphas[0]), fits[0]
+    for alpha in alphas:
+        error = 0.0
+        for fold, ((design, targets, weights), validation) in enumerate(parts):
+            penalty = Penalty.elastic(alpha * total_weight(design, weights), l1_ratio)
+            fits[fold] = fitted = fit(
+                design, targets, weights, loss, penalty, _SEARCH, start=fits[fold]
+            )
+            held = Objective(*validation, loss)
+            error += held.terms(held.scores(held.parameters_of(fitted)))[0]
+        if error < min(errors, default=np.inf):
+            best = float(alpha), fits[0]
+        errors.append(error)
+        # The first, strongest penalties all give nearly the same loss.
+        recent = errors[-3:]
+        moved = abs(error - errors[0]) > 0.01 * errors[0]
+        if len(recent) == 3 and moved and min(recent[1:]) > recent[0] * (1 - 1e-4):
+            break
+    return best

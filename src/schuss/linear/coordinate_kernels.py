@@ -1,0 +1,115 @@
+"""Coordinate descent on |r|^2 / 2 + l1 |w|_1 + l2 |w|^2 / 2, for residuals r = y - X w.
+
+`pull` is X'r, with X centred and weighted, and `squares` is |r|^2.
+"""
+
+import numpy as np
+
+from schuss.engine.jit import kernel
+
+
+@kernel
+def _shrink(pull: float, l1: float, positive: bool) -> float:
+    if pull > l1:
+        return pull - l1
+    return pull + l1 if pull < -l1 and not positive else 0.0
+
+
+@kernel
+def duality_gap(
+    coef: np.ndarray,
+    pull: np.ndarray,
+    squares: float,
+    l1: float,
+    l2: float,
+    positive: bool,
+    rounding: float,
+) -> float:
+    """An upper bound on how far the objective is above its minimum.
+
+    It is the better of two: the lasso's, with the L2 term as extra rows, and the elastic net's own.
+    A pull within `rounding` of l1 counts as balanced, so that the gap also closes when l1 is 0.
+    """
+    size = norm = aligned = excess = strongest = 0.0
+    for j in range(len(coef)):
+        size += abs(coef[j])
+        norm += coef[j] * coef[j]
+        aligned += coef[j] * pull[j]
+        excess += _shrink(pull[j], l1, positive) ** 2
+        net = pull[j] - l2 * coef[j]
+        net = net if positive and coef[j] == 0 else abs(net)
+        strongest = net if net > strongest else strongest
+    share = 1.0 if strongest <= l1 + rounding else l1 / strongest
+    gap = (1 - share) ** 2 * (squares + l2 * norm) / 2 + l1 * size - share * (aligned - l2 * norm)
+    own = l1 * size + l2 * norm / 2 + excess / (2 * l2) - aligned if l2 > 0 else gap
+    return own if own < gap else gap
+
+
+@kernel
+def sweep_gram(
+    gram: np.ndarray,
+    coef: np.ndarray,
+    pull: np.ndarray,
+    squares: float,
+    l1: float,
+    l2: float,
+    positive: bool,
+    rounding: float,
+    accuracy: float,
+    most_sweeps: int,
+) -> tuple[float, float, int]:
+    """Update `coef` and `pull` until the gap is within `accuracy`. Gives (squares, gap, sweeps)."""
+    sweeps, gap = 0, np.inf
+    while sweeps < most_sweeps and gap > accuracy:
+        for j in range(len(coef)):
+            own = gram[j, j]
+            if own <= 0:
+                continue
+            new = _shrink(pull[j] + own * coef[j], l1, positive) / (own + l2)
+            change = new - coef[j]
+            if change != 0:
+                squares += change * (change * own - 2 * pull[j])
+                coef[j] = new
+                for k in range(len(coef)):
+                    pull[k] -= change * gram[j, k]
+        gap = duality_gap(coef, pull, squares, l1, l2, positive, rounding)
+        sweeps += 1
+    return squares, gap, sweeps
+
+
+@kernel
+def sweep_columns(
+    starts: np.ndarray,
+    rows: np.ndarray,
+    values: np.ndarray,
+    mean: np.ndarray,
+    spread: np.ndarray,
+    curvature: np.ndarray,
+    coef: np.ndarray,
+    slope: np.ndarray,
+    total_slope: float,
+    total_curvature: float,
+    l1: float,
+    l2: float,
+    positive: bool,
+) -> float:
+    """One sweep over compressed sparse columns, centred by `mean` without being filled in.
+
+    Updates `coef` and each row's `slope`, and gives a lower bound on the objective's fall.
+    """
+    fall = 0.0
+    for j in range(len(coef)):
+        if spread[j] <= 0:
+            continue
+        pull = mean[j] * total_slope
+        for entry in range(starts[j], starts[j + 1]):
+            pull -= values[entry] * slope[rows[entry]]
+        new = _shrink(pull + spread[j] * coef[j], l1, positive) / (spread[j] + l2)
+        change = new - coef[j]
+        if change != 0:
+            coef[j] = new
+            fall += change * change * (spread[j] + l2) / 2
+            total_slope += change * mean[j] * total_curvature
+            for entry in range(starts[j], starts[j + 1]):
+                slope[rows[entry]] += change * values[entry] * curvature[rows[entry]]
+    return fall

@@ -1,0 +1,267 @@
+"""The matrix of a linear model: dense columns beside sparse ones, read in place, in blocks."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse
+
+from schuss.encoded import Encoded, SparseRows
+from schuss.errors import SchussError
+from schuss.threads import run_in_threads, thread_count
+
+Rows = slice | np.ndarray
+ALL = slice(None)
+LARGEST_VALUE = 1e150  # its square still fits in a float64
+_BLOCK_ENTRIES = 500_000  # stays in cache between a product and its transposed product
+_BLOCK_ROWS = 32_768
+_MOST_GROUPS = 64
+
+
+@dataclass(frozen=True)
+class Design:
+    """Dense columns come first; `order` gives each column's position in the caller's matrix.
+
+    Products are those of X - `shift`, so that a column of timestamps loses no digits.
+    """
+
+    dense: np.ndarray  # (rows, dense columns), float32 or float64, any strides
+    sparse: SparseRows | None
+    order: np.ndarray
+    intercept: bool = True
+    threads: int | None = None
+
+    @classmethod
+    def of(cls, data: Any, intercept: bool = True, threads: int | None = None) -> Self:
+        """From a float array, a SciPy sparse matrix or `Encoded` rows."""
+        if isinstance(data, np.ndarray):
+            return cls(data, None, np.arange(data.shape[1]), intercept, threads)
+        if isinstance(data, Encoded):
+            sparse = _one_hot_and_bags(data)
+            width = data.dense.shape[1] + (sparse.width if sparse else 0)
+            return cls(data.dense, sparse, np.arange(width), intercept, threads)
+        return cls(*_split_by_fill(data), intercept, threads)
+
+    def __len__(self) -> int:
+        return len(self.dense)
+
+    @property
+    def width(self) -> int:
+        return len(self.order)
+
+    @property
+    def dense_width(self) -> int:
+        return self.dense.shape[1]
+
+    @property
+    def entries(self) -> int:
+        return self.dense.size + (len(self.sparse.values) if self.sparse else 0)
+
+    @cached_property
+    def sample(self) -> np.ndarray:
+        """A few rows of the dense block, with each column sorted."""
+        return np.sort(self.dense[:: len(self) // 16 + 1].astype(np.float64), axis=0)
+
+    @cached_property
+    def shift(self) -> np.ndarray:
+        """Zeros, unless a column lies far from zero for its spread."""
+        shift = np.zeros(self.width)
+        middle = self.sample[len(self.sample) // 2]
+        with np.errstate(all="ignore"):
+            far = np.abs(middle) > 100 * (self.sample[-1] - self.sample[0])
+        if self.intercept and far.any():
+            shift[: self.dense_width] = middle
+        return shift
+
+    @cached_property
+    def _shifted(self) -> bool:
+        return bool(self.shift.any())
+
+    @cached_property
+    def csr(self) -> scipy.sparse.csr_array:
+        """The sparse columns."""
+        assert self.sparse is not None
+        rows = self.sparse
+        starts = rows.starts.astype(np.int32) if len(rows.values) < 2**31 else rows.starts
+        return scipy.sparse.csr_array((rows.values, rows.columns, starts), (len(self), rows.width))
+
+    @cached_property
+    def csc(self) -> scipy.sparse.csc_array:
+        return self.csr.tocsc()
+
+    def restore(self, values: np.ndarray) -> np.ndarray:
+        """Values for each column (the last axis), in the caller's order."""
+        restored = np.empty_like(values)
+        restored[..., self.order] = values
+        return restored
+
+    def take(self, rows: Rows) -> Self:
+        sparse = self.sparse and self.sparse.take(np.arange(len(self))[rows])
+        return replace(self, dense=self.dense[rows], sparse=sparse)
+
+    def dense_columns(self, columns: Rows = ALL) -> Self:
+        order = self.order[: self.dense_width][columns]
+        return replace(self, dense=self.dense[:, columns], sparse=None, order=order)
+
+    def expanded(self, rows: Rows) -> np.ndarray:
+        """A block of rows with every column dense, unshifted."""
+        if self.sparse is None:
+            return self.dense[rows]
+        return np.hstack([self.dense[rows], self.csr[rows].toarray()])
+
+    def block(self, rows: slice) -> "Block":
+        dense = self.dense[rows]
+        if self._shifted:
+            dense = dense - self.shift[: self.dense_width]
+        sparse = self.sparse and replace(
+            self.sparse, starts=self.sparse.starts[rows.start : rows.stop + 1]
+        )
+        return Block(dense.astype(np.float64, copy=False), sparse)
+
+    def times(self, coef: np.ndarray) -> np.ndarray:
+        scores = np.empty((len(coef), len(self)))
+
+        def visit(rows: slice) -> tuple[()]:
+            scores[:, rows] = self.block(rows).times(coef)
+            return ()
+
+        self.accumulate(visit, result_size=0)
+        return scores
+
+    def transposed_times(self, values: np.ndarray) -> np.ndarray:
+        return self.accumulate(
+            lambda rows: (self.block(rows).transposed_times(values[:, rows]),), self.width
+        )[0]
+
+    def accumulate(
+        self, visit: Callable[[slice], Sequence[Any]], result_size: int, count: int | None = None
+    ) -> list[Any]:
+        """Add up what `visit` returns for each block of `count` rows (default: all), in threads.
+
+        Blocks and the order of additions depend on the data's shape alone, so any number of
+        threads gives the same bits. Blocks are large, and few are kept, next to `result_size`.
+        """
+        count = len(self) if count is None else count
+        entries = self.entries * count // len(self)
+        blocks = max(entries // _BLOCK_ENTRIES, count // _BLOCK_ROWS, min(entries // 100_000, 2))
+        blocks = max(1, min(blocks, count, max(2, entries // (4 * result_size + 1))))
+        groups = min(blocks, _MOST_GROUPS, max(2, entries // (40 * result_size + 1)))
+        groups = 1 << (groups.bit_length() - 1)
+        per_group = -(-blocks // groups)
+        edges = [count * i // (groups * per_group) for i in range(groups * per_group + 1)]
+
+        def visit_group(group: int) -> list[Any]:
+            with np.errstate(all="ignore"):
+                members = range(group * per_group, (group + 1) * per_group)
+                return _add_up(visit(slice(edges[i], edges[i + 1])) for i in members)
+
+        if groups == 1:
+            return visit_group(0)
+        with np.errstate(all="ignore"):
+            return _add_up(run_in_threads(visit_group, range(groups), thread_count(self.threads)))
+
+    def require_finite(self, result: np.ndarray) -> None:
+        """Bad values in X show in any sum over it, so X needs no checking pass of its own."""
+        if np.isfinite(result).all():
+            return
+        step = max(1, _BLOCK_ENTRIES // max(1, self.dense_width))
+        for start in range(0, len(self), step):
+            block = self.dense[start : start + step].astype(np.float64)
+            for row, column in np.argwhere(~(np.abs(block) < LARGEST_VALUE))[:1]:
+                raise bad_value("X", block[row, column], start + row, self.order[column])
+        if self.sparse is not None:
+            values = self.sparse.values.astype(np.float64)
+            for entry in np.flatnonzero(~(np.abs(values) < LARGEST_VALUE))[:1]:
+                row = np.searchsorted(self.sparse.starts, entry, side="right") - 1
+                column = self.order[self.dense_width + self.sparse.columns[entry]]
+                raise bad_value("X", values[entry], row, column)
+        raise SchussError("The fit overflowed: X, y or the weights are too large. Rescale them.")
+
+
+@dataclass(frozen=True)
+class Block:
+    """Consecutive rows of a design, shifted and in float64."""
+
+    dense: np.ndarray
+    sparse: SparseRows | None
+
+    def times(self, coef: np.ndarray) -> np.ndarray:
+        split = self.dense.shape[1]
+        scores = coef[:, :split] @ self.dense.T
+        if self.sparse is not None:
+            from schuss.linear import sparse_kernels
+
+            sparse_kernels.add_times(self.sparse, coef[:, split:], scores)
+        return scores
+
+    def transposed_times(self, values: np.ndarray) -> np.ndarray:
+        sums = values @ self.dense
+        if self.sparse is None:
+            return sums
+        from schuss.linear import sparse_kernels
+
+        return np.hstack([sums, sparse_kernels.transposed_times(self.sparse, values)])
+
+
+def total_weight(design: Design, weights: np.ndarray | None) -> float:
+    """A penalty on the mean loss is multiplied by this."""
+    return len(design) if weights is None else float(weights.sum())
+
+
+def bad_value(name: str, value: float, row: Any, column: Any = None) -> SchussError:
+    what = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else f"{value:g}"
+    where = f"row {row}" if column is None else f"row {row}, column {column}"
+    return SchussError(
+        f"Input {name} contains {what} at {where} (counting from 0). Linear models need finite "
+        f"numbers below {LARGEST_VALUE:g}: fill the gap or drop the row."
+    )
+
+
+def _add_up(parts: Any) -> list[Any]:
+    parts = iter(parts)
+    totals = list(next(parts))
+    for part in parts:
+        for index, term in enumerate(part):
+            totals[index] += term
+    return totals
+
+
+def _one_hot_and_bags(encoded: Encoded) -> SparseRows | None:
+    if not encoded.levels:
+        return encoded.sparse
+    rows, categories = encoded.codes.shape
+    offsets = np.cumsum([0, *encoded.levels], dtype=np.int32)
+    columns = (encoded.codes + offsets[:-1]).astype(np.int32, copy=False).ravel()
+    starts = np.arange(rows + 1) * categories
+    values = np.ones(len(columns), np.float32)
+    bags = encoded.sparse
+    if bags is None:
+        return SparseRows(starts, columns, values, int(offsets[-1]))
+    before = np.repeat(bags.starts[1:], categories)
+    return SparseRows(
+        starts + bags.starts,
+        np.insert(bags.columns + offsets[-1], before, columns),
+        np.insert(bags.values, before, values),
+        int(offsets[-1]) + bags.width,
+    )
+
+
+def _split_by_fill(matrix: Any) -> tuple[np.ndarray, SparseRows | None, np.ndarray]:
+    """Columns that are mostly filled become dense, which lets them be centred exactly."""
+    from schuss.linear import sparse_kernels
+
+    matrix = scipy.sparse.csr_array(matrix)
+    counts = sparse_kernels.column_counts(matrix)
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    filled = counts > matrix.shape[0] / 2
+    order = np.argsort(~filled, kind="stable")
+    if filled.all():
+        return matrix.toarray(), None, order
+    dense = np.empty((matrix.shape[0], 0))
+    if filled.any():
+        dense, matrix = matrix[:, filled].toarray(), matrix[:, ~filled]
+    return dense, sparse_kernels.rows_of(matrix), order

@@ -1,0 +1,137 @@
+"""Inverses of [X, 1]' diag(curvature) [X, 1] + l2: exact where that is cheap, else in part."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.linalg import lapack
+
+from schuss.linear.design import ALL, Design, Rows
+from schuss.linear.least_squares import rounding_errors
+from schuss.linear.moments import Moments
+from schuss.linear.problem import L2
+
+
+class Cholesky:
+    """Solves with a positive semi-definite matrix, leaving its null directions almost at rest."""
+
+    def __init__(self, matrix: np.ndarray, l2: L2 = 0.0) -> None:
+        diagonal = matrix.diagonal() + l2
+        self._scale = (diagonal > 0) / np.sqrt(np.where(diagonal > 0, diagonal, 1))
+        scaled = matrix * self._scale * self._scale[:, None]
+        for jitter in (1e-13, 1e-10, 1e-7, 1e-2):
+            scaled.flat[:: len(scaled) + 1] = 1 + jitter
+            self._factor, failed = lapack.dpotrf(scaled.T, clean=False)
+            if not failed:
+                break
+
+    def solve(self, vector: np.ndarray) -> np.ndarray:
+        if not len(vector):
+            return vector
+        return lapack.dpotrs(self._factor, vector * self._scale)[0] * self._scale
+
+    def inverse_root(self) -> np.ndarray:
+        """R, such that R R' is the inverse."""
+        return np.triu(lapack.dtrtri(self._factor)[0]) * self._scale[:, None]
+
+
+@dataclass(frozen=True)
+class Hessian:
+    """The first columns are factored together; each of the rest has only its diagonal entry."""
+
+    weight: float
+    mean: np.ndarray  # (columns,) of the shifted design; centring separates the intercept
+    together: Cholesky
+    inverse_diagonal: np.ndarray
+    intercept: bool
+
+    @classmethod
+    def of(
+        cls,
+        design: Design,
+        curvature: np.ndarray,
+        l2: L2,
+        together: int,
+        rows: Rows = ALL,
+    ) -> Self:
+        """`together` is 0, the dense width or the whole width. `rows` samples a whole factor."""
+        l2 = np.broadcast_to(l2, design.width)
+        weight, mean, squares = float(curvature[rows].sum()), np.zeros(design.width), np.zeros(0)
+        scatter = np.zeros((0, 0))
+        if together < design.width:
+            mean, squares = column_spreads(design, curvature)
+            squares = np.where(squares > 0, squares + l2, np.inf)[together:]
+        if together:
+            part = design if together == design.width else design.dense_columns()
+            moments = Moments.of(part, None, curvature, rows).about(design.intercept)
+            varies = moments.scatter.diagonal() > rounding_errors(part, moments) ** 2
+            scatter = moments.scatter * varies * varies[:, None]
+            mean[:together] = moments.mean - design.shift[:together]
+        return cls(weight, mean, Cholesky(scatter, l2[:together]), 1 / squares, design.intercept)
+
+    def solve(self, gradient: np.ndarray) -> np.ndarray:
+        """Vectors hold the coefficients, then the intercept."""
+        step = np.empty_like(gradient)
+        centred = gradient[:-1] - gradient[-1] * self.mean
+        split = len(centred) - len(self.inverse_diagonal)
+        step[:split] = self.together.solve(centred[:split])
+        np.multiply(centred[split:], self.inverse_diagonal, out=step[split:-1])
+        step[-1] = gradient[-1] / self.weight - self.mean @ step[:-1] if self.intercept else 0
+        return step
+
+
+def column_spreads(design: Design, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each shifted column's weighted mean (0 without an intercept) and squares about it."""
+
+    def visit(rows: slice) -> tuple[np.ndarray]:
+        block, w = design.block(rows), weights[rows]
+        sums = np.column_stack([w @ block.dense, w @ np.square(block.dense)])
+        if block.sparse is None:
+            return (sums,)
+        from schuss.linear import sparse_kernels
+
+        return (np.vstack([sums, sparse_kernels.sums_and_squares(block.sparse, w)]),)
+
+    (totals,) = design.accumulate(visit, design.width)
+    design.require_finite(totals)
+    sums, squares = totals.T
+    mean = sums * (design.intercept / weights.sum())
+    centred = squares - mean * sums
+    return mean, np.where(centred > 1e-12 * squares, centred, 0)
+
+
+def passes_to_factor(design: Design, columns: int, rows: int) -> float:
+    """Roughly how many passes over the design it takes to factor `columns` from `rows` rows."""
+    sparse_fill = (
+        (design.entries - design.dense.size) / len(design) * (columns > design.dense_width)
+    )
+    dense = min(columns, design.dense_width)
+    nanoseconds = rows * (dense**2 / 40 + dense + sparse_fill * (sparse_fill / 2 + dense + 2))
+    nanoseconds += columns**3 / 100 + 30 * columns**2
+    one_pass = 0.6 * design.dense.size + 2 * (design.entries - design.dense.size) + 10 * len(design)
+    return nanoseconds / (one_pass + 100_000)
+
+
+def softmax_hessian(
+    design: Design, probabilities: np.ndarray, weights: np.ndarray, centre: np.ndarray
+) -> np.ndarray:
+    """Over each class's [coefficients, score at `centre`], class after class."""
+    classes, size = len(probabilities), design.width + 1
+
+    def visit(rows: slice) -> tuple[np.ndarray, np.ndarray]:
+        own, shared = np.zeros((classes * size, size)), np.zeros((classes * size,) * 2)
+        step = max(256, 400_000 // len(shared))
+        for start in range(rows.start, rows.stop, step):
+            part = slice(start, min(start + step, rows.stop))
+            x = np.full((size, part.stop - start), float(design.intercept))
+            x[:-1] = (design.expanded(part) - centre).T
+            x *= np.sqrt(weights[part])
+            by_class = (probabilities[:, None, part] * x).reshape(classes * size, -1)
+            own += by_class @ x.T
+            shared -= by_class @ by_class.T
+        return own, shared
+
+    own, hessian = design.accumulate(visit, (classes * size) ** 2)
+    for start in range(0, classes * size, size):
+        hessian[start : start + size, start : start + size] += own[start : start + size]
+    return hessian

@@ -1,0 +1,214 @@
+"""Least squares and ridge: Cholesky where that is accurate, Householder QR where it is not."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack, solve_triangular, svd
+
+from schuss.linear.design import Design
+from schuss.linear.moments import Moments
+from schuss.linear.precise import precise_gradient
+from schuss.linear.problem import L2, Fit, Uncertainty
+
+# The normal equations lose about log10(inflation) digits, where inflation is the trace of the
+# inverse of the correlation matrix.
+_REFINE_ABOVE = 1e6
+_QR_ABOVE = 1e11
+_PRECISE_ENTRIES = 200_000  # up to here, refining in extra precision takes milliseconds
+
+
+@dataclass(frozen=True)
+class Inverse:
+    """root root' is the pseudo-inverse of the centred X'WX + l2 I."""
+
+    root: np.ndarray  # (columns, rank)
+    unidentified: np.ndarray  # (columns,) bool
+    inflation: float
+
+    def times(self, vectors: np.ndarray) -> np.ndarray:
+        return vectors @ self.root @ self.root.T
+
+    def uncertainty(
+        self, moments: Moments, intercept: bool, scale: np.ndarray, freedom: float
+    ) -> Uncertainty:
+        """The score at the mean is uncorrelated with the coefficients."""
+        width, rank = self.root.shape
+        root = np.zeros((1, width + 1, rank + 1))
+        root[0, :-1, :-1], root[0, -1, -1] = self.root, intercept / np.sqrt(moments.weight)
+        return Uncertainty(root, scale, moments.mean[:width], self.unidentified, freedom)
+
+
+def least_squares(
+    design: Design,
+    targets: np.ndarray,
+    weights: np.ndarray | None,
+    l2: float,
+    moments: Moments | None = None,
+) -> Fit:
+    """Where columns depend on each other, the coefficients of smallest norm."""
+    moments = (moments or Moments.of(design, targets, weights)).about(design.intercept)
+    width = design.width
+    inverse, coef = factorise(design, targets, weights, l2, moments)
+    intercept = moments.intercepts(coef)
+    totals = moments.scatter.diagonal()[width:]
+    squares = totals - (coef * moments.scatter[width:, :width]).sum(axis=1)
+
+    small = len(design) * width <= _PRECISE_ENTRIES
+    doubtful = inverse.inflation > _REFINE_ABOVE or (l2 == 0 and (squares < 1e-9 * totals).any())
+    if doubtful and (small or inverse.inflation <= _QR_ABOVE):
+        gradient = precise_gradient if small else _gradient
+        centre = moments.mean[:width]
+        for _ in range(3 if small else 1):
+            pull, level, squares = gradient(design, targets, weights, coef, intercept, centre)
+            step = inverse.times(pull - l2 * coef)
+            coef = coef + step
+            if design.intercept:
+                intercept = intercept + level / moments.weight - step @ centre
+    if l2 > 0:
+        return Fit(coef, intercept)
+
+    rank = inverse.root.shape[1]
+    rows = len(design) if weights is None else np.count_nonzero(weights)
+    freedom = rows - rank - design.intercept
+    if freedom <= 0:
+        return Fit(coef, intercept)
+    noise = np.sqrt(np.maximum(squares, 0) / freedom)
+    uncertainty = inverse.uncertainty(moments, design.intercept, noise, freedom)
+    return Fit(coef, intercept, uncertainty=uncertainty)
+
+
+def factorise(
+    design: Design, targets: np.ndarray, weights: np.ndarray | None, l2: L2, moments: Moments
+) -> tuple[Inverse, np.ndarray]:
+    """The inverse of the normal equations, and their solution."""
+    width = design.width
+    rounding = rounding_errors(design, moments)
+    inverse = _by_cholesky(design, weights, l2, moments, rounding)
+    if inverse is not None:
+        return inverse, inverse.times(moments.scatter[width:, :width])
+    return _by_qr(design, targets, weights, l2, moments, rounding)
+
+
+def rounding_errors(design: Design, moments: Moments) -> np.ndarray:
+    """The norm below which a centred column, or a combination of them, is only rounding error."""
+    squares = np.maximum(moments.scatter.diagonal()[: design.width], 0)
+    sizes = np.sqrt(squares + moments.weight * moments.mean[: design.width] ** 2)
+    stored = design.dense if design.dense_width or not design.sparse else design.sparse.values
+    return max(float(np.finfo(stored.dtype).eps), 1e-15) * sizes + 1e-13 * np.sqrt(squares)
+
+
+def _by_cholesky(
+    design: Design, weights: np.ndarray | None, l2: L2, moments: Moments, rounding: np.ndarray
+) -> Inverse | None:
+    """None where the normal equations cannot be trusted."""
+    width = design.width
+    squares = moments.scatter.diagonal()[:width]
+    varies = squares > rounding**2
+    scale = varies / np.sqrt(np.where(varies, squares + l2, 1))
+    correlation = moments.scatter[:width, :width] * scale * scale[:, None]
+    correlation.flat[:: width + 1] = varies
+    factor, pivots, rank, _ = lapack.dpstrf(correlation.T, tol=1 / _QR_ABOVE, overwrite_a=True)
+    if rank == 0:
+        return Inverse(np.zeros((width, 0)), ~varies, 0.0)
+    kept, rest = pivots[:rank] - 1, pivots[rank:] - 1
+    inverse_factor = np.triu(lapack.dtrtri(factor[:rank, :rank])[0])
+    inflation = float(np.vdot(inverse_factor, inverse_factor))
+    if inflation > _QR_ABOVE:
+        return None
+    root = np.zeros((width, rank))
+    root[kept] = inverse_factor * scale[kept, None]
+    dependent = varies[rest]
+    if not dependent.any():
+        return Inverse(root, ~varies, inflation)
+    if np.any(l2):
+        return None
+
+    # Exact dependence, as among one-hot columns, is common, and one more pass can confirm it.
+    null = np.zeros((width, dependent.sum()))
+    null[kept] = -inverse_factor @ factor[:rank, rank:][:, dependent]
+    null[rest[dependent], np.arange(null.shape[1])] = 1
+    null = _without_noise(null) * scale[:, None]
+    centre = (moments.mean[:width] - design.shift) @ null
+
+    def visit(rows: slice) -> tuple[np.ndarray]:
+        squares = (design.block(rows).times(null.T) - centre[:, None]) ** 2
+        return (squares.sum(axis=1) if weights is None else squares @ weights[rows],)
+
+    (leftover,) = design.accumulate(visit, null.shape[1])
+    if (leftover > (rounding @ np.abs(null)) ** 2).any():
+        return None
+    return Inverse(_project_out(null, root), ~varies | null.any(axis=1), inflation)
+
+
+def _by_qr(
+    design: Design,
+    targets: np.ndarray,
+    weights: np.ndarray | None,
+    l2: L2,
+    moments: Moments,
+    rounding: np.ndarray,
+) -> tuple[Inverse, np.ndarray]:
+    """Fold blocks of [1, X, targets] into one triangle, so that X is not copied."""
+    width, lead = design.width, int(design.intercept)
+    size = lead + width + len(targets)
+    triangle = np.zeros((size, size), order="F")
+    diagonal = np.arange(lead, lead + width)
+    triangle[diagonal, diagonal] = np.sqrt(l2)
+    step = max(256, 65_536 // size)
+    for start in range(0, len(design), step):
+        rows = slice(start, start + step)
+        block = np.ones((len(design.dense[rows]), size), order="F")
+        block[:, lead : lead + width] = design.expanded(rows)
+        block[:, lead + width :] = targets[:, rows].T
+        block[:, lead:] -= moments.mean
+        if weights is not None:
+            block *= np.sqrt(weights[rows, None])
+        triangle = lapack.dtpqrt(0, min(size, 16), triangle, block, True, True)[0]
+
+    varies = moments.scatter.diagonal()[:width] > rounding**2
+    unit = (rounding + 1e-13 * np.sqrt(l2))[varies]
+    factor = triangle[lead : lead + width, lead : lead + width][:, varies]
+    rotated = triangle[lead : lead + width, lead + width :]
+    left, singular, right = svd(factor / unit, full_matrices=False, lapack_driver="gesvd")
+    rank = np.count_nonzero(singular > np.sqrt(len(unit)))
+    root, null = np.zeros((width, rank)), np.zeros((width, len(unit) - rank))
+    null[varies] = _without_noise(right[rank:].T) / unit[:, None]
+    if rank == width:
+        root = solve_triangular(factor, np.eye(width))
+        coef = solve_triangular(factor, rotated).T
+    else:
+        root[varies] = right[:rank].T / singular[:rank] / unit[:, None]
+        root = _project_out(null, root)
+        coef = rotated.T @ left[:, :rank] @ root.T
+    return Inverse(root, ~varies | null.any(axis=1), np.inf), coef
+
+
+def _without_noise(null: np.ndarray) -> np.ndarray:
+    """Columns that take no part in a dependence get exact zeros in its vector."""
+    return np.where(np.abs(null) > 1e-7 * np.abs(null).max(axis=0, initial=0), null, 0)
+
+
+def _project_out(null: np.ndarray, root: np.ndarray) -> np.ndarray:
+    basis = np.linalg.qr(null)[0]
+    return root - basis @ (basis.T @ root)
+
+
+def _gradient(
+    design: Design,
+    targets: np.ndarray,
+    weights: np.ndarray | None,
+    coef: np.ndarray,
+    intercept: np.ndarray,
+    centre: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The weighted residuals' products with centred X, their sum, and their sum of squares."""
+    offset = (intercept + coef @ design.shift)[:, None]
+
+    def visit(rows: slice) -> tuple[np.ndarray, ...]:
+        block = design.block(rows)
+        residuals = targets[:, rows] - offset - block.times(coef)
+        weighted = residuals if weights is None else residuals * weights[rows]
+        return block.transposed_times(weighted), weighted.sum(1), (weighted * residuals).sum(1)
+
+    pull, level, squares = design.accumulate(visit, coef.size)
+    return pull - np.outer(level, centre - design.shift), level, squares

@@ -1,0 +1,122 @@
+"""Sufficient statistics for squared loss: one centred float64 pass, mergeable across chunks."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from schuss.linear.design import ALL, Design, Rows
+
+# BLAS reaches the machine's peak on wide blocks; on small ones, loading Numba would cost more.
+_KERNEL_WIDEST = 320
+_KERNEL_FEWEST_ENTRIES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Weighted means and centred cross-products of [X, targets]. Add two to merge them."""
+
+    weight: float
+    mean: np.ndarray  # (columns + outputs,)
+    scatter: np.ndarray  # (columns + outputs, columns + outputs)
+
+    @classmethod
+    def of(
+        cls,
+        design: Design,
+        targets: np.ndarray | None = None,
+        weights: np.ndarray | None = None,
+        rows: Rows = ALL,
+    ) -> Self:
+        """The moments of the given rows. `targets` and `weights` cover all the design's rows."""
+        targets = np.empty((0, len(design))) if targets is None else targets[:, rows]
+        weights = None if weights is None else weights[rows]
+        if design.sparse is not None and rows is not ALL:
+            design, rows = design.take(rows), ALL
+        # Sums are taken about a typical row and corrected after, which needs only one pass.
+        target_sample = np.sort(targets[:, :: targets.shape[1] // 16 + 1], axis=1)
+        origin = np.zeros(design.width + len(targets))
+        origin[: design.dense_width] = design.sample[len(design.sample) // 2]
+        origin[design.width :] = target_sample[:, target_sample.shape[1] // 2]
+        for _ in range(2):
+            products = _products(design, targets, weights, rows, origin)
+            design.require_finite(products)
+            weight = products[-1, -1]
+            offset = products[-1, :-1] / (weight or 1.0)
+            scatter = products[:-1, :-1] - np.outer(weight * offset, offset)
+            mean = origin + offset
+            cancelled = 1e4 * scatter.diagonal() < products.diagonal()[:-1]
+            cancelled[design.dense_width : design.width] = False
+            if not cancelled.any():
+                break
+            origin[cancelled] = mean[cancelled]
+        return cls(float(weight), mean, scatter)
+
+    def __add__(self, other: Self) -> Self:
+        weight = self.weight + other.weight
+        share = other.weight / (weight or 1.0)
+        apart = other.mean - self.mean
+        scatter = self.scatter + other.scatter + np.outer(self.weight * share * apart, apart)
+        return type(self)(weight, self.mean + share * apart, scatter)
+
+    def about(self, intercept: bool) -> Self:
+        """Without an intercept, a fit needs the products about zero."""
+        if intercept:
+            return self
+        scatter = self.scatter + np.outer(self.weight * self.mean, self.mean)
+        return replace(self, mean=np.zeros_like(self.mean), scatter=scatter)
+
+    def intercepts(self, coef: np.ndarray) -> np.ndarray:
+        """The best intercept for each row of coefficients."""
+        width = coef.shape[-1]
+        return self.mean[width:] - coef @ self.mean[:width]
+
+    def mean_squared_errors(self, coef: np.ndarray, intercepts: np.ndarray) -> np.ndarray:
+        """Of coefficients (..., outputs, columns) on the rows that these moments came from."""
+        width = coef.shape[-1]
+        gram, cross = self.scatter[:width, :width], self.scatter[width:, :width]
+        explained = ((2 * cross - coef @ gram) * coef).sum(axis=-1)
+        spread = np.maximum(self.scatter.diagonal()[width:] - explained, 0)
+        return spread / (self.weight or 1.0) + (self.intercepts(coef) - intercepts) ** 2
+
+
+def _products(
+    design: Design, targets: np.ndarray, weights: np.ndarray | None, rows: Rows, origin: np.ndarray
+) -> np.ndarray:
+    """Z' diag(weights) Z for Z = [[X, targets] - origin, 1]."""
+    dense, split, width = design.dense, design.dense_width, design.width
+    if isinstance(rows, slice):
+        dense = dense[rows]
+    count = targets.shape[1]
+    size = split + len(targets) + 1
+    compiled = (
+        design.sparse is None and size <= _KERNEL_WIDEST and count * size >= _KERNEL_FEWEST_ENTRIES
+    )
+
+    def visit(part: slice) -> tuple[np.ndarray, ...]:
+        x = dense[part] if isinstance(rows, slice) else dense[rows[part]]
+        y = targets[:, part].T - origin[width:]
+        w = np.ones(len(x)) if weights is None else weights[part]
+        if compiled:
+            from schuss.linear.gram_kernel import gram
+
+            return (gram(x, origin[:split], y, np.sqrt(w)),)
+        z = np.empty((len(x), size), order="F" if size < 16 or x.strides[0] < x.strides[1] else "C")
+        np.subtract(x, origin[:split], out=z[:, :split])
+        z[:, split:-1], z[:, -1] = y, 1.0
+        mixed: tuple[np.ndarray, ...] = ()
+        if design.sparse is not None:
+            from schuss.linear import sparse_kernels
+
+            sparse = replace(design.sparse, starts=design.sparse.starts[part.start : part.stop + 1])
+            mixed = sparse_kernels.transposed_times(sparse, z.T * w), sparse_kernels.gram(sparse, w)
+        if weights is not None:
+            z *= np.sqrt(w)[:, None]
+        return z.T @ z, *mixed
+
+    products, *mixed = design.accumulate(visit, (len(origin) + 1) ** 2, count)
+    if not mixed:
+        return products
+    whole = np.block([[products, mixed[0]], [mixed[0].T, mixed[1]]])
+    position = np.r_[:split, size : len(whole), split:size]
+    return whole[np.ix_(position, position)]

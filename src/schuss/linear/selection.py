@@ -1,0 +1,242 @@
+"""Cross-validated errors along a path of penalties, for squared loss.
+
+When the validation parts partition the rows, each is read once: a fold's training moments are the
+merged moments of the others, and its errors come from its own.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from operator import add
+
+import numpy as np
+
+from schuss.errors import SchussError
+from schuss.linear.design import Design, Rows, total_weight
+from schuss.linear.hessian import Cholesky
+from schuss.linear.least_squares import factorise
+from schuss.linear.moments import Moments
+from schuss.linear.problem import Fit, Penalty, Stop
+from schuss.linear.solve import has_cheap_gram, is_wide, ridge
+from schuss.linear.wide import row_space
+from schuss.threads import run_in_threads, thread_count
+
+Part = tuple[Design, np.ndarray, np.ndarray | None]  # with its targets and weights
+LARGEST_LEAVE_ONE_OUT = 5000  # rows or columns, whichever are fewer
+
+
+@dataclass(frozen=True)
+class Folds:
+    """Rows, split for cross-validation."""
+
+    design: Design
+    targets: np.ndarray
+    weights: np.ndarray | None
+    validation: Sequence[Rows]
+    training: Sequence[np.ndarray] | None = None  # None: the validation parts partition the rows
+
+    @classmethod
+    def of_splits(
+        cls,
+        design: Design,
+        targets: np.ndarray,
+        weights: np.ndarray | None,
+        splits: Sequence[tuple[np.ndarray, np.ndarray]],
+    ) -> "Folds":
+        """From pairs of (training rows, validation rows)."""
+        training, validation = zip(*splits, strict=True)
+        partition = all(_cover_once(parts, len(design)) for parts in (validation, *splits))
+        return cls(design, targets, weights, validation, None if partition else training)
+
+    @cached_property
+    def validation_moments(self) -> list[Moments]:
+        return [self._moments(rows) for rows in self.validation]
+
+    @cached_property
+    def training_moments(self) -> list[Moments]:
+        if self.training is not None:
+            return [self._moments(rows) for rows in self.training]
+        parts = self.validation_moments
+        return [reduce(add, parts[:fold] + parts[fold + 1 :]) for fold in range(len(parts))]
+
+    @cached_property
+    def moments(self) -> Moments:
+        if self.training is not None:
+            return Moments.of(self.design, self.targets, self.weights)
+        return reduce(add, self.validation_moments)
+
+    def _moments(self, rows: Rows) -> Moments:
+        return Moments.of(self.design, self.targets, self.weights, rows)
+
+    def target_variances(self) -> np.ndarray:
+        """(folds, outputs), over the validation rows."""
+        no_columns = Design.of(np.empty((len(self.design), 0)), threads=self.design.threads)
+        parts = [Moments.of(no_columns, self.targets, self.weights, r) for r in self.validation]
+        return np.array([part.scatter.diagonal() / part.weight for part in parts])
+
+    def split(self, fold: int) -> tuple[Part, Part]:
+        """Copies of a fold's training rows and validation rows."""
+        training, validation = (
+            (
+                self.design.take(rows),
+                self.targets[:, rows],
+                None if self.weights is None else self.weights[rows],
+            )
+            for rows in (self._training_rows(fold), self.validation[fold])
+        )
+        return training, validation
+
+    def _training_rows(self, fold: int) -> np.ndarray:
+        if self.training is not None:
+            return self.training[fold]
+        return np.delete(np.arange(len(self.design)), self.validation[fold])
+
+    def errors_by_moments(self, path: Callable[[Moments], np.ndarray]) -> np.ndarray:
+        """(penalties, folds, outputs), where `path` gives (penalties, outputs, columns)."""
+
+        def errors(fold: int) -> np.ndarray:
+            coef = path(training[fold].about(self.design.intercept))
+            intercepts = training[fold].intercepts(coef) * self.design.intercept
+            return validation[fold].mean_squared_errors(coef, intercepts)
+
+        training, validation = self.training_moments, self.validation_moments
+        return self._each_fold(errors, in_threads=self.design.width > 150)
+
+    def errors_by_refits(
+        self, path: Callable[[Design, np.ndarray, np.ndarray | None], Sequence[Fit]]
+    ) -> np.ndarray:
+        """(penalties, folds, outputs) mean squared errors, from a copy of each fold's rows."""
+
+        def errors(fold: int) -> np.ndarray:
+            training, (part, targets, weights) = folds.split(fold)
+            fits = path(*training)
+            coef = np.vstack([fit.coef for fit in fits])
+            level = np.hstack([fit.intercept for fit in fits]) + coef @ part.shift
+            scores = (part.times(coef) + level[:, None]).reshape(len(fits), len(self.targets), -1)
+            return np.average((scores - targets) ** 2, axis=2, weights=weights)
+
+        # Each fold in flight holds a copy of its rows, so large ones run in turn.
+        in_threads = self.design.entries < 30_000_000
+        folds = replace(self, design=replace(self.design, threads=1)) if in_threads else self
+        return self._each_fold(errors, in_threads)
+
+    def _each_fold(self, errors: Callable[[int], np.ndarray], in_threads: bool) -> np.ndarray:
+        threads = thread_count(self.design.threads) if in_threads else 1
+        return np.stack(run_in_threads(errors, range(len(self.validation)), threads), axis=1)
+
+
+def _cover_once(parts: Sequence[np.ndarray], rows: int) -> bool:
+    seen = np.zeros(rows, bool)
+    for part in parts:
+        seen[part] = True
+    return sum(map(len, parts)) == rows and bool(seen.all())
+
+
+def lasso_grid(
+    design: Design,
+    targets: np.ndarray,
+    weights: np.ndarray | None,
+    l1_ratio: float,
+    positive: bool,
+    moments: Moments | None,
+    count: int,
+    span: float,
+) -> np.ndarray:
+    """Alphas from where the first coefficient leaves zero down to `span` times that."""
+    if moments:
+        cross = moments.about(design.intercept).scatter[design.width :, : design.width]
+    else:
+        centred = targets - np.average(targets, 1, weights, keepdims=True) * design.intercept
+        cross = design.transposed_times(centred if weights is None else centred * weights)
+        design.require_finite(cross)
+    largest = (
+        Penalty(positive=positive).pull(-cross).max() / total_weight(design, weights) / l1_ratio
+    )
+    return largest * span ** np.linspace(0, 1, count) if largest > 0 else np.full(count, 1e-15)
+
+
+def ridge_errors(folds: Folds, l2s: np.ndarray) -> np.ndarray:
+    """(penalties, folds, outputs) mean squared errors. The design is not wider than tall."""
+    width = folds.design.width
+
+    def by_moments(moments: Moments) -> np.ndarray:
+        gram, cross = moments.scatter[:width, :width], moments.scatter[width:, :width]
+        factors = (Cholesky(gram, l2) for l2 in l2s)
+        return np.array([[factor.solve(pull) for pull in cross] for factor in factors])
+
+    if has_cheap_gram(folds.design, l2s.min()):
+        return folds.errors_by_moments(by_moments)
+    return folds.errors_by_refits(lambda *rows: [ridge(*rows, l2, Stop(1e-4)) for l2 in l2s])
+
+
+def lasso_errors(
+    folds: Folds, alphas: np.ndarray, l1_ratio: float, positive: bool, stop: Stop, by_moments: bool
+) -> np.ndarray:
+    """(penalties, folds) mean squared errors, for falling `alphas` that weigh the mean loss."""
+    from schuss.linear.lasso import path_by_moments, path_by_working_sets
+
+    def penalties(weight: float) -> list[Penalty]:
+        return [Penalty.elastic(alpha * weight, l1_ratio, positive) for alpha in alphas.tolist()]
+
+    def refit(design: Design, targets: np.ndarray, weights: np.ndarray | None) -> list[Fit]:
+        weight = total_weight(design, weights)
+        return list(path_by_working_sets(design, targets[0], weights, penalties(weight), stop))
+
+    def from_moments(moments: Moments) -> np.ndarray:
+        return path_by_moments(moments, penalties(moments.weight), stop)[:, None]
+
+    errors = folds.errors_by_moments(from_moments) if by_moments else folds.errors_by_refits(refit)
+    return errors[:, :, 0]
+
+
+def reduced(design: Design, l2: float, leave_one_out: bool) -> Design:
+    """A design with the same ridge predictions and, if it was wide, far fewer columns."""
+    if leave_one_out and design.sparse and min(len(design), design.width) > LARGEST_LEAVE_ONE_OUT:
+        raise SchussError(
+            f"Leave-one-out validation of a sparse matrix needs at most {LARGEST_LEAVE_ONE_OUT:,} "
+            f"rows or columns; X is {len(design):,} x {design.width:,}. Use cv=5."
+        )
+    wide = is_wide(design, l2) or (leave_one_out and design.width > len(design))
+    return row_space(design, l2).design if wide else design
+
+
+def leave_one_out(
+    design: Design,
+    targets: np.ndarray,
+    weights: np.ndarray | None,
+    l2s: np.ndarray,
+    moments: Moments,
+    residuals: np.ndarray | None = None,
+) -> np.ndarray:
+    """(penalties, outputs) weighted sums of squared errors of ridge fits that each lack one row.
+
+    Fills in `residuals` (penalties, outputs, rows) if given.
+    """
+    width, moments = design.width, moments.about(design.intercept)
+    # The SVD of a stable factor keeps the small eigenvalues that eigh(X'X) would lose.
+    inverse, _ = factorise(design, targets, weights, l2s.min(), moments)
+    basis, singular, _ = np.linalg.svd(inverse.root, full_matrices=False)
+    shrink = singular**2 / (1 + np.outer(l2s - l2s.min(), singular**2))
+    coef = (shrink[:, None] * (moments.scatter[width:, :width] @ basis)).reshape(-1, len(singular))
+    centre = (moments.mean[:width] - design.shift) @ basis
+    basis = np.ascontiguousarray(basis.T)
+
+    def visit(rows: slice) -> tuple[np.ndarray]:
+        total, step = np.zeros((len(l2s), len(targets))), max(256, 100_000 // (width + len(coef)))
+        for start in range(rows.start, rows.stop, step):
+            part = slice(start, min(start + step, rows.stop))
+            w = np.ones(part.stop - start) if weights is None else weights[part]
+            rotated = design.block(part).times(basis)
+            rotated -= centre[:, None]
+            errors = targets[:, part] - moments.mean[width:, None]
+            errors = errors - (coef @ rotated).reshape(len(l2s), len(targets), -1)
+            leverage = w * (
+                shrink @ np.square(rotated, out=rotated) + design.intercept / moments.weight
+            )
+            errors /= 1 - leverage[:, None]
+            total += errors**2 @ w
+            if residuals is not None:
+                residuals[:, :, part] = errors
+        return (total,)
+
+    return design.accumulate(visit, len(coef))[0]

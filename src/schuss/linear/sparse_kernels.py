@@ -1,0 +1,117 @@
+"""Products with compressed sparse rows. Unsigned indices spare Numba its test for negative ones."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from schuss.encoded import SparseRows
+from schuss.engine.jit import kernel
+from schuss.errors import SchussError
+
+
+def rows_of(matrix: Any) -> SparseRows:
+    """From a SciPy matrix, sharing its arrays where their types allow."""
+    matrix = matrix.tocsr()
+    starts, columns = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False)
+    return SparseRows(starts, columns, matrix.data, matrix.shape[1])
+
+
+def add_times(rows: SparseRows, coef: np.ndarray, scores: np.ndarray) -> None:
+    for output_coef, output_scores in zip(coef, scores, strict=True):
+        _add_times(*arrays(rows), np.ascontiguousarray(output_coef), output_scores)
+
+
+def transposed_times(rows: SparseRows, values: np.ndarray) -> np.ndarray:
+    sums = np.zeros((len(values), rows.width))
+    for output_values, output_sums in zip(values, sums, strict=True):
+        _add_transposed_times(*arrays(rows), np.array(output_values), output_sums)
+    return sums
+
+
+def sums_and_squares(rows: SparseRows, weights: np.ndarray) -> np.ndarray:
+    """(columns, 2): each column's weighted sum and weighted sum of squares."""
+    sums = np.zeros((rows.width, 2))
+    _add_sums_and_squares(*arrays(rows), np.array(weights), sums)
+    return sums
+
+
+def row_sums_and_squares(rows: SparseRows, weights: np.ndarray) -> np.ndarray:
+    """(rows, 2): each row's weighted sum and weighted sum of squares."""
+    sums = np.zeros((2, len(rows.starts) - 1))
+    squared = replace(rows, values=np.square(rows.values, dtype=np.float64))
+    add_times(rows, weights[None], sums[:1])
+    add_times(squared, weights[None], sums[1:])
+    return sums.T
+
+
+def gram(rows: SparseRows, weights: np.ndarray) -> np.ndarray:
+    """X' diag(weights) X, as a dense matrix."""
+    half = np.zeros((rows.width, rows.width))
+    _add_half_gram(*arrays(rows), np.array(weights), half)
+    return half + half.T
+
+
+def column_counts(matrix: Any) -> np.ndarray:
+    """Entries in each column of a SciPy CSR matrix, whose indices SciPy itself never checks."""
+    counts = np.zeros(matrix.shape[1], np.int64)
+    if (np.diff(matrix.indptr) < 0).any() or not _count(matrix.indices, counts):
+        raise SchussError(f"The sparse matrix X has indices outside its shape {matrix.shape}.")
+    return counts
+
+
+def arrays(rows: SparseRows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    return rows.starts.view(np.uint64), rows.columns.view(np.uint32), rows.values
+
+
+@kernel
+def _count(columns: np.ndarray, counts: np.ndarray) -> bool:
+    for column in columns:
+        if not 0 <= column < len(counts):
+            return False
+        counts[column] += 1
+    return True
+
+
+@kernel
+def _add_times(
+    starts: np.ndarray, columns: np.ndarray, values: np.ndarray, coef: np.ndarray, out: np.ndarray
+) -> None:
+    for row in range(len(starts) - 1):
+        total = 0.0
+        for entry in range(starts[row], starts[row + 1]):
+            total += values[entry] * coef[columns[entry]]
+        out[row] += total
+
+
+@kernel
+def _add_transposed_times(
+    starts: np.ndarray, columns: np.ndarray, values: np.ndarray, by: np.ndarray, out: np.ndarray
+) -> None:
+    for row in range(len(starts) - 1):
+        factor = by[row]
+        for entry in range(starts[row], starts[row + 1]):
+            out[columns[entry]] += values[entry] * factor
+
+
+@kernel
+def _add_sums_and_squares(
+    starts: np.ndarray, columns: np.ndarray, values: np.ndarray, by: np.ndarray, out: np.ndarray
+) -> None:
+    for row in range(len(starts) - 1):
+        for entry in range(starts[row], starts[row + 1]):
+            weighted = values[entry] * by[row]
+            out[columns[entry], 0] += weighted
+            out[columns[entry], 1] += weighted * values[entry]
+
+
+@kernel
+def _add_half_gram(
+    starts: np.ndarray, columns: np.ndarray, values: np.ndarray, by: np.ndarray, out: np.ndarray
+) -> None:
+    for row in range(len(starts) - 1):
+        for entry in range(starts[row], starts[row + 1]):
+            column, weighted = columns[entry], values[entry] * by[row]
+            out[column, column] += 0.5 * weighted * values[entry]
+            for earlier in range(starts[row], entry):
+                out[column, columns[earlier]] += weighted * values[earlier]

@@ -1,0 +1,108 @@
+"""A table of coefficients for people to read. Loading and printing one needs NumPy alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from schuss.errors import SchussError
+
+INTERCEPT = "(intercept)"
+UNIDENTIFIED = "A term that is constant, or a combination of others, has no standard error."
+_FIELDS = ("coefficient", "standard_error", "lower", "upper", "p_value")
+_MOST_LINES = 100
+_WIDEST_NAME = 44
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Summary:
+    """`str(summary)` is the table, and `to_dicts()` gives all of it as data."""
+
+    title: str
+    terms: tuple[str, ...]
+    outputs: tuple[str, ...]  # classes or targets; () if there is one output
+    values: np.ndarray  # (outputs, terms, 1), or (outputs, terms, 5) with all of _FIELDS
+    confidence: float = 0.95
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(
+        cls,
+        title: str,
+        terms: Sequence[str],
+        coefficients: np.ndarray,
+        errors: np.ndarray | None = None,
+        degrees_of_freedom: float = np.inf,
+        *,
+        outputs: Sequence[object] = (),
+        confidence: float = 0.95,
+        notes: Sequence[str] = (),
+    ) -> Self:
+        """`coefficients` and `errors` are (outputs, terms); an unknown standard error is NaN."""
+        if not 0 < confidence < 1:
+            raise SchussError(f"confidence must lie between 0 and 1, not {confidence!r}.")
+        columns = [coefficients]
+        if errors is not None:
+            from scipy.special import stdtr, stdtrit
+
+            reach = errors * stdtrit(degrees_of_freedom, (1 + confidence) / 2)
+            with np.errstate(all="ignore"):
+                p_values = 2 * stdtr(degrees_of_freedom, -np.abs(coefficients / errors))
+            columns += [errors, coefficients - reach, coefficients + reach, p_values]
+        values = np.stack(columns, axis=2)
+        return cls(title, tuple(terms), tuple(map(str, outputs)), values, confidence, tuple(notes))
+
+    def to_dicts(self) -> list[dict[str, Any]]:
+        """One dict for each output and term. Statistics that are not known are None."""
+        rows = []
+        for output, block in zip(self.outputs or [None], self.values.tolist(), strict=True):
+            for term, numbers in zip(self.terms, block, strict=True):
+                row: dict[str, Any] = {"output": output} if self.outputs else {}
+                known = {k: v for k, v in zip(_FIELDS, numbers, strict=False) if np.isfinite(v)}
+                rows.append(row | {"term": term} | dict.fromkeys(_FIELDS) | known)
+        return rows
+
+    def __str__(self) -> str:
+        share = f"{100 * self.confidence:g}%"
+        headings = ["coefficient", "std. error", f"{share} from", "to", "p-value"]
+        terms = len(self.terms)
+        shown = min(terms, max(10, _MOST_LINES // len(self.values)))
+        names = [_printable(term) for term in self.terms[:shown]]
+        width = min(max(map(len, names)), _WIDEST_NAME)
+        lines = [_printable(self.title)]
+        for output, block in zip(self.outputs or [None], self.values, strict=True):
+            lines += [""] if output is None else ["", f"For {_printable(output)}:"]
+            lines.append(" " * width + "".join(f"{h:>14}" for h in headings[: block.shape[1]]))
+            for name, numbers in zip(names, block, strict=False):
+                cells = map(_cell, numbers, (7, 4, 4, 4, 2))
+                lines.append(f"{name:<{width}}" + "".join(f"{cell:>14}" for cell in cells))
+        notes = list(self.notes)
+        if shown < terms:
+            notes.insert(0, f"{terms - shown:,} more terms are in summary().to_dicts() and --json.")
+        return "\n".join(lines + ([""] if notes else []) + [_printable(note) for note in notes])
+
+    __repr__ = __str__
+
+    def to_state(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        terms, outputs, notes = (tuple(map(str, state[k])) for k in ("terms", "outputs", "notes"))
+        values = np.asarray(state["values"], np.float64)
+        shape = (len(outputs) or 1, len(terms))
+        if not terms or values.shape not in ((*shape, 1), (*shape, len(_FIELDS))):
+            raise ValueError(f"a summary of {shape} terms has values of shape {values.shape}")
+        return cls(str(state["title"]), terms, outputs, values, float(state["confidence"]), notes)
+
+
+def _cell(number: float, digits: int) -> str:
+    if np.isnan(number):
+        return "-"
+    return f"{number:.0f}" if 10**digits <= abs(number) < 1e10 else f"{number:.{digits}g}"
+
+
+def _printable(text: str) -> str:
+    """Names come from the user's file, and must not act on the terminal."""
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)

@@ -1,0 +1,85 @@
+"""Wider than tall: with an L2 penalty or none, the solution lies in the span of the rows.
+
+Rotating into that span leaves an equivalent problem with at most as many columns as rows.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.linalg import lapack, solve_triangular, svd
+
+from schuss.linear.design import ALL, Design
+from schuss.linear.problem import Fit
+
+
+@dataclass(frozen=True)
+class RowSpace:
+    design: Design  # the centred rows, in an orthonormal basis of their span
+    mean: np.ndarray
+    to_columns: Callable[[np.ndarray], np.ndarray]
+
+    def lift(self, fit: Fit) -> Fit:
+        """A fit to the reduced design, in the original columns."""
+        coef = self.to_columns(fit.coef)
+        return replace(fit, coef=coef, intercept=fit.intercept - coef @ self.mean, uncertainty=None)
+
+
+def row_space(design: Design, l2: float) -> RowSpace:
+    """`l2` is the smallest penalty to come: directions that it swamps need no accuracy."""
+    products, mean = _row_products(design)
+    largest = products.diagonal().max()
+    factor, pivots, rank, _ = lapack.dpstrf(products.T, tol=1e-13 * largest, overwrite_a=True)
+    full_rank = len(design) - design.intercept
+    rank = min(rank, full_rank)
+    smallest = factor[rank - 1, rank - 1] ** 2 if rank == full_rank else 0
+    if rank == 0 or (design.sparse is None and smallest + l2 < 1e-7 * largest):
+        return _by_svd(design, mean)
+    reduced = np.empty((len(design), rank))
+    reduced[pivots - 1] = np.triu(factor[:rank]).T
+
+    def to_columns(coef: np.ndarray) -> np.ndarray:
+        mixture = np.zeros((len(coef), len(design)))
+        mixture[:, pivots[:rank] - 1] = solve_triangular(factor[:rank, :rank], coef.T).T
+        return design.transposed_times(mixture) - np.outer(mixture.sum(1), mean - design.shift)
+
+    return RowSpace(Design.of(reduced, design.intercept, design.threads), mean, to_columns)
+
+
+def _by_svd(design: Design, mean: np.ndarray) -> RowSpace:
+    x = design.expanded(ALL)
+    right, singular, left = svd((x - mean).T, full_matrices=False, overwrite_a=True)
+    size = np.sqrt(singular @ singular + len(design) * (mean @ mean))
+    singular[singular <= max(float(np.finfo(x.dtype).eps), 1e-14) * size] = 0
+    rank = max(1, int(np.count_nonzero(singular)))
+    reduced = Design.of(left[:rank].T * singular[:rank], design.intercept, design.threads)
+    return RowSpace(reduced, mean, lambda coef: coef @ right[:, :rank].T)
+
+
+def _row_products(design: Design) -> tuple[np.ndarray, np.ndarray]:
+    """X X' for X centred, and the centre."""
+    rows, split = design.dense.shape
+    mean = np.zeros(design.width)
+    products = np.zeros((rows, rows))
+
+    def visit(columns: slice) -> tuple[np.ndarray]:
+        block = design.dense[:, columns].astype(np.float64, copy=False)
+        if design.shift.any():
+            block = block - design.shift[columns]
+        mean[columns] = np.full(rows, 1 / rows) @ block
+        return (block @ block.T,)
+
+    if split:
+        (products,) = Design.of(design.dense.T, threads=design.threads).accumulate(visit, rows**2)
+    if design.sparse is not None:
+        from schuss.linear import sparse_kernels
+
+        columns = sparse_kernels.rows_of(design.csc.T)
+        products += sparse_kernels.gram(columns, np.ones(design.sparse.width))
+        mean[split:] = sparse_kernels.transposed_times(design.sparse, np.full((1, rows), 1 / rows))
+    design.require_finite(products)
+    if not design.intercept:
+        return products, np.zeros(design.width)
+    products -= products.mean(axis=0)
+    products -= products.mean(axis=1)[:, None]
+    return products, mean + design.shift
