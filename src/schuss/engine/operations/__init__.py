@@ -1,0 +1,56 @@
+"""The operations that a task can name. Each is `f(task, run, part)` on one region of the task.
+
+They are compiled one by one and called through their addresses. Numba would otherwise optimise
+each again inside every caller, and a process would have to load those that it does not use.
+"""
+
+import logging
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from numba.core.ccallback import CFunc
+from numba.core.registry import cpu_target
+
+from schuss.engine.jit import BARE, KernelCache
+from schuss.engine.records import PART, RUN, TASK
+
+ARGUMENTS = tuple(numba.from_dtype(each) for each in (TASK, RUN, PART))
+_compiling = threading.RLock()
+
+
+class Operation:
+    """A decorator. The function is loaded from the cache when its address is first needed."""
+
+    everything: list["Operation"] = []  # noqa: RUF012
+
+    def __init__(self, function: Callable[[Any, Any, Any], None]) -> None:
+        self.name = function.__name__
+        self.compiled = CFunc(function, (ARGUMENTS, numba.void), {}, BARE)
+        self.compiled._cache = KernelCache(function)
+        Operation.everything.append(self)
+
+    @property
+    def address(self) -> int:
+        with _compiling:
+            if self.compiled.address is None and not self.is_cached():
+                compile_everything()
+            return self.load()
+
+    def is_cached(self) -> bool:
+        return self.compiled._cache.path(ARGUMENTS, cpu_target.target_context).exists()
+
+    def load(self) -> int:
+        if self.compiled.address is None:
+            self.compiled.compile()
+        return self.compiled.address
+
+
+def compile_everything() -> None:
+    """All at once, so that no later network has to wait."""
+    logging.getLogger("schuss").warning(
+        "Compiling the engine for this CPU. This takes about 15 seconds, once."
+    )
+    for operation in Operation.everything:
+        operation.load()

@@ -1,0 +1,162 @@
+"""Operations that look values up in a table: codes, bags of tokens and piecewise-linear maps.
+
+Their outputs lie side by side in one row, so y and dy need not start on a line.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import float32
+
+from schuss.engine.jit import helper
+from schuss.engine.operations import Operation
+from schuss.engine.operations.inputs import LOOK_AHEAD, request_row
+from schuss.engine.pointers import at, floats, int32s, int64s, prefetch, row
+from schuss.engine.records import CURVES, LINE
+from schuss.engine.vectors import fold
+
+count_reached = fold(lambda edge, x: np.where(edge <= x, 1.0, 0.0))
+
+
+@helper
+def codes_of(task: Any, run: Any, i: int) -> Any:
+    return at(int32s(run.codes), int64s(run.chosen)[i] * run.code_columns + task.first)
+
+
+@helper
+def add_scaled(count: int, total: Any, x: Any, factor: float) -> None:
+    for j in range(count):
+        total[j] += x[j] * factor
+
+
+@helper
+def destination(tensor: Any, run: Any) -> tuple[Any, float]:
+    """Where a table's gradient is added, and with what factor."""
+    if tensor.direct:
+        return floats(tensor.weights), float32(-run.rate)
+    return floats(tensor.gradient), float32(1)
+
+
+@Operation
+def one_hot(task: Any, run: Any, part: Any) -> None:
+    """For code column `first`. Codes below `choice` have no column, and give all zeros."""
+    for i in range(part.top, part.bottom):
+        y = row(task.y, i)
+        for j in range(task.width):
+            y[j] = 0
+        column = codes_of(task, run, i)[0] - task.choice
+        if column >= 0:
+            y[column] = 1
+
+
+@Operation
+def embed(task: Any, run: Any, part: Any) -> None:
+    """For each of `depth` code columns from `first` on, y gets that row of the table w."""
+    size = task.w.stride
+    for i in range(part.top, part.bottom):
+        codes = codes_of(task, run, i)
+        for column in range(task.depth):
+            y, vector = at(row(task.y, i), column * size), row(task.w, codes[column])
+            for j in range(size):
+                y[j] = vector[j]
+
+
+@Operation
+def embed_back(task: Any, run: Any, part: Any) -> None:
+    size = task.w.stride
+    table, factor = destination(task.tensor, run)
+    for i in range(run.rows):
+        codes = codes_of(task, run, i)
+        for column in range(task.depth):
+            dy = at(row(task.dy, i), column * size)
+            add_scaled(size, at(table, codes[column] * size), dy, factor)
+
+
+@Operation
+def sum_bag(task: Any, run: Any, part: Any) -> None:
+    """y = the sparse rows' `depth` columns from `first` on, times the table w."""
+    starts, columns, values = int64s(run.starts), int32s(run.columns), floats(run.values)
+    table, size, first, depth = row(task.w, 0), task.w.stride, task.first, task.depth
+    for i in range(part.top, part.bottom):
+        prefetch(at(starts, request_row(run, i)))
+        soon = int64s(run.order)[min(run.position + i + LOOK_AHEAD // 2, run.total - 1)]
+        for entry in range(starts[soon], starts[soon + 1] + LINE - 1, LINE):
+            prefetch(at(columns, entry))
+            prefetch(at(values, entry))
+        chosen = int64s(run.chosen)[i]
+        for j in range(size):
+            total = float32(0)
+            for entry in range(starts[chosen], starts[chosen + 1]):
+                token = columns[entry] - first
+                if 0 <= token < depth:
+                    total += values[entry] * table[token * size + j]
+            row(task.y, i)[j] = total
+
+
+@Operation
+def sum_bag_back(task: Any, run: Any, part: Any) -> None:
+    starts, columns, values = int64s(run.starts), int32s(run.columns), floats(run.values)
+    size, first, depth = task.w.stride, task.first, task.depth
+    table, factor = destination(task.tensor, run)
+    for i in range(run.rows):
+        chosen = int64s(run.chosen)[i]
+        for j in range(size):
+            slope = row(task.dy, i)[j] * factor
+            for entry in range(starts[chosen], starts[chosen + 1] if slope else 0):
+                token = columns[entry] - first
+                if 0 <= token < depth:
+                    table[token * size + j] += values[entry] * slope
+
+
+# A piecewise-linear map learns how much each of its curves rises within each bin. `depth` columns
+# of x are mapped. A row of `extra` describes one of them: its position in x, its number of bins,
+# where its bins start in the table, and where its edges start in `salt`, the array of all edges.
+# w holds the curves' heights at the edges, and dx keeps each row's bin and place in it.
+
+
+@Operation
+def accumulate_rises(task: Any, run: Any, part: Any) -> None:
+    for column in range(task.depth):
+        about = int32s(task.extra.address + 16 * column)
+        rises = at(floats(task.tensor.weights), about[2] * CURVES)
+        heights = row(task.w, about[2] + column)
+        for j in range(about[1] * CURVES):
+            heights[j + CURVES] = heights[j] + rises[j]
+
+
+@Operation
+def interpolate(task: Any, run: Any, part: Any) -> None:
+    for column in range(task.depth):
+        about = int32s(task.extra.address + 16 * column)
+        position, bins, first_knot = about[0], about[1], about[2] + column
+        edges = at(floats(task.salt), about[3])
+        for i in range(part.top, part.bottom):
+            x = row(task.x, i)[position]
+            low = int(count_reached(bins - 1, at(edges, 1), x))
+            share = (x - edges[low]) / (edges[low + 1] - edges[low])
+            share = min(max(share, float32(0)), float32(1))
+            place = at(row(task.dx, i), 2 * column)
+            place[0], place[1] = low, share
+            y, heights = at(row(task.y, i), CURVES * column), row(task.w, first_knot + low)
+            for j in range(CURVES):
+                y[j] = heights[j] + share * (heights[j + CURVES] - heights[j])
+
+
+@Operation
+def interpolate_back(task: Any, run: Any, part: Any) -> None:
+    """A rise counts in full for the rows in later bins, and in part for those in its own."""
+    by_bin = floats(part.temporary)
+    for column in range(task.depth):
+        about = int32s(task.extra.address + 16 * column)
+        bins, gradient = about[1], at(floats(task.tensor.gradient), about[2] * CURVES)
+        for j in range((bins + 1) * CURVES):
+            by_bin[j] = 0
+        for i in range(run.rows):
+            place, dy = at(row(task.dx, i), 2 * column), at(row(task.dy, i), CURVES * column)
+            low, share = int(place[0]) * CURVES, place[1]
+            for j in range(CURVES):
+                by_bin[low + j] += dy[j]
+                gradient[low + j] += dy[j] * share
+        for j in range(bins * CURVES - 1, -1, -1):
+            gradient[j] += by_bin[j + CURVES]
+            by_bin[j] += by_bin[j + CURVES]

@@ -1,0 +1,93 @@
+"""Weights, stored as the kernels want them, beside their gradient and optimiser state."""
+
+from typing import Any
+
+import numpy as np
+
+from schuss.engine.records import LINE, PANEL, aligned_zeros, padded
+
+WEIGHTS, GRADIENT, FIRST, SECOND, AVERAGE = range(5)
+# Up to this many outputs, dot products along the inputs beat lines that are mostly padding.
+NARROW = 4
+
+
+class Parameter:
+    """An array stored flat. `read` and `write` hide the layout.
+
+    `l1` and `l2` are penalties in the loss. `decays` says whether the optimiser's own weight
+    decay and lasso apply.
+    """
+
+    def __init__(
+        self,
+        initial: np.ndarray,
+        *,
+        l1: float = 0.0,
+        l2: float = 0.0,
+        decays: bool = True,
+        trainable: bool = True,
+    ) -> None:
+        self.shape = initial.shape
+        self.l1, self.l2, self.decays, self.trainable = l1, l2, decays, trainable
+        self.size = padded(self.stored_size())
+        # Slots a whole number of pages apart would compete for the same cache sets.
+        spacing = self.size + (13 * LINE - self.size) % 1024 if self.size > 1024 else self.size
+        self.slots = aligned_zeros(5, spacing)
+        self.write(initial)
+
+    def stored_size(self) -> int:
+        return int(np.prod(self.shape))
+
+    def address(self, slot: int = WEIGHTS) -> int:
+        return self.slots[slot].ctypes.data
+
+    def pieces(self, stored: np.ndarray) -> list[tuple[Any, np.ndarray]]:
+        """Pairs of an index into the array and the view of one slot that holds those entries."""
+        return [(..., stored[: self.stored_size()].reshape(self.shape))]
+
+    def read(self, slot: int = WEIGHTS) -> np.ndarray:
+        array = np.empty(self.shape, np.float32)
+        for index, view in self.pieces(self.slots[slot]):
+            array[index] = view
+        return array
+
+    def write(self, array: np.ndarray, slot: int = WEIGHTS) -> None:
+        if array.shape != self.shape:
+            raise ValueError(f"expected an array of shape {self.shape}, not {array.shape}")
+        for index, view in self.pieces(self.slots[slot]):
+            view[...] = array[index]
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state, slots=aligned_zeros(*state["slots"].shape))
+        self.slots[...] = state["slots"]
+
+
+class Kernel(Parameter):
+    """A matrix of (inputs, outputs), stored as panels of columns, or transposed if it is narrow."""
+
+    @property
+    def is_narrow(self) -> bool:
+        return self.shape[1] <= NARROW
+
+    @property
+    def stored_rows(self) -> int:
+        return self.shape[1] if self.is_narrow else padded(self.shape[0])
+
+    @property
+    def panel(self) -> int:
+        return padded(self.shape[0]) if self.is_narrow else PANEL
+
+    def stored_size(self) -> int:
+        return self.stored_rows * padded(self.shape[0 if self.is_narrow else 1])
+
+    def pieces(self, stored: np.ndarray) -> list[tuple[Any, np.ndarray]]:
+        inputs, outputs = self.shape
+        rows = self.stored_rows
+        if self.is_narrow:
+            return [(..., stored[: self.size].reshape(rows, -1)[:, :inputs].T)]
+        pieces = []
+        for left in range(0, outputs, PANEL):
+            right = min(left + PANEL, outputs)
+            panel = stored[left * rows : padded(right) * rows].reshape(rows, -1)
+            pieces.append((np.s_[:, left:right], panel[:inputs, : right - left]))
+        return pieces
