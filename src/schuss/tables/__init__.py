@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Unpack
 
 from schuss.tables.column import Column, Kind
 from schuss.tables.forks import require_polars
-from schuss.tables.formats import check_output_format
 from schuss.tables.options import ReadOptions
+from schuss.tables.paths import check_output_format, source_files
 from schuss.tables.schema import Schema, Table
 
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ __all__ = [
     "read_table",
     "read_typed",
     "require_polars",
+    "source_files",
     "write_table",
 ]
 

@@ -56,7 +56,7 @@ def as_text(value: object) -> str | None:
     if getattr(value, "dtype", None) is not None and hasattr(value, "tolist"):  # from NumPy
         if value.dtype.kind in "mM":  # type: ignore[attr-defined]
             value = value.astype(f"{value.dtype.kind}8[us]")  # type: ignore[attr-defined]
-        return as_text(value.tolist())  # type: ignore[attr-defined]
+        return as_text(value.tolist())
     text = str(value)
     return None if text in ("<NA>", "NaT") else text  # pandas' own gaps
 

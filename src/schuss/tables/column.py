@@ -3,6 +3,7 @@
 Whole columns (`convert`) and single rows (`rows`) both ask these methods, so they agree.
 """
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from datetime import date
@@ -52,6 +53,7 @@ class Column:
     unit: str = ""  # the currency, percent sign or unit beside the numbers
     date_order: str | None = None  # if the cells showed one
     levels: tuple[str, ...] = ()  # of text, commonest first, unless they were too many
+    verbatim: bool = False  # text in which even NA is a level
     missing: tuple[str, ...] = ()  # the user's own spellings of a gap
 
     @cached_property
@@ -60,7 +62,8 @@ class Column:
 
     def respell(self, text: str) -> str | None:
         """A cleaned cell of text as it was first spelt, or None if it is a gap."""
-        if text in self.missing or (text.lower() in GAPS and text not in self._levels.exact):
+        usual_gap = text.lower() in GAPS and not (self.verbatim or text in self._levels.exact)
+        if usual_gap or not text or text in self.missing:
             return None
         candidates = self._levels.candidates(text)
         if len(candidates) > 1:
@@ -108,7 +111,7 @@ class Column:
 
     def to_state(self) -> dict[str, Any]:
         """The kind, and whatever differs from the defaults."""
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        values: dict[str, Any] = {field.name: getattr(self, field.name) for field in fields(self)}
         return {k: list(v) if isinstance(v, tuple) else v for k, v in values.items() if v}
 
     @classmethod
@@ -116,7 +119,7 @@ class Column:
         lists = {key: tuple(state[key]) for key in ("levels", "missing") if key in state}
         column = cls(**{**state, **lists})
         texts = (column.unit, *column.levels, *column.missing)
-        flags = (column.whole, column.codes, column.fractions, column.grouped)
+        flags = (column.whole, column.codes, column.fractions, column.grouped, column.verbatim)
         if not (
             column.kind in get_args(Kind)
             and column.decimal in (None, *numbers.OTHER_MARK)
@@ -146,6 +149,10 @@ def wrong_kind(cell: str, column: Column, context: Context) -> CellFault:
             cell,
             f"does not fit the column's date order, {order}. If the whole file is in another "
             "order, name it with date_order (--date-order).",
+        )
+    if column.kind == "date" and re.fullmatch(r"[0-9]{5}(\.[0-9]+)?", cell):
+        return CellFault(
+            cell, "is not a date, but may be a spreadsheet's day number. Format it as a date there."
         )
     expected = {"number": "a number", "date": "a date", "boolean": "true or false"}[column.kind]
     if column.kind == "number" and context.decimal:

@@ -193,7 +193,7 @@ def read_truth(cells: pl.Series, *, any_spelling: bool) -> pl.Series:
 def read_text(cells: pl.Series, column: Column) -> pl.Series:
     """Cleaned cells, spelt as the column's known levels were."""
     if not column.levels:
-        return without_gaps(cells, GAPS, column.missing)
+        return without_gaps(cells, frozenset({""}) if column.verbatim else GAPS, column.missing)
     distinct = cells.drop_nulls().unique(maintain_order=True)
     unknown = distinct.filter(~distinct.is_in(column.levels)) if not column.missing else distinct
     changes = {text: level for text in unknown if (level := column.respell(text)) != text}

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import groupby, islice
 
 import polars as pl
 from charset_normalizer import from_bytes
@@ -16,7 +16,7 @@ from schuss.tables.options import ReadOptions, both_ways
 from schuss.tables.raw import RawTable, column_names
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # in order of preference
-_SEPARATORS = ",;\t|"
+_SEPARATORS = "\t;,|"  # a tie goes to the first: cells hold commas more often than tabs
 
 
 def to_utf8(data: bytes, origin: str) -> bytes:
@@ -76,18 +76,20 @@ def read_delimited(data: bytes, origin: str, options: ReadOptions) -> RawTable:
 
 
 def _separator_of(data: bytes) -> str:
-    """The separator that gives the most lines the same number of cells."""
+    """The separator under which a table appears: the longest run of equally wide rows."""
     lines = [line[:20_000].decode(errors="ignore") for line in islice(io.BytesIO(data), 40)]
 
-    def regularity(separator: str) -> tuple[int, int]:
+    def table_height(separator: str) -> int:
         try:
             rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
         except csv.Error:
-            return 0, 0
+            return 0
         width = layout.usual_width(rows)
-        return (sum(len(row) == width for row in rows), width) if width > 1 else (0, 0)
+        runs = (len(list(run)) for length, run in groupby(rows, len) if length == width > 1)
+        return max(runs, default=0)
 
-    return max(_SEPARATORS, key=regularity)
+    heights = {separator: table_height(separator) for separator in _SEPARATORS}
+    return max(heights, key=heights.__getitem__) if any(heights.values()) else ","
 
 
 class _Page:
@@ -131,7 +133,8 @@ def _without_footer(
 ) -> tuple[bytes, list[tuple[int, list[str]]]]:
     """The body up to its last row of data, and each credit with its offset in lines from there."""
     end = len(body) - body.endswith(b"\n")
-    starts, tail = [len(body)], []
+    starts = [len(body)]
+    tail: list[list[str]] = []
     while end >= 0 and len(tail) < layout.FOOT_ROWS and body:
         start = body.rfind(b"\n", 0, end) + 1
         line = body[start:end]

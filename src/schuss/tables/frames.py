@@ -13,6 +13,7 @@ from schuss.errors import SchussError
 from schuss.tables import limits, numbers
 from schuss.tables.cells import TYPED_GAPS, as_text, clean
 from schuss.tables.raw import RawTable, column_names
+from schuss.tables.rows import flattened
 
 _NATIVE_TYPES: dict[frozenset[type], Any] = {
     frozenset({str}): pl.String,
@@ -45,7 +46,7 @@ def _columns_of(source: Any) -> tuple[Sequence[object], Iterable[Any]]:
     if isinstance(source, pl.Series) or (hasattr(source, "iloc") and source.ndim == 1):
         source = source.to_frame()
     if isinstance(source, pl.DataFrame):
-        source = _flattened(source)
+        source = _unnested(source)
         return source.columns, source.iter_columns()
     if hasattr(source, "iloc"):
         return list(source.columns), (values for _, values in source.items())
@@ -55,6 +56,7 @@ def _columns_of(source: Any) -> tuple[Sequence[object], Iterable[Any]]:
         column_names(getattr(source, "column_names", []), "the table")
         return _columns_of(pl.DataFrame(source))
     if isinstance(source, list | tuple) and all(isinstance(row, Mapping) for row in source):
+        source = list(map(flattened, source))
         keys = list(dict.fromkeys(key for row in source for key in row))
         return keys, ([row.get(key) for row in source] for key in keys)
     if isinstance(source, list | tuple):
@@ -79,7 +81,7 @@ def _columns_of_array(array: np.ndarray) -> tuple[Sequence[object], Iterable[Any
     return [f"x{index}" for index in range(array.shape[1])], np.asanyarray(array).T
 
 
-def _flattened(frame: pl.DataFrame) -> pl.DataFrame:
+def _unnested(frame: pl.DataFrame) -> pl.DataFrame:
     """Nested records become columns such as `address.city`."""
     while nested := [name for name, dtype in frame.schema.items() if dtype == pl.Struct]:
         frame = frame.unnest(nested, separator=".")
@@ -122,7 +124,7 @@ def _from_pandas(values: Any, name: str) -> pl.Series:
             return pl.DataFrame({"code": series}).to_struct(name)
         return series.cast(pl.Categorical) if levels.dtype == pl.String else series
     if getattr(values.dtype, "storage", None) == "pyarrow":
-        return _simplified(pl.from_pandas(values).alias(name))
+        return _simplified(pl.Series(name, values))
     if values.dtype.kind == "M":
         return _from_numpy(values.dt.tz_convert(None).to_numpy(), name)
     return _from_objects(values.to_numpy(dtype=object, na_value=None).tolist(), name)

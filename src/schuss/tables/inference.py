@@ -2,21 +2,20 @@
 
 import re
 from dataclasses import replace
+from typing import cast
 
 import polars as pl
 
 from schuss.tables import convert, dates, known, numbers
-from schuss.tables.cells import GAPS, TRUE_AND_FALSE, TYPED_GAPS, shown
+from schuss.tables.cells import TRUE_AND_FALSE, TYPED_GAPS, shown
 from schuss.tables.column import CellFault, Column, Context, Kind, MixedUnits
 from schuss.tables.convert import Converted
+from schuss.tables.levels import as_levels
 from schuss.tables.options import both_ways, set_type
 
-# Levels are remembered so that later spellings can be matched. Free text is not.
-_MOST_LEVEL_BYTES = 500_000
-_LONGEST_LEVEL = 100
 _SAMPLE = 64
+_OPEN_ENDED = re.compile(r"[<>]=? ?\d+|\d+ ?(\+|(or )?more)")  # the last of 0, 1, 2, 3+
 _CODE = re.compile(r"[A-Za-z]{1,4}[-_/]?\d{3,}|\d{3,}[-_/]?[A-Za-z]{1,4}|\d+(-\d+)+")
-_REGIONS = frozenset({"EU", "EMEA", "APAC", "LATAM"})
 
 
 def infer(cells: pl.Series, blank: Column, context: Context) -> Converted:
@@ -26,7 +25,7 @@ def infer(cells: pl.Series, blank: Column, context: Context) -> Converted:
         read = infer(known.bare(cells), blank, context)
         return replace(read, column=replace(read.column, codes=True))
     if dtype == pl.Categorical:
-        return as_levels(convert.cleaned(cells.cast(pl.String)), blank)
+        return as_levels(convert.cleaned(cells.cast(pl.String)), blank, verbatim=True)
     if dtype == pl.String:
         read = _infer_from_text(cells, blank, context)
     elif dtype.is_numeric():
@@ -44,8 +43,12 @@ def described(read: Converted) -> Converted:
     if column.kind != "number":
         return read
     whole = values.dtype == pl.Int64
-    fractions = not whole and values.min() >= -1 and values.max() <= 1  # type: ignore[operator]
+    fractions = not whole and _largest(values) <= 1
     return replace(read, column=replace(column, whole=whole, fractions=fractions))
+
+
+def _largest(values: pl.Series) -> float:
+    return max(cast(float, values.max()), -cast(float, values.min()))
 
 
 def _infer_from_text(cells: pl.Series, blank: Column, context: Context) -> Converted:
@@ -86,7 +89,7 @@ def _unless_codes(read: Converted, cells: pl.Series, blank: Column) -> Converted
         return as_levels(convert.cleaned(cells), blank)  # words such as None may be its levels
     if values.dtype == pl.Int64:
         pattern, reason = numbers.ZERO_PADDED, "starts with a zero"
-    elif max(values.max(), -values.min()) >= 2**63:  # type: ignore[operator, type-var]
+    elif _largest(values) >= 2**63:
         pattern, reason = "^[0-9]{19,}$", "is too long for an amount"
     else:
         return read
@@ -104,7 +107,7 @@ def _with_strays(read: Converted, present: pl.Series, cells: pl.Series, blank: C
     distinct = read.values.drop_nulls().n_unique()
     if read.values.dtype == pl.Int64:  # whole numbers may be sizes, seats or invoices
         codes = present.str.contains(numbers.ZERO_PADDED).any() or _CODE.fullmatch(strays[0])
-        lone = len(strays) == 1 and distinct >= 4
+        lone = len(strays) == 1 and distinct > 2 and not _OPEN_ENDED.fullmatch(strays[0])
         measured = not codes and (distinct > 20 or lone)
     else:
         measured = distinct > 1
@@ -119,31 +122,3 @@ def _with_strays(read: Converted, present: pl.Series, cells: pl.Series, blank: C
         )
     note = f"as text, because {shown(strays[0])} is not a {kind}"
     return replace(as_levels(cells, blank), note=note)
-
-
-def as_levels(cells: pl.Series, blank: Column) -> Converted:
-    """Cleaned cells as a column of text."""
-    counts = cells.drop_nulls().alias("level").value_counts()
-    spellings = counts["level"]
-    levels = convert.without_gaps(spellings, GAPS, blank.missing)
-    gaps = spellings.filter(levels.is_null()).sort().to_list()
-    if "NA" in gaps and "NA" not in blank.missing and _are_places(levels.drop_nulls()):
-        gaps.remove("NA")
-    if gaps:
-        cells = cells.set(cells.is_in(gaps).fill_null(False), None)
-        counts = counts.filter(~spellings.is_in(gaps))
-    if counts.is_empty():
-        return Converted(cells, replace(blank, kind="empty"))
-    lengths = counts["level"].str.len_bytes()
-    kept: tuple[str, ...] = ()
-    if lengths.sum() <= _MOST_LEVEL_BYTES and lengths.max() <= _LONGEST_LEVEL:  # type: ignore[operator]
-        kept = tuple(counts.sort("count", "level", descending=[True, False])["level"].to_list())
-    return Converted(cells, replace(blank, kind="text", levels=kept))
-
-
-def _are_places(levels: pl.Series) -> bool:
-    """Whether NA, beside these levels, is Namibia or North America."""
-    if not 0 < len(levels) < 300:
-        return False
-    countries = len(levels) > 1 and levels.str.contains("^[A-Z]{2}$").all()
-    return countries or not _REGIONS.isdisjoint(levels)

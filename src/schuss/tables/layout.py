@@ -19,7 +19,7 @@ HEAD_ROWS = 100  # the header is looked for among these
 FOOT_ROWS = 20  # and credits among these
 
 _REMARK = re.compile(
-    r"[#*©]+ |©|```|-{3,}$|\(\d+ rows?( affected)?\)$|sep=.$|(copyright|generated|exported) "
+    r"[#*©]+ |©|```|-{3,}$|\(\d+ rows?( affected)?\)$|sep=.?$|(copyright|generated|exported) "
     r"|(data )?(sources?|notes?|credits?|quelle|fuente|generated|exported)\s*:",
     re.IGNORECASE,
 )
@@ -65,13 +65,16 @@ def _is_title(rows: Sequence[Row], index: int, width: int) -> bool:
     cells = filled(row)
     if _REMARK.match(cells[0]) and (len(cells) < width or width == 1):
         return True
-    if len(cells) >= width and not cells[0].endswith(":"):
+    if len(cells) >= width > 1 and not cells[0].endswith(":"):
         return False
     below = next((other for other in rows[index + 1 :] if filled(other)), None)
     if below is None:
         return False
     if not filled(rows[index + 1]) and not any(map(is_value, filled(below))):
-        return True
+        # In a single column the blank may be a gap, unless a name above values follows it.
+        return width > 1 or is_value((filled(rows[-1]) or [""])[0])
+    if width == 1:
+        return False
     if cells[0].endswith(":") and len(cells) <= 2 and not filled(below)[-1].endswith(":"):
         return True
     if len(cells) == 1 and (clean(row[0]) or len(row) < width):
@@ -151,6 +154,9 @@ def trim(
                 else f"Skipped {count:,} {what} rows, the first at {first}."
             )
             frame, lines = frame.filter(~unwanted), lines.filter(~unwanted)
+    if frame.width == 1 and (blank := _is_blank(frame.to_series())).any():
+        first = where(lines.filter(blank)[0])
+        notes.append(f"There is one column, so a blank row is a gap. The first is at {first}.")
     if frame.height > 1 and _starts_with_units(frame):
         notes.append(skipped("a row of units", where(lines[0]), _row(frame, 0)))
         frame, lines = frame[1:], lines[1:]
@@ -192,7 +198,9 @@ def _header_rows(frame: pl.DataFrame) -> pl.Series:
 def _starts_with_units(frame: pl.DataFrame) -> bool:
     first = _row(frame, 0)
     units = [cell for cell in first if cell and cell.lower() not in TYPED_GAPS]
-    if not units or any(map(is_value, units)):
+    if not units:
+        return frame.width > 1 and "-" in first
+    if any(map(is_value, units)):
         return False
     below = zip(*(_row(frame, index) for index in range(1, min(frame.height, 6))), strict=True)
     over_values = 0

@@ -1,6 +1,7 @@
 """Matching column names and text levels that a later file spells a little differently."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from decimal import Decimal
 
@@ -12,20 +13,29 @@ _NUMBER = re.compile(r"[-+]?[0-9]{1,40}(?:\.[0-9]{0,40})?")
 
 def fold(text: str) -> str:
     """The same for texts that differ only in letter case or spacing."""
-    return " ".join(clean(text).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", clean(text)).casefold().split())
 
 
-def match_names(wanted: Collection[str], given: Iterable[str], origin: str) -> dict[str, str]:
+def _fold_name(name: str) -> str:
+    """MinTemp, min_temp and Min Temp are one name."""
+    return re.sub("[ _]", "", fold(name))
+
+
+def match_names(
+    wanted: Collection[str], given: Iterable[str], origin: str, optional: Collection[str] = ()
+) -> dict[str, str]:
     """The given name for each wanted one: the same name, or else the one that folds to it."""
     given = dict.fromkeys(given)
+    if all(name in given for name in wanted):
+        return {name: name for name in wanted}
     spare: dict[str, list[str]] = {}
     for name in given:
         if name not in wanted:
-            spare.setdefault(fold(name), []).append(name)
+            spare.setdefault(_fold_name(name), []).append(name)
     matched, absent = {}, []
     for name in wanted:
         # Popped, so that one given column never stands in for two.
-        candidates = [name] if name in given else spare.pop(fold(name), [])
+        candidates = [name] if name in given else spare.pop(_fold_name(name), [])
         if len(candidates) > 1:
             raise SchussError(
                 f"Column {name!r} could be {' or '.join(map(repr, candidates))} in {origin}. "
@@ -33,7 +43,7 @@ def match_names(wanted: Collection[str], given: Iterable[str], origin: str) -> d
             )
         if candidates:
             matched[name] = candidates[0]
-        else:
+        elif name not in optional:
             absent.append(name)
     if absent:
         raise _absent_columns(absent, list(given), [n for ns in spare.values() for n in ns], origin)

@@ -7,7 +7,7 @@ from schuss.errors import SchussError, did_you_mean
 from schuss.tables.dates import ORDERS
 
 _CHOICES = {"decimal": (".", ","), "date_order": ORDERS}
-_TYPES = ("number", "text", "boolean", "date")
+_TYPES = ("number", "text", "boolean", "date", "verbatim")
 
 
 class ReadOptions(TypedDict, total=False):
@@ -19,7 +19,7 @@ class ReadOptions(TypedDict, total=False):
     decimal: str | None  # the decimal mark: "." or ","
     date_order: str | None  # "dmy", "mdy" or "ymd"
     missing: str | Sequence[str] | None  # more spellings of a gap
-    types: Mapping[str, str] | None  # column name: "number", "text", "boolean" or "date"
+    types: Mapping[str, str] | None  # column name: number, text, boolean, date or verbatim
 
 
 def check_options(options: ReadOptions) -> None:

@@ -1,7 +1,7 @@
 """From a source to a typed table: the first time, or later with a saved schema."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
@@ -9,7 +9,7 @@ from functools import cache
 import polars as pl
 
 from schuss.errors import SchussError
-from schuss.tables import convert, inference, known, limits, numbers, sources
+from schuss.tables import convert, inference, known, levels, limits, numbers, sources
 from schuss.tables.cells import clean
 from schuss.tables.column import CellFault, Column, Context
 from schuss.tables.convert import Converted
@@ -27,7 +27,7 @@ def read_frame(source: object, options: ReadOptions) -> pl.DataFrame:
     named_as_text = [
         table.schema.resolve(name)
         for name, kind in (options.get("types") or {}).items()
-        if kind == "text"
+        if kind in ("text", "verbatim")
     ]
     frame = table.frame.cast(dict.fromkeys(named_as_text, pl.Categorical))
     # A model trained on this very frame then knows how the file spelt its dates and numbers.
@@ -65,9 +65,12 @@ def read_first(source: object, options: ReadOptions, needed: Callable[[str], boo
     return Table(_frame_of(reads), schema, (*raw.notes, *_notes_on(used)))
 
 
-def read_later(source: object, options: ReadOptions, schema: Schema) -> Table:
+def read_later(
+    source: object, options: ReadOptions, schema: Schema, optional: Collection[str]
+) -> Table:
     raw, context = _open(source, options)
-    found = match_names(schema, raw.frame.columns, raw.origin)
+    found = match_names(schema, raw.frame.columns, raw.origin, optional)
+    schema = schema.select(found)
     missing, reads = _missing(options), {}
     for name, column in schema.items():
         cells = raw.frame[found[name]]
@@ -118,8 +121,9 @@ def _named_kinds(options: ReadOptions, raw: RawTable) -> dict[str, str]:
 def _read_new(cells: pl.Series, kind: str | None, blank: Column, context: Context) -> Converted:
     if kind is None:
         return inference.infer(cells, blank, context)
-    if kind == "text":
-        return inference.as_levels(convert.cleaned(known.as_strings(cells)), blank)
+    if kind in ("text", "verbatim"):
+        texts = convert.cleaned(known.as_strings(cells))
+        return levels.as_levels(texts, blank, verbatim=kind == "verbatim")
     column = replace(blank, kind=kind, whole=kind == "number")  # type: ignore[arg-type]
     return inference.described(known.read_as(cells, column, context))
 

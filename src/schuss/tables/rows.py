@@ -24,7 +24,7 @@ def read_row(columns: Mapping[str, Column], row: Mapping) -> dict[str, Value]:
             f"A row must be a dict from column names to values, not {type(row).__name__}."
         )
     if not row.keys() >= columns.keys():
-        given = {str(key): value for key, value in row.items()}
+        given = {str(key): value for key, value in flattened(row).items()}
         found = match_names(columns, given, "the row")
         row = given | {name: given[key] for name, key in found.items()}
     values: dict[str, Value] = {}
@@ -40,6 +40,19 @@ def read_row(columns: Mapping[str, Column], row: Mapping) -> dict[str, Value]:
         except CellFault as fault:
             raise SchussError(f"Column {name!r}: {fault}") from None
     return values
+
+
+def flattened(row: Mapping) -> Mapping:
+    """Nested records become keys such as `address.city`."""
+    if dict not in map(type, row.values()):
+        return row
+    flat: dict[object, object] = {}
+    for key, value in row.items():
+        if type(value) is dict:
+            flat |= {f"{key}.{inner}": cell for inner, cell in flattened(value).items()}
+        else:
+            flat[key] = value
+    return flat
 
 
 def _context_of(row: Mapping) -> Context:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
@@ -61,12 +61,14 @@ class Schema(Mapping[str, Column]):
 
         return reading.log_notes(self.read_typed(source, **options)).frame
 
-    def read_typed(self, source: object, **options: Unpack[ReadOptions]) -> Table:
-        """As `read`, but the notes are returned rather than logged."""
+    def read_typed(
+        self, source: object, *, optional: Collection[str] = (), **options: Unpack[ReadOptions]
+    ) -> Table:
+        """As `read`, but the notes are returned, and the `optional` columns may be absent."""
         require_polars()
         from schuss.tables import reading
 
-        return reading.read_later(source, options, self)
+        return reading.read_later(source, options, self, optional)
 
     def read_row(self, row: Mapping) -> dict[str, Any]:
         """One row as `read` would give it, in plain Python values and without Polars."""

@@ -2,12 +2,12 @@
 
 import bisect
 import bz2
-import glob
+import contextlib
 import gzip
 import io
 import itertools
+import json
 import lzma
-import os
 import re
 import sys
 import zipfile
@@ -18,11 +18,12 @@ from typing import Any
 
 import polars as pl
 
-from schuss.errors import SchussError, did_you_mean
+from schuss.errors import SchussError
 from schuss.tables.delimited import read_delimited, to_utf8
 from schuss.tables.frames import from_memory
 from schuss.tables.names import match_names
 from schuss.tables.options import ReadOptions
+from schuss.tables.paths import source_files
 from schuss.tables.raw import RawTable
 
 
@@ -42,11 +43,8 @@ _COLUMNAR: dict[bytes, Callable[[bytes], pl.DataFrame]] = {
     rb"ARROW1\x00": pl.read_ipc,
     rb"\xff\xff\xff\xff": pl.read_ipc_stream,
 }
-_JSON: dict[bytes, Callable[[bytes], pl.DataFrame]] = {
-    rb'\s*\{\s*"': lambda data: pl.read_ndjson(data, infer_schema_length=None),
-    rb"\s*\[\s*\{": lambda data: pl.read_json(data, infer_schema_length=None),
-}
 _ZIP, _OLD_WORKBOOK = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_BLANK = re.compile(r"\s*")
 _DAMAGE = (
     *(EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile),
     *(pl.exceptions.PolarsError, pl.exceptions.PanicException),
@@ -56,9 +54,7 @@ _DAMAGE = (
 def load(source: Any, options: ReadOptions) -> RawTable:
     if isinstance(source, str) and source == "-":
         return _from_bytes(sys.stdin.buffer.read(), "standard input", options)
-    paths = [source] if isinstance(source, str | os.PathLike) else source
-    if isinstance(paths, list | tuple) and paths and isinstance(paths[0], str | os.PathLike):
-        files = [file for path in paths for file in files_named(path)]
+    if files := source_files(source):
         return _joined([_from_bytes(_contents(file), str(file), options) for file in files])
     if isinstance(source, bytes):
         return _from_bytes(source, "the data", options)
@@ -66,36 +62,6 @@ def load(source: Any, options: ReadOptions) -> RawTable:
         data = source.read()
         return _from_bytes(data.encode() if isinstance(data, str) else data, "the stream", options)
     return from_memory(source)
-
-
-def files_named(pattern: str | os.PathLike[str]) -> list[Path]:
-    """The file of this name, the files in this folder, or those that match this glob."""
-    path = Path(os.path.expanduser(pattern))  # noqa: PTH111 (Path's raises for an unknown user)
-    if os.path.isdir(path):  # noqa: PTH112 (Path's raises for a name that is too long)
-        files = [file for file in path.iterdir() if file.is_file() and file.name[0] not in "._~"]
-    elif os.path.exists(path):  # noqa: PTH110
-        return [path]
-    else:
-        files = [Path(name) for name in glob.glob(str(path), recursive=True)]  # noqa: PTH207
-        files = [file for file in files if file.is_file()]
-    if not files:
-        raise _not_found(os.fspath(pattern), path)
-    # part-2 comes before part-10.
-    return sorted(files, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), str(file)))
-
-
-def _not_found(given: str, path: Path) -> SchussError:
-    if "://" in given:
-        return SchussError(f"{given} is an address, not a file. Download it first.")
-    if "\n" in given:
-        return SchussError("This text is not a file's name. To read it, wrap it in io.StringIO.")
-    try:
-        if path.is_dir() or "*" in given:
-            return SchussError(f"There are no files in {given}.")
-        hint = did_you_mean(path.name, (file.name for file in path.parent.iterdir()))
-    except (OSError, ValueError):
-        hint = ""
-    return SchussError(f"The file {given} does not exist.{hint}")
 
 
 def _contents(file: Path) -> bytes:
@@ -118,12 +84,32 @@ def _from_bytes(data: bytes, origin: str, options: ReadOptions) -> RawTable:
         if read := _reader_for(data, _COLUMNAR):
             return from_memory(read(data), origin)
         data = to_utf8(data, origin)
-        if read := _reader_for(data, _JSON):
-            return from_memory(read(data), origin)
     except _DAMAGE as error:
         reason = str(error).partition("\n")[0][:200]
         raise SchussError(f"{origin} is damaged or was cut off: {reason!r}.") from error
+    if re.match(rb'\s*(\[\s*)?\{\s*"', data):
+        return from_memory(_records(data, origin), origin)
     return read_delimited(data, origin, options)
+
+
+def _records(data: bytes, origin: str) -> object:
+    """JSON Lines, or one JSON array of records."""
+    with contextlib.suppress(pl.exceptions.PolarsError, pl.exceptions.PanicException):
+        if data.lstrip().startswith(b"{"):
+            return pl.read_ndjson(data, infer_schema_length=None)
+    # Python's reader is slower, but it takes the NaN that Python writes, and names a bad line.
+    text, decoder, records = data.decode(), json.JSONDecoder(), []
+    start = _BLANK.match(text).end()  # type: ignore[union-attr]
+    try:
+        while start < len(text):
+            record, end = decoder.raw_decode(text, start)
+            records += record if isinstance(record, list) else [record]
+            start = _BLANK.match(text, end).end()  # type: ignore[union-attr]
+    except (ValueError, RecursionError) as error:
+        raise SchussError(f"{origin} is not valid JSON Lines: {error}.") from error
+    if not all(isinstance(record, dict) for record in records):
+        raise SchussError(f"Each record of {origin} must be a JSON object.")
+    return records
 
 
 def _reader_for(data: bytes, readers: dict[bytes, Any]) -> Any:

@@ -11,7 +11,7 @@ import polars as pl
 
 from schuss import storage
 from schuss.errors import SchussError
-from schuss.tables.formats import check_output_format
+from schuss.tables.paths import check_output_format
 
 # A spreadsheet runs a cell that starts with one of these, unless it is a number or a bare sign.
 _FORMULA = r"^\s*[=@+\-\uff1d\uff20\uff0b\uff0d]"
