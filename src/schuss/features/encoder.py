@@ -22,12 +22,19 @@ from schuss.features.steps import (
     steps_from_state,
     steps_to_state,
 )
+from schuss.tables import require_polars
+from schuss.threads import run_in_threads, thread_count
 
 if TYPE_CHECKING:
     import polars as pl
 
-_BLOCK_CELLS = 2**16  # scaled at a time, so that every pass over them stays in the cache
+_BLOCK_CELLS = 2**17  # scaled at a time, so that every pass over them stays in the cache
 _FEWEST_BLOCK_ROWS = 512
+_ROWS_PER_THREAD = 20_000  # on fewer, threads would only take turns at Python's lock
+
+
+def threads_for(rows: int, requested: int | None) -> int:
+    return min(thread_count(requested), 1 + rows // _ROWS_PER_THREAD)
 
 
 class Output(NamedTuple):
@@ -73,9 +80,15 @@ class Encoder:
         """The columns that a history table needs; none if no feature looks back."""
         return tuple(column for column in self.inputs if column in self._history_needs)
 
-    def transform(self, frame: "pl.DataFrame", history: "pl.DataFrame | None" = None) -> Encoded:
+    def transform(
+        self,
+        frame: "pl.DataFrame",
+        history: "pl.DataFrame | None" = None,
+        threads: int | None = None,
+    ) -> Encoded:
         """Encode a table. `history` holds earlier rows for rolling and lag features."""
-        return self.assemble(self.compute(frame, history), frame.height)
+        threads = threads_for(frame.height, threads)
+        return self.assemble(self.compute(frame, history, threads), frame.height, threads)
 
     def transform_row(
         self, row: Mapping[str, Any], history: Sequence[Mapping[str, Any]] | None = None
@@ -110,8 +123,11 @@ class Encoder:
         """Every feature, the automatic ones included, as a file to edit and train with."""
         return self.toml
 
-    def compute(self, frame: "pl.DataFrame", history: "pl.DataFrame | None" = None) -> Values:
+    def compute(
+        self, frame: "pl.DataFrame", history: "pl.DataFrame | None" = None, threads: int = 1
+    ) -> Values:
         """The value of every step on a table."""
+        require_polars()
         import polars as pl
 
         earlier = None
@@ -122,20 +138,26 @@ class Encoder:
         for column in self.optional_inputs:
             if cells[column] is None:
                 cells[column] = pl.repeat(None, frame.height, dtype=pl.Int64, eager=True)
-        return run(enumerate(self.steps), cells, earlier)
+        reads = [pair for pair in enumerate(self.steps) if isinstance(pair[1].inputs[0], str)]
+        run_in_threads(lambda read: run([read], cells), reads, threads)
+        return run([pair for pair in enumerate(self.steps) if pair[0] not in cells], cells, earlier)
 
-    def assemble(self, values: Values, rows: int) -> Encoded:
+    def assemble(self, values: Values, rows: int, threads: int) -> Encoded:
         """Gather and scale the results of the steps."""
         columns = [values[output.step] for output in self.numbers]
         dense: np.ndarray = np.empty((rows, len(columns)), self._dtype)
-        height = max(_BLOCK_CELLS // max(len(columns), 1), _FEWEST_BLOCK_ROWS)
-        for start in range(0, rows if columns else 0, height):
-            part = slice(start, start + height)
-            block = np.array([column[part] for column in columns], np.float64)
-            dense[part] = self.scaling.apply(block.T, self._dtype)
         codes = np.empty((rows, len(self.categories)), np.int32)
-        for place, output in enumerate(self.categories):
-            codes[:, place] = values[output.step]
+        height = max(_BLOCK_CELLS // max(len(columns), 1), _FEWEST_BLOCK_ROWS)
+
+        def gather(start: int) -> None:
+            part = slice(start, start + height)
+            if columns:
+                block = np.array([column[part] for column in columns], np.float64)
+                dense[part] = self.scaling.apply(block.T, self._dtype)
+            for place, output in enumerate(self.categories):
+                codes[part, place] = values[output.step][part]
+
+        run_in_threads(gather, range(0, rows, height), threads)
         return Encoded(dense, codes, self._levels, self._bags(values))
 
     @property

@@ -12,18 +12,17 @@ from schuss.errors import SchussError
 from schuss.features import automatic
 from schuss.features import specs as make
 from schuss.features.arithmetic import Scaling
-from schuss.features.encoder import Encoder, Output
+from schuss.features.encoder import Encoder, Output, threads_for
 from schuss.features.layout import Decision
 from schuss.features.naming import name_of, term_name
 from schuss.features.specs import Feature, Source
 from schuss.features.steps import Step, Values, level_names, needed
 from schuss.features.toml_file import as_specs, to_toml
 from schuss.features.workbench import CATEGORY_KINDS, CODED_KINDS, Workbench
+from schuss.tables import Schema, require_polars
 
 if TYPE_CHECKING:
     import polars as pl
-
-    from schuss.tables import Schema
 
 # These kinds are another form of their column, and take the place of its automatic treatment.
 _RECODINGS = (*CATEGORY_KINDS, "numeric", "hashed", "buckets", "bag", "date_part", "polynomial")
@@ -31,45 +30,49 @@ _RECODINGS = (*CATEGORY_KINDS, "numeric", "hashed", "buckets", "bag", "date_part
 
 def fit_features(
     frame: "pl.DataFrame",
-    schema: "Schema",
+    schema: Schema,
     rows: np.ndarray | None = None,
     *,
     specs: Any = (),
     learner: str = "net",
     columns: Iterable[str] | None = None,
+    threads: int | None = None,
 ) -> Encoder:
     """Fit features on the training `rows` of a typed table (by default, on all of them).
 
     `columns` are those that a model may see, by default all. Each gets what `specs` ask for, or
     else automatic features. The others, such as the target, can only be read from earlier rows.
     """
-    return _Fit(frame, schema, rows, specs, learner, columns).encoder
+    return _Fit(frame, schema, rows, specs, learner, columns, threads).encoder
 
 
 def fit_transform(
     frame: "pl.DataFrame",
-    schema: "Schema",
+    schema: Schema,
     rows: np.ndarray | None = None,
     *,
     specs: Any = (),
     learner: str = "net",
     columns: Iterable[str] | None = None,
+    threads: int | None = None,
 ) -> tuple[Encoder, Encoded]:
     """`fit_features`, and all the rows of the table encoded, without reading them twice."""
-    fit = _Fit(frame, schema, rows, specs, learner, columns)
-    return fit.encoder, fit.encoder.assemble(fit.values, frame.height)
+    fit = _Fit(frame, schema, rows, specs, learner, columns, threads)
+    return fit.encoder, fit.encoder.assemble(fit.values, frame.height, fit.threads)
 
 
 class _Fit:
     def __init__(
         self,
         frame: "pl.DataFrame",
-        schema: "Schema",
+        schema: Schema,
         rows: np.ndarray | None,
         specs: Any,
         learner: str,
         columns: Iterable[str] | None,
+        threads: int | None,
     ) -> None:
+        require_polars()
         if learner not in ("net", "linear"):
             raise SchussError(f'learner must be "net" or "linear", not {learner!r}.')
         rows = np.arange(frame.height)[slice(None) if rows is None else rows]
@@ -80,18 +83,20 @@ class _Fit:
         withheld = set(schema) - set(allowed)
         _check(asked, withheld, schema)
 
-        self.learner = learner
+        self.learner, self.threads = learner, threads_for(frame.height, threads)
         self.bench = Workbench(frame, schema, rows, asked, withheld)
         self.numbers: list[Output] = []
         self.categories: list[Output] = []
         self.bags: list[Output] = []
         self._scalings: list[tuple[float, float, float, bool]] = []
         self._names: set[str] = set()
+        self._flagged: set[str] = set()
         self._added: set[tuple[Any, ...]] = set()
         self._uses: dict[str, list[str]] = {column: [] for column in allowed}
 
         treated = {column for feature in asked for column in _recoded(feature)}
         reasons = {f.sources[0]: "it is ignored on request" for f in asked if f.kind == "ignore"}
+        self.bench.read_ahead((c for c in allowed if c not in reasons), self.threads)
         features = list(asked)
         for column in allowed:
             if column not in treated and column not in reasons:
@@ -107,6 +112,7 @@ class _Fit:
         ]
         if not self._names:
             told = "".join(f" {d.column!r} is {d.text}." for d in decisions[:5])
+            told = " There is only one sample." if len(rows) == 1 else told
             raise SchussError(f"There is no column to learn from.{told}")
         self.encoder, self.values = self._finish(decisions, to_toml(features, decisions), withheld)
 
@@ -129,14 +135,14 @@ class _Fit:
             self._uses.setdefault(column, []).append(told if name == column else use)
 
     def _add_numeric(self, feature: Feature) -> str:
-        raw, value, filler = self.bench.shaped(feature)
+        value, filler = self.bench.shaped(feature)
         options, seen = feature.options, self.bench.distribution(value)
         flagged = seen.gaps > 0 if options["flag"] is None else options["flag"]
         only_gaps_vary = flagged and seen.is_constant and filler == seen.typical("median")
         if not only_gaps_vary:
             self._add_scaled(name_of(feature), value, filler, options["scale"])
         if flagged:
-            self._add_flag(feature.name or name_of(feature.sources[0]), raw)
+            self._add_flag(feature.name or name_of(feature.sources[0]), value)
         if only_gaps_vary:
             return "a flag for gaps"
         if not seen.gaps:
@@ -155,8 +161,10 @@ class _Fit:
         self._add_number(name, value, (filler, *seen.centre_and_scale(scale), smooth))
 
     def _add_flag(self, name: str, number: int) -> None:
-        flag = self.bench.step("is_gap", [number])
-        self._add_number(f"{name}_missing", flag, (0.0, 0.0, 1.0, False))
+        if name not in self._flagged:  # two forms of one column have the same gaps
+            self._flagged.add(name)
+            flag = self.bench.step("is_gap", [number])
+            self._add_number(f"{name}_missing", flag, (0.0, 0.0, 1.0, False))
 
     def _add_number(self, name: str, step: int, scaling: tuple[float, float, float, bool]) -> None:
         if (name, step, scaling) not in self._added:
@@ -240,7 +248,7 @@ class _Fit:
         return encoder, {moved[position]: self.bench.values[position] for position in kept}
 
 
-def _resolved(source: Any, schema: "Schema") -> Any:
+def _resolved(source: Any, schema: Schema) -> Any:
     """A spec with its columns spelt as the table spells them."""
     if isinstance(source, str):
         return schema.resolve(source)
@@ -267,7 +275,7 @@ def _own_row_columns(source: Source) -> Iterator[str]:
             yield from _own_row_columns(part)
 
 
-def _check(features: Sequence[Feature], withheld: set[str], schema: "Schema") -> None:
+def _check(features: Sequence[Feature], withheld: set[str], schema: Schema) -> None:
     named: set[str] = set()
     for feature in features:
         for column in withheld.intersection(_own_row_columns(feature)):

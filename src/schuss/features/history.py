@@ -1,8 +1,7 @@
-"""Rolling and lag features at predict time: where earlier rows come from, and when they lack.
+"""Rolling and lag features from training to predict time.
 
-Earlier rows have three origins: the end of the training table, which is saved; a history table,
-which its giver vouches for; and the rows being predicted. A row whose window reaches a time at
-which rows may have been left out is an error, since its value could differ from the true one.
+A row whose window reaches a time at which rows may have been left out is an error, since its
+value could differ from the true one.
 """
 
 import math
@@ -13,14 +12,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from schuss.errors import SchussError
+from schuss.features.coverage import HISTORY, NEW, NOTHING, SAVED, Pace, Trained, absent_until
 from schuss.features.dates import DAY, show_date
 from schuss.features.lookups import Labels, usable
 from schuss.features.specs import STATISTICS
 from schuss.features.vocabulary import Vocabulary
 from schuss.features.windows import Timeline, Window
 
-SAVED, HISTORY, NEW = range(3)
-_NOTHING = -np.inf
 _KEY_JOINER = "\x1f"
 
 
@@ -33,31 +31,7 @@ class Rows(NamedTuple):
         return Rows(self.groups[rows], self.times[rows], self.values[:, rows])
 
 
-@dataclass(frozen=True)
-class Pace:
-    """How the rows of a group followed each other in training."""
-
-    steady: bool  # a row at each step, as with daily readings; else they come when they come
-    shortest: float  # of the usual steps: months differ
-    longest: float
-    slack: float  # the longest silence after a history table that is not taken for absent rows
-    has_breaks: bool
-
-    @classmethod
-    def of(cls, timeline: Timeline) -> Self:
-        gaps = (timeline.times - timeline.previous_time)[~timeline.is_first]
-        if not len(gaps):
-            return cls(False, 0.0, 0.0, 0.0, True)
-        median, long = np.quantile(gaps, [0.5, 0.9], method="lower").tolist()
-        usual = gaps[np.abs(gaps - median) <= 0.15 * median]
-        one_row_each = len(timeline.order) <= 1.05 * len(timeline.times)
-        if len(usual) < 0.75 * len(gaps) or not one_row_each:
-            return cls(False, 0.0, 0.0, float(gaps.max()), True)
-        longest = float(usual.max()) * (1 + 1e-6)  # steps such as 0.1 are rounded
-        return cls(True, float(usual.min()), longest, max(long, longest), gaps.max() > longest)
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class History:
     """The windows that share a time column and groups, and what they keep of the training table."""
 
@@ -104,10 +78,11 @@ class History:
         given = (
             new.take(np.arange(0)) if earlier is None else self._read(earlier, unseen, "history")
         )
-        known = self._known(len(unseen))
-        first_given = np.full(len(known.rows), np.inf)
-        np.minimum.at(first_given, np.r_[given.groups, new.groups], np.r_[given.times, new.times])
-        continued = np.isfinite(first_given) & (first_given > known.last)
+        trained = self._trained(len(unseen))
+        first_given = np.full(len(trained.rows), np.inf)
+        for rows in (given, new):
+            np.minimum.at(first_given, rows.groups, rows.times)
+        continued = np.isfinite(first_given) & (first_given > trained.last)
         parts = (self.saved.take(np.flatnonzero(continued[self.saved.groups])), given, new)
 
         groups, times, values = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
@@ -117,8 +92,9 @@ class History:
         counted = origins == origin[timeline.moment_of]  # a row in both tables counts once
         values[:, ~counted] = np.nan
 
-        trained = self._is_training_table(timeline, known)
-        absent = self._absent_until(timeline, origin, trained, known, earlier is not None)
+        as_trained = trained.came_again(timeline, timeline.moment_of[counted])
+        absent = absent_until(timeline, origin, trained, self.pace, earlier is not None)
+        absent[as_trained] = NOTHING
         new_moments = timeline.moment_of[origins == NEW]
         results = []
         for window, numbers in zip(self.windows, values, strict=True):
@@ -127,9 +103,9 @@ class History:
             self._check(window, timeline, absent, since, new_moments, unseen)
             if window.awaited:
                 blank = ~timeline.any_in_moment(numbers == numbers) & (origin == NEW)
-                if not blank[trained].all():  # else the column itself is absent
-                    blank &= ~trained
-                until = np.where(np.roll(blank, 1), timeline.previous_time, _NOTHING)
+                if not blank[as_trained].all():  # else the column itself is absent
+                    blank &= ~as_trained
+                until = np.where(np.roll(blank, 1), timeline.previous_time, NOTHING)
                 self._check(window, timeline, until, since, new_moments, unseen, blank=True)
         return self._per_row(results, new_moments, new.groups)
 
@@ -137,56 +113,12 @@ class History:
         keys = _group_keys(inputs[1 : 1 + len(self.by)], len(inputs[0]))
         return _rows(inputs, keys, self.groups, unseen, self.time, len(self.windows), what)
 
-    def _known(self, unseen: int) -> "_Known":
+    def _trained(self, unseen: int) -> Trained:
         def padded(column: np.ndarray, value: float) -> np.ndarray:
-            return np.r_[value, column, np.full(unseen, value)]
+            return np.concatenate([[value], column, np.full(unseen, value)])
 
         first, last = self.spans.T
-        return _Known(padded(first, np.inf), padded(last, -np.inf), padded(self.groups.counts, 0))
-
-    def _is_training_table(self, timeline: Timeline, known: "_Known") -> np.ndarray:
-        """The moments of groups that came again with every row that they had in training."""
-        group, time = timeline.groups, timeline.times
-        within = (time >= known.first[group]) & (time <= known.last[group])
-        rows = np.bincount(group, np.diff(timeline.bounds) * within, len(known.rows))
-        from_start = time[timeline.first] <= known.first[group]
-        return within & from_start & (rows >= known.rows)[group]
-
-    def _absent_until(
-        self,
-        timeline: Timeline,
-        origin: np.ndarray,
-        trained: np.ndarray,
-        known: "_Known",
-        vouched: bool,
-    ) -> np.ndarray:
-        """For each moment, the last time since the one before at which rows may be left out."""
-        pace, time, is_first = self.pace, timeline.times, timeline.is_first
-        first, last = known.first[timeline.groups], known.last[timeline.groups]
-        start, end = self.spans.min(initial=np.inf), self.spans.max(initial=-np.inf)
-        before = np.roll(origin, 1)
-        is_unseen = is_first & np.isinf(first)
-        # The training table has every row up to its end, also of groups that had fallen silent.
-        resumes = np.where(is_first, is_unseen & (time > end), before == SAVED)
-        silence = time - np.where(resumes, end, timeline.previous_time)
-
-        if pace.steady:
-            sure = silence <= (pace.slack if vouched and pace.has_breaks else pace.longest)
-            if pace.has_breaks:
-                sure |= ~is_first & (origin == HISTORY) & (before == HISTORY)
-            until = time - pace.shortest
-        else:
-            newest = time[origin == HISTORY].max(initial=end)
-            is_stale = time[origin == NEW].min(initial=newest) - newest > pace.slack
-            sure = ~is_first & vouched & ~(is_stale & (origin == NEW))
-            oldest = time[origin == HISTORY].min(initial=np.inf)
-            until = np.nextafter(np.where(is_first, np.minimum(time, oldest), time), -np.inf)
-        sure |= (origin == SAVED) | trained | (timeline.groups == 0)
-        sure |= np.where(is_unseen, vouched | (time <= start), is_first & (time <= first))
-        skips_training_rows = ~is_first & (timeline.previous_time < last) & (time > last)
-        return np.maximum(
-            np.where(sure, _NOTHING, until), np.where(skips_training_rows, last, _NOTHING)
-        )
+        return Trained(padded(first, np.inf), padded(last, -np.inf), padded(self.groups.counts, 0))
 
     def _check(
         self,
@@ -198,7 +130,7 @@ class History:
         unseen: dict[str, int],
         blank: bool = False,
     ) -> None:
-        cause = timeline.latest(absent > _NOTHING)[moments]
+        cause = timeline.latest(absent > NOTHING)[moments]
         lacking = (cause >= timeline.first[moments]) & (absent[cause] >= since[moments])
         lacking &= timeline.groups[moments] > 0
         if not lacking.any():
@@ -259,14 +191,6 @@ class History:
         return cls(
             str(state["time"]), by, bool(state["dated"]), windows, groups, spans, pace, saved
         )
-
-
-class _Known(NamedTuple):
-    """By group code, what the training table held."""
-
-    first: np.ndarray
-    last: np.ndarray
-    rows: np.ndarray
 
 
 def _group_keys(columns: list[Labels], rows: int) -> Labels:

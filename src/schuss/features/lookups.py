@@ -26,6 +26,7 @@ from schuss.features.vocabulary import (
 
 # Larger numbers count as gaps, as infinity does. Sums of their squares would overflow.
 LARGEST = 1e100
+_TABLE_BITS = 18
 _BITS = {"0": 0.0, "1": 1.0}
 
 
@@ -69,7 +70,7 @@ def usable(numbers: Any) -> Any:
 def read_number(cells: Any) -> Any:
     """Float64, with NaN for a gap."""
     if _is_column(cells):
-        return usable(cells.cast(float).to_numpy())
+        return usable(cells.cast(float).fill_null(math.nan).to_numpy())
     return math.nan if cells is None else float(usable(cells))
 
 
@@ -92,15 +93,30 @@ def read_labels(cells: Any) -> Any:
 
     column = pl.Series(cells)
     if column.dtype.is_float():
-        column = column.fill_nan(None)
-    distinct = column.drop_nulls().unique(maintain_order=True)
-    if column.dtype == pl.String:
-        labels = distinct.to_list()
-        index = column.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32)
-    else:
-        labels = [label_of(value) for value in distinct]
-        index = column.replace_strict(distinct, np.arange(len(distinct)), default=None)
-    return Labels([*labels, None], index.fill_null(len(labels)).to_numpy().astype(np.intp))
+        column = (column + 0.0).fill_nan(None)  # one zero and one gap
+    hashes = column.hash()  # integers are several times quicker to group than text
+    firsts = hashes.arg_unique()
+    distinct = column.gather(firsts).to_list()
+    index = _positions(hashes.to_numpy(), hashes.gather(firsts).to_numpy())
+    return Labels(distinct if column.dtype == pl.String else [*map(label_of, distinct)], index)
+
+
+def _positions(hashes: np.ndarray, distinct: np.ndarray) -> np.ndarray:
+    """Where each hash is in `distinct`: from a table if their top bits differ, else by search."""
+    shift = np.uint64(64 - _TABLE_BITS)
+    table, slots = np.empty(2**_TABLE_BITS, np.intp), distinct >> shift
+    table[slots] = places = np.arange(len(distinct))
+    if (table[slots] == places).all():
+        return table.take((hashes >> shift).view(np.int64))
+    order = np.argsort(distinct)
+    return order[distinct[order].searchsorted(hashes)]
+
+
+def changes(ordered: np.ndarray) -> np.ndarray:
+    """Where a value differs from the one before it."""
+    changed = np.ones(len(ordered), bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=changed[1:])
+    return changed
 
 
 def each(labels: Labels | Label, look_up: Callable[[Label], Any], dtype: type) -> Any:

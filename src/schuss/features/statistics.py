@@ -10,6 +10,8 @@ from typing import Self
 
 import numpy as np
 
+from schuss.features.lookups import changes
+
 # Values closer than this, relative to their size, differ by rounding alone.
 _ROUNDING = 8 * np.finfo(np.float64).eps
 _SMALLEST_SPREAD = 1e-100
@@ -23,11 +25,10 @@ class Distribution:
 
     @classmethod
     def of(cls, numbers: np.ndarray) -> Self:
-        ordered = np.sort(numbers[numbers == numbers])
-        is_last = np.ones(len(ordered), bool)
-        np.not_equal(ordered[1:], ordered[:-1], out=is_last[:-1])
-        last = np.flatnonzero(is_last)
-        return cls(ordered[last] + 0.0, last + 1, len(numbers) - len(ordered))
+        ordered = np.sort(numbers)
+        count = int(ordered.searchsorted(np.nan))  # gaps sort last
+        firsts = np.flatnonzero(changes(ordered[:count]))
+        return cls(ordered[firsts] + 0.0, np.append(firsts, count)[1:], len(numbers) - count)
 
     @property
     def count(self) -> int:

@@ -85,7 +85,9 @@ def _named_parts(feature: Feature) -> dict[str, Feature]:
 
 
 def _from_table(table: Any, named: Mapping[str, Feature]) -> Feature:
-    if not isinstance(table, dict) or "kind" not in table or "of" not in table:
+    if not isinstance(table, dict):
+        raise SchussError(f"{table!r} is not a feature. Put the name of a column in quotes.")
+    if "kind" not in table or "of" not in table:
         raise SchussError('A feature needs a kind and its columns: kind = "numeric", of = "age".')
     options = dict(table)
     kind, of = options.pop("kind"), options.pop("of")

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from schuss.features.lookups import changes
+
 
 @dataclass(frozen=True)
 class Window:
@@ -17,19 +19,17 @@ class Timeline:
     """Rows in order of group and then time. The rows of a group at one time are a moment."""
 
     def __init__(self, groups: np.ndarray, times: np.ndarray) -> None:
-        keys = _keys(groups, times)
-        self.order = np.argsort(keys, kind="stable")
-        keys = keys[self.order]
-        begins = _changes(keys)
-        self._keys = keys[begins]
-        self.bounds = np.append(np.flatnonzero(begins), len(keys))  # of each moment, in `order`
-        self.moment_of = np.empty(len(keys), np.intp)  # for each row as it was given
+        self.order = np.argsort(_keys(groups, times), kind="stable")
+        groups, times = groups[self.order], times[self.order]
+        begins = changes(groups) | changes(times)
+        self.bounds = np.flatnonzero(np.append(begins, True))  # of each moment, in `order`
+        self.moment_of = np.empty(len(times), np.intp)  # for each row as it was given
         self.moment_of[self.order] = np.cumsum(begins) - 1
 
         # From here on, one entry for each moment.
-        self.groups, self.times = self._keys.real.astype(np.intp), self._keys.imag.copy()
+        self.groups, self.times = groups[begins], times[begins]
         self.moments = np.arange(len(self.times))
-        self.is_first = _changes(self.groups)
+        self.is_first = changes(self.groups)
         self.first = self.latest(self.is_first)  # its group's first moment
         self.previous_time = np.where(self.is_first, -np.inf, np.roll(self.times, 1))
         self._starts: dict[float, np.ndarray] = {}
@@ -61,9 +61,22 @@ class Timeline:
             return np.where(found, self.times - since, np.nan), since
         length = window.length or np.inf
         if length not in self._starts:
-            self._starts[length] = self.bounds[self._keys.searchsorted(_keys(self.groups, since))]
+            self._starts[length] = self.bounds[self._first_since(since)]
         begin, end = self._starts[length], self.bounds[:-1]
         return _statistic(window.statistic, values[self.order], begin, end), since
+
+    def _first_since(self, since: np.ndarray) -> np.ndarray:
+        """For each moment, the first of its group that is at its `since` or later."""
+
+        def search(moments: np.ndarray) -> np.ndarray:
+            return keys.searchsorted(_keys(self.groups[moments], since[moments]))
+
+        # In regular data nearly all windows hold equally many moments, so guess that and check.
+        keys, middle = _keys(self.groups, self.times), self.moments[len(since) // 2 :][:1]
+        guess = np.maximum(self.moments - (middle - search(middle)), self.first)
+        wrong = np.flatnonzero((self.times[guess] < since) | (self.previous_time[guess] >= since))
+        guess[wrong] = search(wrong)
+        return guess
 
     def events(self, values: np.ndarray) -> np.ndarray:
         """Which moments hold a value that is neither 0 nor a gap."""
@@ -75,12 +88,6 @@ def _keys(groups: np.ndarray, times: np.ndarray) -> np.ndarray:
     keys = np.empty(len(times), np.complex128)
     keys.real, keys.imag = groups, times
     return keys
-
-
-def _changes(ordered: np.ndarray) -> np.ndarray:
-    changes = np.ones(len(ordered), bool)
-    np.not_equal(ordered[1:], ordered[:-1], out=changes[1:])
-    return changes
 
 
 def _statistic(name: str, values: np.ndarray, begin: np.ndarray, end: np.ndarray) -> np.ndarray:

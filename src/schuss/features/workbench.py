@@ -1,7 +1,7 @@
 """Turns specs into steps, learning each step's constants from the training rows."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import reduce
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +17,7 @@ from schuss.features.statistics import Distribution
 from schuss.features.steps import Ref, Step, Values, run
 from schuss.features.vocabulary import Label, Vocabulary, loosely, tokens
 from schuss.features.windows import Window
+from schuss.threads import run_in_threads
 
 if TYPE_CHECKING:
     import polars as pl
@@ -54,15 +55,27 @@ class Workbench:
         self._counts: dict[int, dict[Label, int]] = {}
 
     def step(self, op: str, inputs: Sequence[Ref], *args: Any) -> int:
-        step = Step(op, tuple(inputs), args)
+        position = self._position(Step(op, tuple(inputs), args))
+        if position not in self.values:
+            run([(position, self.steps[position])], self.values)
+        return position
+
+    def _position(self, step: Step) -> int:
         if step not in self._positions:
-            self._positions[step] = self._append(step)
-            run([(len(self.steps) - 1, step)], self.values)
+            self._positions[step] = len(self.steps)
+            self.steps.append(step)
         return self._positions[step]
 
-    def _append(self, step: Step) -> int:
-        self.steps.append(step)
-        return len(self.steps) - 1
+    def read_ahead(self, columns: Iterable[str], threads: int) -> None:
+        """Read and summarise columns side by side, which is most of the work of fitting."""
+        ops = {"text": "read_labels", "number": "read_number"}
+        reads = [Step(ops[kind], (c,)) for c in columns if (kind := self.schema[c].kind) in ops]
+
+        def read(position: int) -> None:
+            op, inputs, _ = self.steps[position]
+            (self.counts if op == "read_labels" else self.distribution)(self.step(op, inputs))
+
+        run_in_threads(read, map(self._position, reads), threads)
 
     def distribution(self, number: int) -> Distribution:
         if number not in self._distributions:
@@ -80,7 +93,7 @@ class Workbench:
         options, first = source.options, source.sources[0]
         match source.kind:
             case "numeric":
-                _, value, filler = self.shaped(source)
+                value, filler = self.shaped(source)
                 return self.step("fill", [value], filler)
             case "difference" | "ratio" | "product":
                 return self.combine(_OPERATORS[source.kind], source.sources)
@@ -104,8 +117,8 @@ class Workbench:
     def combine(self, op: str, sources: Sequence[Source]) -> int:
         return reduce(lambda a, b: self.step(op, [a, b]), map(self.number, sources))
 
-    def shaped(self, numeric: Feature) -> tuple[int, int, float]:
-        """A numeric feature's source, that after clip and log1p, and what fills gaps in that."""
+    def shaped(self, numeric: Feature) -> tuple[int, float]:
+        """A numeric feature after clip and log1p, and what fills its gaps."""
         options = numeric.options
         value = raw = self.number(numeric.sources[0])
         filler = options["impute"]
@@ -123,7 +136,7 @@ class Workbench:
                     f"{lowest:g}. Clip it at 0, or leave out log1p."
                 )
             value, filler = self.step("log1p", [value]), arithmetic.log1p(filler)
-        return raw, value, float(filler)
+        return value, float(filler)
 
     def time(self, source: Source) -> int:
         if not isinstance(source, str) or self._kind(source) != "date":
@@ -239,7 +252,7 @@ class Workbench:
         )
         columns = [self.values[ref] for ref in inputs]
         history, values = History.fit(time, by, kind == "date", windows, columns)
-        position = self._append(Step("history", inputs, (history,)))
+        position = self._position(Step("history", inputs, (history,)))
         self.values[position] = values
         for place, key in enumerate(sharing):
             self._windows[key] = self.step("window", [position], place)

@@ -16,8 +16,9 @@ import numpy as np
 from schuss.errors import SchussError, did_you_mean
 from schuss.features import Feature
 from schuss.features.automatic import is_named_like_an_id
-from schuss.features.lookups import read_labels, read_number, read_time
+from schuss.features.lookups import changes, read_labels, read_number, read_time
 from schuss.features.vocabulary import stable_hash
+from schuss.tables.names import match_names
 
 if TYPE_CHECKING:
     import polars as pl
@@ -53,7 +54,7 @@ class Splitter:
         groups = read_labels(column)
         hashes = np.array([stable_hash(label or "") for label in groups.distinct], np.uint64)
         keys = hashes[groups.index]
-        alone = np.flatnonzero(groups.index == groups.distinct.index(None))
+        alone = column.is_null().arg_true().to_numpy()
         keys[alone] = alone
         return cls("group", _mix(keys, seed), column.name)
 
@@ -73,7 +74,7 @@ class Splitter:
             raise SchussError(f"The share to hold out must be from 0 to below 1, not {share!r}.")
         if share == 0:
             return np.sort(rows), np.asarray(rows)[:0]
-        order, cuts = self._ordered(rows)
+        order, cuts = self._ordered(rows, share)
         if self.kind != "random" and len(cuts) < 3:
             raise SchussError(
                 f"Cannot split by {self.kind}: {self.column!r} has one value in all the rows."
@@ -86,7 +87,7 @@ class Splitter:
         They differ between the models as far as the rows allow; by time, all get the latest rows.
         If there is one time or one group only, the rows are drawn at random.
         """
-        order, cuts = self._ordered(rows)
+        order, cuts = self._ordered(rows, share)
         if len(cuts) < 3 and self.kind != "random":
             return self.at_random(len(self.keys)).holdouts(rows, count, share)
         slices = 1 if self.kind == "time" else min(count, int(1 / share), len(cuts) - 1)
@@ -95,7 +96,7 @@ class Splitter:
             if ends[-1] < len(order) or len(ends) == 1:
                 ends.append(_first_cut(cuts, share, ends[-1]))
         splits = [self._hold_out(order, ends[i], ends[i + 1]) for i in range(len(ends) - 1)]
-        splits = [split for split in splits if len(split[1])] or splits
+        splits = [split for split in splits if 0 < len(split[1]) <= len(split[0])] or splits[:1]
         return [splits[member % len(splits)] for member in range(count)]
 
     def folds(self, rows: np.ndarray, count: int) -> list[Split]:
@@ -116,7 +117,7 @@ class Splitter:
             ]
         return [self._hold_out(order, ends[i], ends[i + 1]) for i in range(count)]
 
-    def _ordered(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _ordered(self, rows: np.ndarray, share: float = 1) -> tuple[np.ndarray, np.ndarray]:
         """The rows in the order of holding out, and the places where that order may be cut."""
         rows = np.asarray(rows)
         keys = self.keys[rows]
@@ -127,9 +128,15 @@ class Splitter:
             )
         by_key = np.argsort(keys)
         order, keys = rows[by_key], keys[by_key]
+        if self.kind == "group":  # one that would swamp the held-out share goes last
+            sizes = np.diff(np.flatnonzero(changes(keys)), append=len(keys))
+            by_size = np.argsort(
+                np.maximum(sizes, 1.5 * share * len(keys)).repeat(sizes), kind="stable"
+            )
+            order, keys = order[by_size], keys[by_size]
         if self.labels is not None:
             order = order[_interleave(self.labels[order])]
-        return order, np.r_[0, np.flatnonzero(keys[1:] != keys[:-1]) + 1, len(order)]
+        return order, np.append(np.flatnonzero(changes(keys)), len(order))
 
     def _hold_out(self, order: np.ndarray, start: int, end: int) -> Split:
         kept, held = np.r_[order[:start], order[end:]], order[start:end]
@@ -183,12 +190,7 @@ def suggest_group(frame: "pl.DataFrame", columns: Iterable[str]) -> str | None:
 
 
 def _column(frame: "pl.DataFrame", name: str) -> "pl.Series":
-    alike = [column for column in frame.columns if column.casefold() == str(name).casefold()]
-    if name not in frame.columns and len(alike) != 1:
-        raise SchussError(
-            f"There is no column {name!r} to split by.{did_you_mean(name, frame.columns)}"
-        )
-    return frame[name if name in frame.columns else alike[0]]
+    return frame[match_names([name], frame.columns, "the table")[name]]
 
 
 def _mix(keys: np.ndarray, seed: int) -> np.ndarray:
@@ -202,8 +204,7 @@ def _mix(keys: np.ndarray, seed: int) -> np.ndarray:
 def _interleave(labels: np.ndarray) -> np.ndarray:
     """An order that spreads each class evenly, so that every stretch of it is stratified."""
     by_class = np.argsort(labels, kind="stable")
-    ordered = labels[by_class]
-    starts = np.r_[0, np.flatnonzero(ordered[1:] != ordered[:-1]) + 1]
+    starts = np.flatnonzero(changes(labels[by_class]))
     sizes = np.diff(starts, append=len(labels))
     places = (np.arange(len(labels)) + 0.5 - starts.repeat(sizes)) / sizes.repeat(sizes)
     return by_class[np.argsort(places, kind="stable")]
