@@ -19,7 +19,6 @@ def write_copies(source, path, copies):
         print(header, file=file)
         for copy in range(copies):
             file.writelines(line.replace(",", f",S{copy}", 1) + "\n" for line in lines)
-    return copies * len(lines)
 
 
 def training_rows(rows):
@@ -51,8 +50,8 @@ def with_schuss(path, repeats):
     )
 
 
-def with_pandas(path, repeats):
-    """Text becomes integer codes first, which is several times faster than imputing strings."""
+def with_pandas(path, repeats, one_hot):
+    """Text becomes integer codes first, which is much faster than imputing and encoding strings."""
     import pandas as pd
 
     table = pd.read_csv(path, parse_dates=["Date"])
@@ -60,7 +59,7 @@ def with_pandas(path, repeats):
 
     def work():
         frame = derived_columns(table, rows)
-        return column_transformer().fit(frame.iloc[rows]).transform(frame)
+        return column_transformer(one_hot).fit(frame.iloc[rows]).transform(frame)
 
     return measure(work, repeats)
 
@@ -95,17 +94,25 @@ def derived_columns(table, rows):
     return frame
 
 
-def column_transformer():
+def column_transformer(one_hot):
     from sklearn.compose import make_column_transformer
     from sklearn.impute import SimpleImputer
     from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import FunctionTransformer, OrdinalEncoder, RobustScaler
+    from sklearn.preprocessing import (
+        FunctionTransformer,
+        OneHotEncoder,
+        OrdinalEncoder,
+        RobustScaler,
+    )
 
     def scaled(*steps, **imputing):
         return make_pipeline(SimpleImputer(**imputing), *steps, RobustScaler())
 
     def codes():
         return OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1)
+
+    def levels():
+        return OneHotEncoder(handle_unknown="ignore", dtype=np.float32) if one_hot else codes()
 
     means = ["MinTemp", "MaxTemp", "Temp9am", "Temp3pm", "Humidity9am", "Humidity3pm", *PRESSURES]
     skewed = ["Rainfall", "WindGustSpeed", "WindSpeed9am", "WindSpeed3pm"]
@@ -117,8 +124,9 @@ def column_transformer():
         (scaled(strategy="median"), ["wet_days"]),
         (scaled(strategy="constant", fill_value=0), ["RainToday", "dry_week", "days_since_rain"]),
         (scaled(FunctionTransformer(np.log1p), strategy="median"), skewed),
-        (make_pipeline(commonest, codes()), WINDS),
-        (codes(), ["month", "year_month", "Location"]),
+        (make_pipeline(commonest, levels()), WINDS),
+        (levels(), ["month", "year_month"]),
+        (codes(), ["Location"]),
         ("passthrough", ["winds"]),
     )
 
@@ -126,27 +134,37 @@ def column_transformer():
 def run(bench):
     table = Table(
         "Features",
-        ["Rows", "Schuss", "pandas", "Speed-up", "Schuss's memory", "pandas's memory"],
-        "Fitting the rain example's features on 64% of the rows of a table in memory, and applying "
-        "them to all. The peer is pandas with a ColumnTransformer; like Schuss, it gives one-hot "
-        "inputs as integer codes and does not expand them. Memory is the peak of what Python and "
-        "NumPy allocate. The larger table has ten times the stations.",
+        ["", "Time", "Speed-up", "Memory", "At 10x the rows", "Speed-up", "Growth", "Of memory"],
+        "Fitting the rain example's features on 64% of the weather table, in memory, and applying "
+        "them to all 142,193 rows; then with ten times the stations. Schuss gives one-hot inputs "
+        "as integer codes, which its learners look up. The last row lets the peer do so too, "
+        "although no other library's network takes them as they are. Memory is the peak of what "
+        "Python and NumPy allocate.",
     )
-    results = []
-    for copies, repeats in [(1, 5), (10, 1)]:
-        path = bench.scratch / "weather.csv"
-        rows = write_copies(bench.data("weatherAUS.csv.gz"), path, copies)
-        ours = bench.ours(with_schuss, path=path, repeats=repeats).value
-        theirs = bench.peer(with_pandas, path=path, repeats=repeats).value
-        results.append([ours["seconds"], theirs["seconds"], ours["bytes"], theirs["bytes"]])
+    paths = [bench.scratch / "weather.csv", bench.scratch / "weather-10x.csv"]
+    for path, copies in zip(paths, [1, 10], strict=True):
+        write_copies(bench.data("weatherAUS.csv.gz"), path, copies)
+
+    def at_both_sizes(call, job, **options):
+        sizes = zip(paths, [5, 1], strict=True)
+        return [call(job, path=path, repeats=repeats, **options).value for path, repeats in sizes]
+
+    ours = at_both_sizes(bench.ours, with_schuss)
+    for name, (small, large) in {
+        "Schuss": ours,
+        "pandas and ColumnTransformer": at_both_sizes(bench.peer, with_pandas, one_hot=True),
+        "The same, stopping at integer codes": at_both_sizes(
+            bench.peer, with_pandas, one_hot=False
+        ),
+    }.items():
         table.add(
-            f"{rows:,}",
-            seconds(ours["seconds"]),
-            seconds(theirs["seconds"]),
-            ratio(theirs["seconds"], ours["seconds"]),
-            megabytes(ours["bytes"]),
-            megabytes(theirs["bytes"]),
+            name,
+            seconds(small["seconds"]),
+            ratio(small["seconds"], ours[0]["seconds"]),
+            megabytes(small["bytes"]),
+            seconds(large["seconds"]),
+            ratio(large["seconds"], ours[1]["seconds"]),
+            ratio(large["seconds"], small["seconds"]),
+            ratio(large["bytes"], small["bytes"]),
         )
-    growth = [ratio(large, small) for small, large in zip(*results, strict=True)]
-    table.add("Growth", *growth[:2], "", *growth[2:])
     yield table

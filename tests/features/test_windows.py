@@ -190,13 +190,15 @@ def test_irregular_rows_need_a_history_that_is_not_stale(fit):
             fitted(table[days >= 55], history)
 
 
-@pytest.mark.parametrize("frequency", ["MS", "W", "h", "B"])
+@pytest.mark.parametrize("frequency", ["MS", "W", "h", "B", "bh"])
 def test_the_next_row_of_any_calendar_follows_from_its_history(fit, frequency):
-    times = pd.date_range("2020-01-01", periods=50, freq=frequency)
-    table = pd.DataFrame({"day": times, "x": np.arange(50.0), "shop": "a"})
-    fitted = fit(table[:30], plain(f.lag("x", **ORDER)))
-    for row in range(30, 50):
+    times = pd.date_range("2020-01-01", periods=180, freq=frequency)
+    table = pd.DataFrame({"day": times, "x": np.arange(180.0), "shop": "a"})
+    fitted = fit(table[:150], plain(f.lag("x", **ORDER)))
+    for row in range(150, 179):
         assert fitted(table[row : row + 1], table[:row]).dense[0, 0] == row - 1
+        with pytest.raises(SchussError, match="not enough history"):
+            fitted(table[row + 1 : row + 2], table[:row])
 
 
 def test_a_lagged_target_must_be_known_for_the_rows_in_the_window(fit):

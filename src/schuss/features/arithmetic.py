@@ -16,7 +16,8 @@ from schuss.features.vocabulary import OTHER
 
 _PRIME = 2**31 - 1  # products of two residues fit in int64
 _SMOOTH_LIMIT = 3.0
-_FLOAT32_LIMIT = 1e18  # its square is still finite in float32
+_FLOAT32_LIMITS = np.array(-1e18), np.array(1e18)  # their squares are still finite in float32
+_ONE = np.array(1, np.float32)  # arrays, since converting a Python number is slow for one row
 
 
 def _where(condition: Any, yes: Any, no: Any) -> Any:
@@ -93,16 +94,16 @@ class Scaling:
         return cls(fills, centres, scales, (smooth / _SMOOTH_LIMIT**2).astype(np.float32))
 
     def apply(self, block: np.ndarray, dtype: type) -> np.ndarray:
-        """Scale a float64 block of (rows, numbers), which is overwritten."""
+        """Scale a float64 block, (rows, numbers) or one row, which is overwritten."""
         np.copyto(block, self.fills, where=block != block)
         block -= self.centres  # in float64, so that large values close together stay distinct
         block /= self.scales
         if dtype is np.float64:
             return block
-        scaled = block.clip(-_FLOAT32_LIMIT, _FLOAT32_LIMIT, out=block).astype(np.float32)
+        scaled = block.clip(*_FLOAT32_LIMITS, out=block).astype(np.float32)
         divisor = scaled * scaled
         divisor *= self.softness
-        divisor += 1
+        divisor += _ONE
         scaled /= np.sqrt(divisor, out=divisor)
         return scaled
 

@@ -9,6 +9,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from schuss.features.dates import WEEK
+from schuss.features.lookups import changes
 from schuss.features.windows import Timeline
 
 SAVED, HISTORY, NEW = range(3)
@@ -22,23 +24,41 @@ class Pace:
     steady: bool  # a row at each step, as with daily readings; else they come when they come
     shortest: float  # of the usual steps, which differ between months
     longest: float  # if not steady, a long wait for a row of any group
-    slack: float  # the longest silence after a history table that is not taken for absent rows
-    has_breaks: bool
+    quietest: float  # the longest that any group was silent
+    closures: list[list[float]]  # weekends and nights: when in the week each begins, and its length
 
     @classmethod
-    def of(cls, timeline: Timeline) -> Self:
+    def of(cls, timeline: Timeline, dated: bool) -> Self:
         gaps = (timeline.times - timeline.previous_time)[~timeline.is_first]
         if not len(gaps):
-            return cls(False, 0.0, 0.0, 0.0, True)
-        median, long = np.quantile(gaps, [0.5, 0.9], method="lower").tolist()
+            return cls(False, 0.0, 0.0, 0.0, [])
+        median, quietest = np.quantile(gaps, [0.5, 1], method="lower").tolist()
         usual = gaps[np.abs(gaps - median) <= 0.15 * median]
+        times = np.sort(timeline.times)
+        times = times[changes(times)]
         one_row_each = len(timeline.order) <= 1.05 * len(timeline.times)
         if len(usual) < 0.75 * len(gaps) or not one_row_each:
-            wait = np.quantile(np.diff(np.unique(timeline.times)), 0.9, method="lower")
-            return cls(False, 0.0, float(wait), float(gaps.max()), True)
+            wait = np.quantile(np.diff(times), 0.9, method="lower")
+            return cls(False, 0.0, float(wait), quietest, [])
         longest = float(usual.max()) * (1 + 1e-6)  # steps such as 0.1 are rounded
-        has_breaks = bool(gaps.max() > longest)
-        return cls(True, float(usual.min()), longest, max(long, longest), has_breaks)
+        closures = []
+        if dated and times[-1] - times[0] >= 3 * WEEK:
+            phases = np.unique(times % WEEK)
+            waits = np.diff(phases, append=phases[0] + WEEK)
+            closures = np.c_[phases, waits][waits > longest].tolist()
+        return cls(True, float(usual.min()), longest, quietest, closures)
+
+    @property
+    def has_breaks(self) -> bool:
+        return not self.steady or self.quietest > self.longest
+
+    def leaves_no_room(self, previous: np.ndarray, time: np.ndarray) -> np.ndarray:
+        """Whether steady rows at these times follow each other with none between."""
+        follows = time - previous <= self.longest
+        for phase, length in self.closures:
+            late = np.flatnonzero(~follows & (time - previous <= length))
+            follows[late] = previous[late] % WEEK == phase
+        return follows
 
 
 class Trained(NamedTuple):
@@ -70,14 +90,13 @@ def absent_until(
     resumes = np.where(is_first, is_unseen & (time > end), before == SAVED)
 
     if pace.steady:
-        silence = time - np.where(resumes, end, timeline.previous_time)
-        sure = silence <= (pace.slack if vouched and pace.has_breaks else pace.longest)
+        sure = pace.leaves_no_room(np.where(resumes, end, timeline.previous_time), time)
         if pace.has_breaks:
             sure |= ~is_first & (origin == HISTORY) & (before == HISTORY)
         until = time - pace.shortest
     else:  # a quiet spell looks the same as absent rows, so only the table's ends can be checked
         newest, oldest = time[origin == HISTORY].max(initial=end), time[origin != SAVED].min()
-        is_stale = time[origin == NEW].min(initial=np.inf) - newest > pace.slack
+        is_stale = time[origin == NEW].min(initial=np.inf) - newest > pace.quietest
         doubted = (is_stale & (origin == NEW)) | (not vouched)
         sure = ~(doubted | is_first | (resumes & (oldest - end > pace.longest)))
         until = np.nextafter(np.where(doubted, time, oldest), -np.inf)

@@ -10,6 +10,7 @@ SECOND = 1e6
 MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
+WEEK = 7 * DAY
 MICROSECONDS = {
     spelling: length
     for length, spellings in [
@@ -17,7 +18,7 @@ MICROSECONDS = {
         (MINUTE, "min minute minutes"),
         (HOUR, "h hour hours"),
         (DAY, "d day days"),
-        (7 * DAY, "w week weeks"),
+        (WEEK, "w week weeks"),
     ]
     for spelling in spellings.split()
 }

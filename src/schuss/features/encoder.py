@@ -105,11 +105,10 @@ class Encoder:
                 earlier.update(zip(inputs, as_columns(fitted, inputs, rows), strict=True))
         cells = self._cells(row, self.inputs, self.optional_inputs, "The row")
         values = run(enumerate(self.steps), cells, earlier)
-        block = np.array([[values[output.step] for output in self.numbers]], np.float64)
+        numbers = np.array([values[step] for step in self._number_steps], np.float64)
         codes = np.array([[values[output.step] for output in self.categories]], np.int32)
-        return Encoded(
-            self.scaling.apply(block, self._dtype), codes, self._levels, self._bags(values)
-        )
+        dense = self.scaling.apply(numbers, self._dtype)[None]
+        return Encoded(dense, codes, self._levels, self._bags(values))
 
     def preview(
         self, frame: "pl.DataFrame", rows: int = 5, history: "pl.DataFrame | None" = None
@@ -144,7 +143,7 @@ class Encoder:
 
     def assemble(self, values: Values, rows: int, threads: int) -> Encoded:
         """Gather and scale the results of the steps."""
-        columns = [values[output.step] for output in self.numbers]
+        columns = [values[step] for step in self._number_steps]
         dense: np.ndarray = np.empty((rows, len(columns)), self._dtype)
         codes = np.empty((rows, len(self.categories)), np.int32)
         height = max(_BLOCK_CELLS // max(len(columns), 1), _FEWEST_BLOCK_ROWS)
@@ -163,6 +162,10 @@ class Encoder:
     @property
     def _dtype(self) -> type:
         return np.float64 if self.learner == "linear" else np.float32
+
+    @cached_property
+    def _number_steps(self) -> list[int]:
+        return [output.step for output in self.numbers]
 
     @cached_property
     def _levels(self) -> tuple[int, ...]:

@@ -13,7 +13,7 @@ import numpy as np
 
 from schuss.errors import SchussError
 from schuss.features.coverage import HISTORY, NEW, NOTHING, SAVED, Pace, Trained, absent_until
-from schuss.features.dates import DAY, show_date
+from schuss.features.dates import DAY, WEEK, show_date
 from schuss.features.lookups import Labels, usable
 from schuss.features.specs import STATISTICS
 from schuss.features.vocabulary import Vocabulary
@@ -65,7 +65,8 @@ class History:
         ]
         keep = _reachable(timeline, windows, rows.values)[timeline.moment_of] & (rows.groups > 0)
         saved = rows.take(timeline.order[keep[timeline.order]])
-        self = cls(time, by, dated, tuple(windows), groups, ends[1:], Pace.of(timeline), saved)
+        pace = Pace.of(timeline, dated)
+        self = cls(time, by, dated, tuple(windows), groups, ends[1:], pace, saved)
         results = [timeline.compute(*pair)[0] for pair in zip(windows, rows.values, strict=True)]
         return self, self._per_row(results, timeline.moment_of, rows.groups)
 
@@ -178,7 +179,8 @@ class History:
         saved, spans, pace = Rows(**state["saved"]), state["spans"], Pace(**state["pace"])
         if not (
             all(w.statistic in (*STATISTICS, "lag") and 0 < (w.length or 1) < 1e18 for w in windows)
-            and all(math.isfinite(number) for number in asdict(pace).values())
+            and all(map(math.isfinite, (pace.shortest, pace.longest, pace.quietest)))
+            and all(0 <= phase < WEEK and length > 0 for phase, length in pace.closures)
             and spans.shape == (len(groups) - 1, 2)
             and saved.groups.dtype.kind == "i"
             and saved.groups.shape == saved.times.shape == saved.values.shape[1:]

@@ -27,6 +27,7 @@ from schuss.features.vocabulary import (
 # Larger numbers count as gaps, as infinity does. Sums of their squares would overflow.
 LARGEST = 1e100
 _TABLE_BITS = 18
+_WORTH_A_QUERY = 50_000  # rows; Polars plans a query for some of a column's methods
 _BITS = {"0": 0.0, "1": 1.0}
 
 
@@ -69,9 +70,12 @@ def usable(numbers: Any) -> Any:
 
 def read_number(cells: Any) -> Any:
     """Float64, with NaN for a gap."""
-    if _is_column(cells):
-        return usable(cells.cast(float).fill_null(math.nan).to_numpy())
-    return math.nan if cells is None else float(usable(cells))
+    if not hasattr(cells, "to_physical"):  # `_is_column` and `usable` inlined, for single rows
+        return float(cells) if cells is not None and abs(cells) <= LARGEST else math.nan
+    numbers = cells.cast(float)
+    if numbers.null_count() and len(numbers) > _WORTH_A_QUERY:
+        numbers = numbers.fill_null(math.nan)  # quicker than the filling that to_numpy does
+    return usable(numbers.to_numpy())
 
 
 def read_time(cells: Any) -> Any:

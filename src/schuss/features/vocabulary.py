@@ -82,15 +82,12 @@ class Vocabulary:
 
     @classmethod
     def listing(cls, levels: Sequence[Label], counts: Mapping[Label, int]) -> Self:
-        """The given levels. If training has both "1" and "01", neither stands for the other."""
+        """The given levels. Spellings that training has both of, like 1 and 01, stay apart."""
         plain = cls(levels, (counts.get(level, 0) for level in levels))
         apart = [
             label
             for label in counts
-            if label not in plain._codes
-            and _DECIMAL.fullmatch(label or "")
-            and (like := plain.code(label))
-            and plain.counts[like - 1]
+            if label not in plain._codes and (like := plain.code(label)) and plain.counts[like - 1]
         ]
         return cls(levels, plain.counts, sorted(map(str, apart)))
 
