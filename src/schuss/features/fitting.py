@@ -1,8 +1,8 @@
-"""From a table and specs to an `Encoder`: which features there are, and what they are called."""
+"""From a table and specs to an `Encoder`: which features there are, and what to tell the user."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import combinations, combinations_with_replacement
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,15 +10,15 @@ import numpy as np
 from schuss.encoded import Encoded
 from schuss.errors import SchussError
 from schuss.features import automatic
-from schuss.features import specs as make
 from schuss.features.arithmetic import Scaling
-from schuss.features.encoder import Encoder, Output, threads_for
+from schuss.features.encoder import Encoder, threads_for
 from schuss.features.layout import Decision
-from schuss.features.naming import name_of, term_name
-from schuss.features.specs import Feature, Source
-from schuss.features.steps import Step, Values, level_names, needed
+from schuss.features.naming import name_of
+from schuss.features.outputs import Outputs
+from schuss.features.specs import Feature, Source, ignore
+from schuss.features.steps import Step, Values, needed
 from schuss.features.toml_file import as_specs, to_toml
-from schuss.features.workbench import CATEGORY_KINDS, CODED_KINDS, Workbench
+from schuss.features.workbench import CATEGORY_KINDS, Workbench
 from schuss.tables import Schema, require_polars
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 # These kinds are another form of their column, and take the place of its automatic treatment.
 _RECODINGS = (*CATEGORY_KINDS, "numeric", "hashed", "buckets", "bag", "date_part", "polynomial")
+_BATCH_CELLS = 2**23  # summarised at a time: a summary can be larger than its column
 
 
 def fit_features(
@@ -43,7 +44,7 @@ def fit_features(
     `columns` are those that a model may see, by default all. Each gets what `specs` ask for, or
     else automatic features. The others, such as the target, can only be read from earlier rows.
     """
-    return _Fit(frame, schema, rows, specs, learner, columns, threads).encoder
+    return _fit(frame, schema, rows, specs, learner, columns, threads_for(frame.height, threads))[0]
 
 
 def fit_transform(
@@ -57,195 +58,122 @@ def fit_transform(
     threads: int | None = None,
 ) -> tuple[Encoder, Encoded]:
     """`fit_features`, and all the rows of the table encoded, without reading them twice."""
-    fit = _Fit(frame, schema, rows, specs, learner, columns, threads)
-    return fit.encoder, fit.encoder.assemble(fit.values, frame.height, fit.threads)
+    threads = threads_for(frame.height, threads)
+    encoder, values = _fit(frame, schema, rows, specs, learner, columns, threads)
+    return encoder, encoder.assemble(values, frame.height, threads)
 
 
-class _Fit:
-    def __init__(
-        self,
-        frame: "pl.DataFrame",
-        schema: Schema,
-        rows: np.ndarray | None,
-        specs: Any,
-        learner: str,
-        columns: Iterable[str] | None,
-        threads: int | None,
-    ) -> None:
-        require_polars()
-        if learner not in ("net", "linear"):
-            raise SchussError(f'learner must be "net" or "linear", not {learner!r}.')
-        rows = np.arange(frame.height)[slice(None) if rows is None else rows]
-        if not len(rows):
-            raise SchussError("There are no training rows to fit the features on.")
-        allowed = list(schema if columns is None else columns)
-        asked = [_resolved(one, schema) for spec in as_specs(specs) for one in spec.singles()]
-        withheld = set(schema) - set(allowed)
-        _check(asked, withheld, schema)
+def _fit(
+    frame: "pl.DataFrame",
+    schema: Schema,
+    rows: np.ndarray | None,
+    specs: Any,
+    learner: str,
+    columns: Iterable[str] | None,
+    threads: int,
+) -> tuple[Encoder, Values]:
+    require_polars()
+    if learner not in ("net", "linear"):
+        raise SchussError(f'learner must be "net" or "linear", not {learner!r}.')
+    rows = np.arange(frame.height)[slice(None) if rows is None else rows]
+    if not len(rows):
+        raise SchussError("There are no training rows to fit the features on.")
+    allowed = list(schema if columns is None else columns)
+    withheld = set(schema) - set(allowed)
+    asked = [_resolved(one, schema) for spec in as_specs(specs) for one in spec.singles()]
+    _check(asked, withheld, schema)
 
-        self.learner, self.threads = learner, threads_for(frame.height, threads)
-        self.bench = Workbench(frame, schema, rows, asked, withheld)
-        self.numbers: list[Output] = []
-        self.categories: list[Output] = []
-        self.bags: list[Output] = []
-        self._scalings: list[tuple[float, float, float, bool]] = []
-        self._names: set[str] = set()
-        self._flagged: set[str] = set()
-        self._added: set[tuple[Any, ...]] = set()
-        self._uses: dict[str, list[str]] = {column: [] for column in allowed}
+    outputs = Outputs(Workbench(frame, schema, rows, asked, withheld), learner)
+    ignored = {str(f.sources[0]) for f in asked if f.kind == "ignore"}
+    named = ignored.union(*map(_recoded, asked))
+    wanted: list[Source] = [feature for feature in asked if feature.kind != "ignore"]
+    wanted += [column for column in allowed if column not in named]
+    added, reasons = _add_all(outputs, wanted, threads)
+    reasons |= {column: "it is ignored on request" for column in allowed if column in ignored}
+    decisions = _decisions(allowed, added, reasons)
+    if not added:
+        told = "".join(f" {d.column!r} is {d.text}." for d in decisions[:5])
+        told = " There is only one sample." if len(rows) == 1 else told
+        raise SchussError(f"There is no column to learn from.{told}")
+    toml = to_toml([*(feature for feature, _ in added), *map(ignore, reasons)], decisions)
+    return _encoder(outputs, withheld, decisions, toml)
 
-        treated = {column for feature in asked for column in _recoded(feature)}
-        reasons = {f.sources[0]: "it is ignored on request" for f in asked if f.kind == "ignore"}
-        self.bench.read_ahead((c for c in allowed if c not in reasons), self.threads)
-        features = list(asked)
-        for column in allowed:
-            if column not in treated and column not in reasons:
-                choice = automatic.choose(self.bench, column, learner)
-                if isinstance(choice, str):
-                    reasons[column] = choice
-                features += [make.ignore(column)] if isinstance(choice, str) else choice
-        for feature in features:
-            self._add(feature)
-        decisions = [
-            Decision(column, bool(uses), "; ".join(uses) or f"left out: {reasons[column]}")
-            for column, uses in self._uses.items()
-        ]
-        if not self._names:
-            told = "".join(f" {d.column!r} is {d.text}." for d in decisions[:5])
-            told = " There is only one sample." if len(rows) == 1 else told
-            raise SchussError(f"There is no column to learn from.{told}")
-        self.encoder, self.values = self._finish(decisions, to_toml(features, decisions), withheld)
 
-    def _add(self, feature: Feature) -> None:
-        if feature.kind == "ignore":
-            return
-        if feature.kind == "polynomial":
-            told = self._add_polynomial(feature)
-        elif feature.kind == "bag":
-            told = self._add_bag(feature)
-        elif feature.kind in (*CATEGORY_KINDS, *CODED_KINDS):
-            told = self._add_category(feature)
-        else:
-            told = self._add_numeric(
-                feature if feature.kind == "numeric" else make.numeric(feature)
-            )
+def _add_all(
+    outputs: Outputs, wanted: Sequence[Source], threads: int
+) -> tuple[list[tuple[Feature, str]], dict[str, str]]:
+    """Add features, and automatic ones for columns. Gives what each is, and what was left out."""
+    bench, added, reasons = outputs.bench, [], {}
+    size = max(_BATCH_CELLS // len(bench.rows), threads)
+    for start in range(0, len(wanted), size):
+        batch = wanted[start : start + size]
+        bench.read_ahead(
+            (column for source in batch for column in _own_row_columns(source)), threads
+        )
+        for source in batch:
+            if isinstance(source, Feature):
+                added.append((source, outputs.add(source)))
+            elif isinstance(choice := automatic.choose(bench, source, outputs.learner), str):
+                reasons[source] = choice
+            else:
+                added += [(feature, outputs.add(feature)) for feature in choice]
+        bench.forget_summaries()
+    return added, reasons
+
+
+def _decisions(
+    columns: Sequence[str], added: Sequence[tuple[Feature, str]], reasons: dict[str, str]
+) -> list[Decision]:
+    forms: dict[str, list[str]] = {column: [] for column in columns}
+    uses = defaultdict(list)
+    for feature, told in added:
         name, recoded = name_of(feature), _recoded(feature)
         for column in feature.columns():
-            use = f"{name}: {told}" if column in recoded else f"used in {name}"
-            self._uses.setdefault(column, []).append(told if name == column else use)
+            forms.setdefault(column, [])
+            if column not in recoded:
+                uses[column].append(name)
+            elif name == column or feature.kind == "polynomial":
+                forms[column].append(told)
+            else:
+                forms[column].append(f"{name}: {told}")
+    for column, names in uses.items():
+        forms[column].append(f"used in {', '.join(names)}")
+    return [
+        Decision(column, bool(told), "; ".join(told) or f"left out: {reasons[column]}")
+        for column, told in forms.items()
+    ]
 
-    def _add_numeric(self, feature: Feature) -> str:
-        value, filler = self.bench.shaped(feature)
-        options, seen = feature.options, self.bench.distribution(value)
-        flagged = seen.gaps > 0 if options["flag"] is None else options["flag"]
-        only_gaps_vary = flagged and seen.is_constant and filler == seen.typical("median")
-        if not only_gaps_vary:
-            self._add_scaled(name_of(feature), value, filler, options["scale"])
-        if flagged:
-            self._add_flag(feature.name or name_of(feature.sources[0]), value)
-        if only_gaps_vary:
-            return "a flag for gaps"
-        if not seen.gaps:
-            return "number"
-        impute = options["impute"]
-        filled = f"the {impute.replace('_', ' ')}" if isinstance(impute, str) else f"{impute:g}"
-        return f"number, gaps filled with {filled}{' and flagged' if flagged else ''}"
 
-    def _add_scaled(self, name: str, value: int, filler: float, scale: str) -> None:
-        seen = self.bench.distribution(value)
-        if scale == "auto":
-            scale = "robust" if self.learner == "net" else "standard"
-        if seen.is_constant and scale != "none":  # training says nothing about other values
-            value = self.bench.step("clip", [value], *[seen.typical("median")] * 2)
-        smooth = scale == "robust" and self.learner == "net"
-        self._add_number(name, value, (filler, *seen.centre_and_scale(scale), smooth))
-
-    def _add_flag(self, name: str, number: int) -> None:
-        if name not in self._flagged:  # two forms of one column have the same gaps
-            self._flagged.add(name)
-            flag = self.bench.step("is_gap", [number])
-            self._add_number(f"{name}_missing", flag, (0.0, 0.0, 1.0, False))
-
-    def _add_number(self, name: str, step: int, scaling: tuple[float, float, float, bool]) -> None:
-        if (name, step, scaling) not in self._added:
-            self._added.add((name, step, scaling))
-            self.numbers.append(Output(self._unique(name), step))
-            self._scalings.append(scaling)
-
-    def _add_polynomial(self, feature: Feature) -> str:
-        sources, degree = feature.sources, feature.options["degree"]
-        filled = []
-        for source in sources:
-            is_numeric = isinstance(source, Feature) and source.kind == "numeric"
-            filled.append(source if is_numeric else make.numeric(source))
-            self._add_numeric(filled[-1])  # type: ignore[arg-type]
-        only = feature.options["interactions_only"]
-        for size in range(2, degree + 1):
-            for factors in (combinations if only else combinations_with_replacement)(filled, size):
-                term = self.bench.combine("multiply", factors)
-                median = self.bench.distribution(term).typical("median")
-                self._add_scaled(term_name(factors), term, median, "auto")
-        return f"polynomial of degree {degree}"
-
-    def _add_category(self, feature: Feature) -> str:
-        bench, width = self.bench, feature.options.get("width")
-        step = bench.codes(feature, min_count=1 if width is None else 2)
-        if feature.kind not in ("one_hot", "embedding") and (
-            len(level_names(bench.steps[step])) - 1 > automatic.MOST_ONE_HOT_LEVELS
-        ):
-            step, width = bench.codes(feature, min_count=2), automatic.EMBEDDING_WIDTH
-        levels = len(level_names(bench.steps[step]))
-        counts = np.bincount(bench.values[step].take(bench.rows), minlength=levels)
-        self.categories.append(Output(self._unique(name_of(feature)), step, width, counts))
-        form = "one-hot" if width is None or self.learner == "linear" else f"embedded in {width}"
-        return f"category of {levels - 1:,} levels, {form}"
-
-    def _add_bag(self, feature: Feature) -> str:
-        step = self.bench.bag(feature)
-        bags = self.bench.values[step].take(self.bench.rows)
-        counts = np.bincount(bags.columns, bags.values, bags.width).astype(np.int64)
-        name = self._unique(name_of(feature))
-        self.bags.append(Output(name, step, feature.options["width"], counts))
-        return f"bag of {bags.width - 1:,} tokens"
-
-    def _unique(self, name: str) -> str:
-        unique, copy = name, 1
-        while unique in self._names:
-            copy += 1
-            unique = f"{name}_{copy}"
-        self._names.add(unique)
-        return unique
-
-    def _finish(
-        self, decisions: Sequence[Decision], toml: str, withheld: set[str]
-    ) -> tuple[Encoder, Values]:
-        """The encoder, without the steps that served only to look at the data."""
-        outputs = self.numbers, self.categories, self.bags
-        used = needed(self.bench.steps, (output.step for group in outputs for output in group))
-        kept = [position for position in range(len(self.bench.steps)) if position in used]
-        moved: dict[Any, int] = {old: new for new, old in enumerate(kept)}
-        steps = [
-            Step(op, tuple(moved.get(ref, ref) for ref in inputs), args)
-            for op, inputs, args in (self.bench.steps[position] for position in kept)
-        ]
-        numbers, categories, bags = (
-            [output._replace(step=moved[output.step]) for output in group] for group in outputs
-        )
-        timing = {c for s in steps if s.op == "history" for c in (s.args[0].time, *s.args[0].by)}
-        inputs = [column for column in self.bench.schema if column in used]
-        encoder = Encoder(
-            learner=self.learner,
-            inputs=inputs,
-            optional_inputs=[c for c in inputs if c in withheld and c not in timing],
-            steps=steps,
-            numbers=numbers,
-            scaling=Scaling.of(self._scalings),
-            categories=categories,
-            bags=bags,
-            decisions=decisions,
-            toml=toml,
-        )
-        return encoder, {moved[position]: self.bench.values[position] for position in kept}
+def _encoder(
+    outputs: Outputs, withheld: set[str], decisions: Sequence[Decision], toml: str
+) -> tuple[Encoder, Values]:
+    """The encoder and its steps' values, without the steps that only looked at the data."""
+    bench, groups = outputs.bench, (outputs.numbers, outputs.categories, outputs.bags)
+    used = needed(bench.steps, (output.step for group in groups for output in group))
+    kept = [position for position in range(len(bench.steps)) if position in used]
+    moved: dict[Any, int] = {old: new for new, old in enumerate(kept)}
+    steps = [
+        Step(op, tuple(moved.get(ref, ref) for ref in inputs), args)
+        for op, inputs, args in (bench.steps[position] for position in kept)
+    ]
+    numbers, categories, bags = (
+        [output._replace(step=moved[output.step]) for output in group] for group in groups
+    )
+    timing = {c for s in steps if s.op == "history" for c in (s.args[0].time, *s.args[0].by)}
+    inputs = [column for column in bench.schema if column in used]
+    encoder = Encoder(
+        learner=outputs.learner,
+        inputs=inputs,
+        optional_inputs=[c for c in inputs if c in withheld and c not in timing],
+        steps=steps,
+        numbers=numbers,
+        scaling=Scaling.of(outputs.scalings),
+        categories=categories,
+        bags=bags,
+        decisions=decisions,
+        toml=toml,
+    )
+    return encoder, {moved[position]: bench.values[position] for position in kept}
 
 
 def _resolved(source: Any, schema: Schema) -> Any:

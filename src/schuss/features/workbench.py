@@ -75,7 +75,11 @@ class Workbench:
             op, inputs, _ = self.steps[position]
             (self.counts if op == "read_labels" else self.distribution)(self.step(op, inputs))
 
-        run_in_threads(read, map(self._position, reads), threads)
+        run_in_threads(read, dict.fromkeys(map(self._position, reads)), threads)
+
+    def forget_summaries(self) -> None:
+        self._distributions.clear()
+        self._counts.clear()
 
     def distribution(self, number: int) -> Distribution:
         if number not in self._distributions:
