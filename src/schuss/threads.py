@@ -2,8 +2,9 @@
 
 import math
 import os
+import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from functools import cache
 from numbers import Integral
 from pathlib import Path
@@ -45,11 +46,29 @@ def container_quota(cgroups: Path = Path("/sys/fs/cgroup")) -> int:
 
 
 def run_in_threads(
-    function: Callable[[Item], Result], items: Iterable[Item], threads: int
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    threads: int,
+    abandoned: threading.Event | None = None,
 ) -> list[Result]:
-    """Map in order. After an error or an interrupt, items that have not started never do."""
+    """Map in order. After an error or an interrupt, items that have not started never do.
+
+    `abandoned` is then set, so that items that watch it can end early. Their results are not used.
+    """
     items = list(items)
     if threads == 1 or len(items) <= 1:
         return [function(item) for item in items]
     with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(function, items))
+        futures: list[Future[Result]] = []
+        try:
+            futures.extend(pool.submit(function, item) for item in items)
+            # With a timeout, because on Windows Ctrl-C does not end an endless wait.
+            while (waited := wait(futures, 0.2, FIRST_EXCEPTION)).not_done:
+                for future in waited.done:
+                    future.result()
+            return [future.result() for future in futures]
+        except BaseException:
+            pool.shutdown(wait=False, cancel_futures=True)
+            if abandoned is not None:
+                abandoned.set()
+            raise

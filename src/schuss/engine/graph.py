@@ -34,6 +34,9 @@ class Node:
     values: Matrix
     gradient: Matrix | None = None
 
+    def detached(self) -> "Node":
+        return Node(self.width, self.values)
+
     def columns(self, start: int, width: int) -> "Node":
         def shifted(matrix: Matrix) -> Matrix:
             return matrix[0] + 4 * start, matrix[1]
@@ -112,7 +115,15 @@ class Graph:
                 self.direct.add(parameter)
         addresses = map(parameter.address, range(5))
         is_direct = parameter in self.direct
-        self.tensors[parameter] = (*addresses, squares, is_direct, parameter.l1, parameter.l2, decay, lasso)
+        self.tensors[parameter] = (
+            *addresses,
+            squares,
+            is_direct,
+            parameter.l1,
+            parameter.l2,
+            decay,
+            lasso,
+        )
         return self.tensors[parameter]
 
     def learn_by_column(self, parameter: Parameter | None, x: Matrix | None, dy: Any) -> None:
@@ -123,12 +134,16 @@ class Graph:
         if self.learns(parameter):
             x = x or self.filled(width, 1)
             self.gradients.append(
-                self.task(learning.sum_columns, Reach.COLUMN, 0.2, width=width, x=x, dy=dy, tensor=tensor)
+                self.task(
+                    learning.sum_columns, Reach.COLUMN, 0.2, width=width, x=x, dy=dy, tensor=tensor
+                )
             )
 
     def multiply_add(self, width: int, y: Any, x: Any, w: Any = None, extra: Any = None) -> Task:
         w, extra = w or self.filled(width, 1), extra or self.filled(width, 0)
-        return self.task(pointwise.multiply_add, Reach.POINT, 0.3, width=width, y=y, x=x, w=w, extra=extra)
+        return self.task(
+            pointwise.multiply_add, Reach.POINT, 0.3, width=width, y=y, x=x, w=w, extra=extra
+        )
 
     # Inputs. Those that take `y` write into some columns of a wider node.
 
@@ -140,36 +155,63 @@ class Graph:
 
     def read_sparse(self, y: Node) -> Node:
         self.sparse_width = y.width
-        self.forward.append(self.task(inputs.gather_sparse, Reach.ROW, 0.3, width=y.width, y=y.values))
+        self.forward.append(
+            self.task(inputs.gather_sparse, Reach.ROW, 0.3, width=y.width, y=y.values)
+        )
         return y
 
     def one_hot(self, y: Node, column: int, skipped: int) -> None:
         self.levels[column] = y.width + skipped
         self.forward.append(
-            self.task(lookups.one_hot, Reach.ROW, 0.5, width=y.width, y=y.values, first=column, choice=skipped)
+            self.task(
+                lookups.one_hot,
+                Reach.ROW,
+                0.5,
+                width=y.width,
+                y=y.values,
+                first=column,
+                choice=skipped,
+            )
         )
 
     def embed(self, y: Node, first_column: int, table: Parameter) -> Node:
         """As many code columns as fit in `y` share the table."""
         columns = y.width // table.shape[1]
         self.levels |= dict.fromkeys(range(first_column, first_column + columns), table.shape[0])
-        return self.look_up(lookups.embed, lookups.embed_back, y, table, first=first_column, depth=columns)
+        return self.look_up(
+            lookups.embed, lookups.embed_back, y, table, first=first_column, depth=columns
+        )
 
     def bag(self, y: Node, first_column: int, table: Parameter) -> Node:
         self.sparse_width = max(self.sparse_width or 0, first_column + table.shape[0])
         return self.look_up(
-            lookups.sum_bag, lookups.sum_bag_back, y, table, first=first_column, depth=table.shape[0]
+            lookups.sum_bag,
+            lookups.sum_bag_back,
+            y,
+            table,
+            first=first_column,
+            depth=table.shape[0],
         )
 
-    def look_up(self, forward: Operation, backward: Operation, y: Node, table: Parameter, **fields: int) -> Node:
-        shared: dict[str, Any] = {"width": y.width, "w": (table.address(), table.shape[1]), **fields}
+    def look_up(
+        self, forward: Operation, backward: Operation, y: Node, table: Parameter, **fields: int
+    ) -> Node:
+        shared: dict[str, Any] = {
+            "width": y.width,
+            "w": (table.address(), table.shape[1]),
+            **fields,
+        }
         tensor = self.use(table, is_table=True)
         self.forward.append(self.task(forward, Reach.ROW, 2, y=y.values, **shared))
         if self.learns(table):
-            self.gradients.append(self.task(backward, Reach.SERIAL, 2, dy=y.gradient, tensor=tensor, **shared))
+            self.gradients.append(
+                self.task(backward, Reach.SERIAL, 2, dy=y.gradient, tensor=tensor, **shared)
+            )
         return y
 
-    def piecewise_linear(self, y: Node, x: Node, edges: dict[int, np.ndarray], rises: Parameter) -> None:
+    def piecewise_linear(
+        self, y: Node, x: Node, edges: dict[int, np.ndarray], rises: Parameter
+    ) -> None:
         """`edges` maps columns of x to increasing bin edges; `rises` has a row for each bin."""
         bins = np.array([len(each) - 1 for each in edges.values()])
         first_bin = np.cumsum(bins) - bins
@@ -186,9 +228,13 @@ class Graph:
             "tensor": self.use(rises),
         }
         self.forward.insert(0, Task(lookups.accumulate_rises, Reach.SERIAL, 0, shared))
-        self.forward.append(self.task(lookups.interpolate, Reach.ROW, 8, x=x.values, y=y.values, **shared))
+        self.forward.append(
+            self.task(lookups.interpolate, Reach.ROW, 8, x=x.values, y=y.values, **shared)
+        )
         if self.learns(rises):
-            self.gradients.append(self.task(lookups.interpolate_back, Reach.SERIAL, 3, dy=y.gradient, **shared))
+            self.gradients.append(
+                self.task(lookups.interpolate_back, Reach.SERIAL, 3, dy=y.gradient, **shared)
+            )
 
     # Layers
 
@@ -210,7 +256,16 @@ class Graph:
         if narrow:
             w = (kernel.address(), kernel.panel)
             self.forward.append(
-                self.task(products.multiply_narrow, Reach.ROW, 10 + inputs / 8, width=units, depth=inputs, x=x.values, y=y.values, w=w)
+                self.task(
+                    products.multiply_narrow,
+                    Reach.ROW,
+                    10 + inputs / 8,
+                    width=units,
+                    depth=inputs,
+                    x=x.values,
+                    y=y.values,
+                    w=w,
+                )
             )
         else:
             self.forward.append(multiply(x.values, inputs, y.values, units, False))
@@ -220,7 +275,13 @@ class Graph:
             # A narrow kernel is stored transposed, so its gradient is dy' x.
             left, right = (y.gradient, x.values) if narrow else (x.values, y.gradient)
             rows, width = (units, inputs) if narrow else (inputs, units)
-            fields = stored | {"rows": rows, "width": width, "x": left, "dy": right, "tensor": tensor}
+            fields = stored | {
+                "rows": rows,
+                "width": width,
+                "x": left,
+                "dy": right,
+                "tensor": tensor,
+            }
             cycles = rows * padded(width) * (self.rows / LINE + 1.5)
             self.gradients.append(Task(products.learn, Reach.GRADIENT, cycles, fields))
         return y
@@ -237,24 +298,39 @@ class Graph:
         if activation.name == "softmax":
             return self.softmax(self.activate(x, bias=bias, overwrite=overwrite))
         is_linear = activation.name == "linear"
-        width, choice = x.width, [each.name for each in activations.ACTIVATIONS].index(activation.name)
+        width, choice = (
+            x.width,
+            [each.name for each in activations.ACTIVATIONS].index(activation.name),
+        )
         # The slopes of these two can be read from their outputs, so x need not be kept.
         in_place = overwrite and (is_linear or activation.name == "relu")
         values = x.values if in_place else self.allocate(self.rows, width)
-        if x.gradient is None and self.learns(bias):
-            y = Node(width, values, self.allocate(self.rows, width))
-        else:
-            y = Node(width, values, x.gradient)
+        needs_own = x.gradient is None and self.learns(bias)
+        y = Node(width, values, self.allocate(self.rows, width) if needs_own else x.gradient)
         zeros = self.filled(width, 0)
         offset = zeros if bias is None else (bias.address(), 0)
-        shared: dict[str, Any] = {"width": width, "choice": choice, "parameter": activation.parameter, "x": x.values, "scale": 1}
+        shared: dict[str, Any] = {
+            "width": width,
+            "choice": choice,
+            "parameter": activation.parameter,
+            "x": x.values,
+            "scale": 1,
+        }
         cycles = 0.3 if in_place or is_linear else 2
         forward = self.task(pointwise.activate, Reach.POINT, cycles, y=values, w=offset, **shared)
         self.forward.append(forward)
         backward = None
         if y.gradient:
             w = zeros if in_place else offset
-            backward = self.task(pointwise.activate_back, Reach.POINT, cycles, dx=y.gradient, dy=y.gradient, w=w, **shared)
+            backward = self.task(
+                pointwise.activate_back,
+                Reach.POINT,
+                cycles,
+                dx=y.gradient,
+                dy=y.gradient,
+                w=w,
+                **shared,
+            )
             if not is_linear:
                 self.backward.append(backward)
         self.learn_by_column(bias, None, y.gradient)
@@ -307,7 +383,9 @@ class Graph:
             parameter=epsilon, extra=self.allocate(self.rows, 1),
         )  # fmt: skip
 
-    def standardise_columns(self, x: Node, epsilon: float, moving: tuple[Parameter, Parameter], momentum: float | None) -> Node:
+    def standardise_columns(
+        self, x: Node, epsilon: float, moving: tuple[Parameter, Parameter], momentum: float | None
+    ) -> Node:
         """`moving` is the mean and variance. With no momentum, they are used and not updated."""
         y = self.node(x.width, x.gradient is not None)
         mean, variance = (each.address() for each in moving)
@@ -318,19 +396,25 @@ class Graph:
             choice=momentum is not None and self.optimiser is not None, scale=1 - (momentum or 0),
         )  # fmt: skip
 
-    def pair(self, forward: Operation, backward: Operation, reach: Reach, x: Node, y: Node, **fields: Any) -> Node:
+    def pair(
+        self, forward: Operation, backward: Operation, reach: Reach, x: Node, y: Node, **fields: Any
+    ) -> Node:
         fields |= {"width": x.width, "x": x.values, "y": y.values}
         self.forward.append(self.task(forward, reach, 1, **fields))
         if x.gradient:
-            self.backward.append(self.task(backward, reach, 1, dx=x.gradient, dy=y.gradient, **fields))
+            self.backward.append(
+                self.task(backward, reach, 1, dx=x.gradient, dy=y.gradient, **fields)
+            )
         return y
 
     def branch(self, x: Node) -> tuple[Node, Node]:
         """x twice, with a gradient each, for two layers to read."""
         if x.gradient is None:
-            return Node(x.width, x.values), Node(x.width, x.values)
+            return x.detached(), x.detached()
         one, other = (Node(x.width, x.values, self.allocate(self.rows, x.width)) for _ in range(2))
-        self.backward.append(self.multiply_add(x.width, x.gradient, one.gradient, extra=other.gradient))
+        self.backward.append(
+            self.multiply_add(x.width, x.gradient, one.gradient, extra=other.gradient)
+        )
         return one, other
 
     def add(self, one: Node, other: Node) -> Node:
@@ -377,13 +461,25 @@ class Graph:
         for position, parameter in enumerate(measured):
             first = position == 0 or not (optimiser and optimiser.clips_globally)
             fields = {"width": parameter.size, "tensor": self.tensors[parameter], "owner": 0}
-            tasks.append(Task(learning.measure, Reach.SERIAL, 0, fields | {"choice": of_gradients, "first": first}))
+            tasks.append(
+                Task(
+                    learning.measure,
+                    Reach.SERIAL,
+                    0,
+                    fields | {"choice": of_gradients, "first": first},
+                )
+            )
         return tasks
 
     def updates(self) -> list[Task]:
         """Tasks for the parameters that are not updated as their gradients are found."""
         return [
-            Task(learning.update, Reach.COLUMN, 1.5 * each.size * (each not in self.direct), {"width": each.size, "tensor": self.tensors[each]})
+            Task(
+                learning.update,
+                Reach.COLUMN,
+                1.5 * each.size * (each not in self.direct),
+                {"width": each.size, "tensor": self.tensors[each]},
+            )
             for each in self.learning
             if self.accumulates or not isinstance(each, Kernel)
         ]

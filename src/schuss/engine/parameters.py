@@ -33,6 +33,7 @@ class Parameter:
         # Slots a whole number of pages apart would compete for the same cache sets.
         spacing = self.size + (13 * LINE - self.size) % 1024 if self.size > 1024 else self.size
         self.slots = aligned_zeros(5, spacing)
+        self.owner: Any = None  # the optimiser whose state is in the slots
         self.write(initial)
 
     def stored_size(self) -> int:
@@ -56,6 +57,9 @@ class Parameter:
             raise ValueError(f"expected an array of shape {self.shape}, not {array.shape}")
         for index, view in self.pieces(self.slots[slot]):
             view[...] = array[index]
+
+    def is_finite(self) -> bool:
+        return bool(np.isfinite(self.slots[WEIGHTS]).all())
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state, slots=aligned_zeros(*state["slots"].shape))

@@ -53,10 +53,14 @@ class Program:
             graph.loss(scores, objective)
             passes = graph.measurements(of_gradients=False) + graph.forward + graph.backward[::-1]
         each_slice = chain(passes, rows, threads) + side_by_side(graph.gradients)
-        each_step = side_by_side(graph.measurements(of_gradients=True)) + side_by_side(graph.updates())
+        each_step = side_by_side(graph.measurements(of_gradients=True)) + side_by_side(
+            graph.updates()
+        )
         self.tasks, self.stages = lay_out(each_slice + each_step, threads)
         self.threads = int(self.stages["parts"].max())
-        self.cycles_per_row = sum(task.cycles for stage in each_slice for task in stage.tasks) / rows
+        self.cycles_per_row = (
+            sum(task.cycles for stage in each_slice for task in stage.tasks) / rows
+        )
         self.rows_per_second = CYCLES_PER_SECOND / self.cycles_per_row / 4
         self.record = aligned_zeros(1, dtype=RUN)
         self.assign(
@@ -144,7 +148,9 @@ class Program:
             self.advance(total, progress)
         finally:
             clock.step, clock.rate_total = int(record["step"]), float(record["rate_total"])
-            if self.record["accumulates"] and (record["position"] < total or record["bad_row"] >= 0):
+            if self.record["accumulates"] and (
+                record["position"] < total or record["bad_row"] >= 0
+            ):
                 self.graph.forget_gradients()
         if record["bad_row"] >= 0:
             raise data.bad_input(int(record["bad_row"]))
@@ -162,7 +168,11 @@ class Program:
                 self.rows_per_second = (int(record["position"]) - position) / seconds
                 position = int(record["position"])
                 if progress is not None:
-                    progress(position // self.batch_size if position < total else -(-total // self.batch_size))
+                    progress(
+                        position // self.batch_size
+                        if position < total
+                        else -(-total // self.batch_size)
+                    )
 
     @contextmanager
     def helpers(self, count: int) -> Iterator[int]:

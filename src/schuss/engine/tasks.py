@@ -51,7 +51,9 @@ def column_grain(width: int, parts: int) -> int:
 def prefers_columns(task: Task, rows: int, threads: int) -> bool:
     """Dividing by rows sends weights between cores, and dividing by columns sends activations."""
     width = task.fields["width"]
-    return task.cycles >= 2 * CYCLES_PER_PART and width >= 2 * LINE and rows * MODE < width * threads
+    return (
+        task.cycles >= 2 * CYCLES_PER_PART and width >= 2 * LINE and rows * MODE < width * threads
+    )
 
 
 MODE = float(__import__("os").environ.get("MODE", 4))
@@ -68,9 +70,11 @@ def chain(tasks: list[Task], rows: int, threads: int) -> list[Stage]:
             and task.reach in (Reach.POINT, Reach.COLUMN)
             and last.tasks[-1].fields["width"] == task.fields["width"]
         )
-        if follows_columns or task.reach == Reach.COLUMN:
-            split = COLUMNS
-        elif task.reach == Reach.PRODUCT and prefers_columns(task, rows, threads):
+        if (
+            follows_columns
+            or task.reach == Reach.COLUMN
+            or (task.reach == Reach.PRODUCT and prefers_columns(task, rows, threads))
+        ):
             split = COLUMNS
         else:
             split = WHOLE if task.reach == Reach.SERIAL else ROWS

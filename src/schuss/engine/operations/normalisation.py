@@ -74,7 +74,11 @@ def standardise_columns(task: Any, run: Any, part: Any) -> None:
 @Operation
 def standardise_columns_back(task: Any, run: Any, part: Any) -> None:
     n, left, share = part.right - part.left, part.left, 1 / run.rows
-    inverse, mean_dy, mean_dy_y = at(row(task.extra, 0), left), at(row(task.extra, 1), left), floats(part.temporary)
+    inverse, mean_dy, mean_dy_y = (
+        at(row(task.extra, 0), left),
+        at(row(task.extra, 1), left),
+        floats(part.temporary),
+    )
     vectors.copy(n, mean_dy, 0)
     vectors.copy(n, mean_dy_y, 0)
     for i in range(run.rows if task.choice else 0):

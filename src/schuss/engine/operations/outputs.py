@@ -50,7 +50,9 @@ def loss(task: Any, run: Any, part: Any) -> None:
         elif n == 1:
             # Straight from the source, for the same reason: a batch may be a single row.
             vectors.copy(1, target, target[0])
-        compare(task.choice, n, terms, row(task.dx, i), scores, target, parameters, weight * per_row)
+        compare(
+            task.choice, n, terms, row(task.dx, i), scores, target, parameters, weight * per_row
+        )
         doubles(run.row_losses)[i] = weight * vectors.total(n, terms)
 
 

@@ -11,7 +11,7 @@ from schuss.engine.host import SPARSE_BELOW, TILE_LINES, TILE_ROWS
 from schuss.engine.jit import helper
 from schuss.engine.operations import Operation
 from schuss.engine.operations.learning import absorb
-from schuss.engine.pointers import at, floats, int64s, prefetch, row
+from schuss.engine.pointers import at, floats, int64s, row
 from schuss.engine.records import LINE, PANEL, ROW_CHUNK
 from schuss.engine.tiles import (
     column_masks,
@@ -37,7 +37,9 @@ def low_bits(count: int) -> int:
 def is_sparse(a: Any, stride: int, rows: int, columns: int, lines: int) -> bool:
     """Judge a block by two of its rows. A wrong guess costs time and changes no result."""
     used = low_bits(columns)
-    nonzero = count_bits(row_mask(a) & used) + count_bits(row_mask(at(a, rows // 2 * stride)) & used)
+    nonzero = count_bits(row_mask(a) & used) + count_bits(
+        row_mask(at(a, rows // 2 * stride)) & used
+    )
     # A row of fewer lines has too few independent sums to keep the core busy.
     return nonzero * (PANEL // LINE) < 2 * SPARSE_BELOW * columns * min(lines, PANEL // LINE)
 

@@ -1,0 +1,204 @@
+"""From what users pass as x, y and weights to checked rows for the engine."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from schuss.encoded import Encoded, SparseRows
+from schuss.engine.settings import Feed
+from schuss.errors import SchussError
+from schuss.nn.dataset import Chunk
+from schuss.nn.layers import Bag, Columns
+from schuss.nn.layers.base import Shape
+from schuss.nn.losses import Loss
+from schuss.nn.stack import Stack
+
+if TYPE_CHECKING:
+    from schuss.engine.binding import Binding
+
+
+@dataclass(frozen=True)
+class Arrays:
+    """Data in memory, with the interface of a batched `Dataset`. `rows` picks some without a copy."""
+
+    x: Any
+    y: Any = None
+    weight: Any = None
+    rows: np.ndarray | None = None
+    batch_size: int = 32
+    shuffle: bool = False
+    endless = False
+
+    def __len__(self) -> int:
+        return count_rows(self.x) if self.rows is None else len(self.rows)
+
+    @property
+    def steps(self) -> int:
+        return -(-len(self) // self.batch_size)
+
+    def chunks(self, rng: np.random.Generator) -> Iterator[Chunk]:
+        order = self.rows
+        if self.shuffle:
+            order = rng.permutation(len(self) if order is None else order)
+        yield Chunk(self.x, self.y, self.weight, order)
+
+    def split(
+        self, share: float, classes: np.ndarray | None, rng: np.random.Generator
+    ) -> tuple["Arrays", "Arrays"]:
+        """Hold back a random share of each class; or, if rows are not shuffled, the last rows."""
+        total = len(self)
+        kept = math.floor(total * (1 - share) + 1e-9)
+        if not 0 < kept < total:
+            raise SchussError(f"validation_split={share} of {total} rows leaves one side empty.")
+        is_held = np.arange(total) >= kept
+        if self.shuffle:
+            order = rng.permutation(total)
+            if classes is not None:
+                order = order[np.argsort(classes[order], kind="stable")]
+            is_held[:] = False
+            is_held[order[(2 * np.arange(total - kept) + 1) * total // (2 * (total - kept))]] = True
+        held = replace(self, rows=np.flatnonzero(is_held), shuffle=False)
+        return replace(self, rows=np.flatnonzero(~is_held)), held
+
+
+@dataclass
+class Examples:
+    feed: Feed
+    truth: np.ndarray | None = None  # the targets as given, for metrics
+    weight: np.ndarray | None = None  # without class weights, for metrics
+    binding: "Binding | None" = None
+
+
+def count_rows(x: Any) -> int:
+    if isinstance(x, Mapping):
+        return count_rows(next(iter(x.values()), ()))
+    try:
+        return x.shape[0] if hasattr(x, "shape") else len(x)
+    except (TypeError, IndexError):
+        raise SchussError(f"x must be an array with a row for each example, not {x!r}.") from None
+
+
+def as_numbers(name: str, given: Any) -> np.ndarray:
+    try:
+        array = np.asarray(given)
+        if array.dtype.kind in "SUMmc" or array.ndim == 0:
+            raise ValueError(f"it is {array.dtype} of shape {array.shape}")
+        array = array.astype(float) if array.dtype.kind == "O" else array
+    except (TypeError, ValueError) as error:
+        raise SchussError(
+            f"{name} must be an array of numbers, but {error}. "
+            "For a table with text, dates or gaps, use schuss.train."
+        ) from error
+    return array.view(np.uint8) if array.dtype == bool else array
+
+
+def column_names(x: Any) -> list[str] | None:
+    names = list(x) if isinstance(x, Mapping) else list(getattr(x, "columns", ()))
+    is_named = isinstance(x, Mapping) or (names and all(isinstance(each, str) for each in names))
+    return names if is_named else None
+
+
+def as_inputs(x: Any, columns: list[str] | None) -> Encoded | SparseRows | np.ndarray:
+    """Named columns are matched by name to those that the network first saw."""
+    if isinstance(x, Encoded | SparseRows):
+        return x
+    if hasattr(x, "tocsr"):
+        matrix = x.tocsr()
+        return SparseRows(matrix.indptr, matrix.indices, matrix.data, matrix.shape[1])
+    names = column_names(x)
+    if names is not None and (isinstance(x, Mapping) or columns not in (None, names)):
+        if missing := [name for name in columns or () if name not in names]:
+            raise SchussError(f"The network needs the columns {missing}, which x lacks.")
+        parts = [as_numbers(f"Column {name!r}", x[name]) for name in columns or names]
+        if len({len(part) for part in parts}) != 1:
+            raise SchussError("The columns of x must all have the same length.")
+        x = np.column_stack([flat(part) for part in parts])
+    array = as_numbers("x", x)
+    return array[:, None] if array.ndim == 1 else array
+
+
+def flat(array: np.ndarray) -> np.ndarray:
+    return array.reshape(len(array), math.prod(array.shape[1:]))
+
+
+def shape_of(inputs: Encoded | SparseRows | np.ndarray) -> Shape:
+    if isinstance(inputs, SparseRows):
+        return (inputs.width,)
+    return (inputs.dense if isinstance(inputs, Encoded) else inputs).shape[1:]
+
+
+def feed_for(stack: Stack, inputs: Encoded | SparseRows | np.ndarray) -> Feed:
+    shape, expected, reader = shape_of(inputs), stack.input_shape or (), stack.reader
+    if shape != expected and not (
+        math.prod(shape) == math.prod(expected) and 1 in (len(shape), len(expected))
+    ):
+        raise SchussError(
+            f"The network takes rows of shape {expected}, but the rows of x have shape {shape}."
+            + (" For a single row, pass x[None]." if shape == (1,) else "")
+        )
+    if isinstance(inputs, Encoded):
+        if not isinstance(reader, Columns) and (inputs.levels or inputs.sparse is not None):
+            raise SchussError("Encoded categories need a Columns layer first in the network.")
+        return Feed(inputs.dense, inputs.codes, inputs.sparse)
+    if isinstance(inputs, SparseRows):
+        return Feed(sparse=inputs)
+    if reader is None or isinstance(reader, Columns | Bag):
+        return Feed(flat(inputs))
+    return Feed(codes=flat(inputs))
+
+
+def checked_rows(name: str, given: Any, rows: int) -> np.ndarray:
+    array = flat(as_numbers(name, given))
+    if len(array) != rows:
+        raise SchussError(f"x has {rows} rows, but {name} has {len(array)}.")
+    if array.dtype.kind == "f" and not (fits := np.abs(array) <= np.finfo(np.float32).max).all():
+        row, column = np.argwhere(~fits)[0]
+        raise SchussError(
+            f"{name} has {array[row, column]} in row {row}; it must be finite in float32."
+        )
+    return array
+
+
+def labelled(
+    feed: Feed, chunk: Chunk, loss: Loss, outputs: int, class_weight: Any = None
+) -> Examples:
+    if chunk.y is None:
+        raise SchussError("There are no targets: pass y, or a Dataset of (x, y) pairs.")
+    truth = checked_rows("y", chunk.y, len(feed))
+    targets = loss.targets(truth, outputs)
+    weight = total_weight = None
+    if chunk.weight is not None:
+        weight = checked_rows("sample_weight", chunk.weight, len(feed))
+        if weight.shape[1] != 1 or (weight < 0).any():
+            raise SchussError("sample_weight needs one number for each row, and none negative.")
+        weight = total_weight = weight[:, 0]
+    if class_weight is not None:
+        by_class = class_weights(class_weight, max(outputs, 2))[classes_of(truth, outputs)]
+        total_weight = by_class if weight is None else by_class * weight
+    metric_truth = targets if truth.shape != targets.shape or truth.min(initial=0) < 0 else truth
+    return Examples(replace(feed, targets=targets, weights=total_weight), metric_truth, weight)
+
+
+def classes_of(truth: np.ndarray, outputs: int) -> np.ndarray:
+    if truth.shape[1] > 1:
+        return truth.argmax(axis=1)
+    return np.clip(np.rint(truth[:, 0]), 0, max(outputs, 2) - 1).astype(np.intp)
+
+
+def class_weights(given: Any, classes: int) -> np.ndarray:
+    """A class that is not named has weight 1."""
+    if not isinstance(given, Mapping):
+        raise SchussError(f"class_weight must be a dict from class to weight, not {given!r}.")
+    weights = np.ones(classes)
+    for label, weight in given.items():
+        if label not in range(classes):
+            raise SchussError(
+                f"class_weight names {label!r}, but the classes are 0 to {classes - 1}."
+            )
+        if not (isinstance(weight, int | float | np.number) and 0 <= weight < math.inf):
+            raise SchussError(f"The weight of class {label} must be 0 or more, not {weight!r}.")
+        weights[int(label)] = weight
+    return weights

@@ -1,0 +1,146 @@
+"""What every layer has: a shape, weights, and a way to add itself to the engine's graph."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from schuss.engine.parameters import AVERAGE, Parameter
+from schuss.errors import SchussError
+from schuss.nn import regularizers
+from schuss.nn.arguments import whole
+from schuss.nn.registry import Configurable
+
+if TYPE_CHECKING:
+    from schuss.engine.graph import Graph, Node
+
+Shape = tuple[int, ...]
+# Gives a new weight's values from its shape and initialiser: drawn afresh, or read from a file.
+Supply = Callable[[Shape, Any], np.ndarray]
+
+
+def as_shape(given: Any) -> Shape:
+    sizes = given if isinstance(given, tuple | list) else [given]
+    return tuple(whole("Each size of a shape", size) for size in sizes) or (1,)
+
+
+class Layer(Configurable):
+    def __init__(
+        self,
+        *,
+        name: str | None = None,
+        trainable: bool = True,
+        input_shape: Any = None,
+        input_dim: int | None = None,
+    ) -> None:
+        self.name = name
+        self.layers: list[Layer] = []  # those inside this one
+        self.trainable = trainable
+        declared = input_dim if input_shape is None else input_shape
+        self.input_shape = None if declared is None else as_shape(declared)
+        self.output_shape: Shape | None = None
+        self.own_weights: dict[str, Parameter] = {}
+        self.statistics: set[str] = set()  # weights that no gradient changes
+
+    @property
+    def trainable(self) -> bool:
+        return self._trainable
+
+    @trainable.setter
+    def trainable(self, trainable: bool) -> None:
+        self._trainable = bool(trainable)
+        for layer in self.layers:
+            layer.trainable = trainable
+        for name, parameter in getattr(self, "own_weights", {}).items():
+            parameter.trainable = self._trainable and name not in self.statistics
+
+    def connect(self, shape: Shape, supply: Supply) -> Shape:
+        """Make the weights for inputs of this shape, unless they exist. Give the output's shape."""
+        if self.input_shape not in (None, shape):
+            raise SchussError(
+                f"{self.title} takes inputs of shape {self.input_shape}, not {shape}."
+            )
+        if self.output_shape is None:
+            self.output_shape = self.build(shape, supply)
+            self.input_shape = shape
+        return self.output_shape
+
+    def build(self, shape: Shape, supply: Supply) -> Shape:
+        return shape
+
+    def add_to(self, graph: "Graph", x: "Node") -> "Node":
+        raise SchussError(
+            f"{self.title} is not one of Schuss's layers, so the engine cannot run it."
+        )
+
+    def add_weight(
+        self,
+        name: str,
+        values: np.ndarray,
+        regularizer: regularizers.L1L2 | None = None,
+        *,
+        kind: type[Parameter] = Parameter,
+        is_statistic: bool = False,
+    ) -> Parameter:
+        penalty = regularizers.get(regularizer)
+        if is_statistic:
+            self.statistics.add(name)
+        trainable = self.trainable and not is_statistic
+        self.own_weights[name] = kind(values, l1=penalty.l1, l2=penalty.l2, trainable=trainable)
+        return self.own_weights[name]
+
+    def flat_width(self, shape: Shape) -> int:
+        if len(shape) > 1:
+            raise SchussError(
+                f"{self.title} needs flat rows, and gets the shape {shape}. Put Flatten() before it."
+            )
+        return shape[0]
+
+    @property
+    def title(self) -> str:
+        return type(self).__name__ + (f" {self.name!r}" if self.name else "")
+
+    def walk(self) -> Iterator["Layer"]:
+        yield self
+        for layer in self.layers:
+            yield from layer.walk()
+
+    @property
+    def parameters(self) -> list[Parameter]:
+        return [parameter for layer in self.walk() for parameter in layer.own_weights.values()]
+
+    def count_params(self) -> int:
+        return sum(int(np.prod(parameter.shape)) for parameter in self.parameters)
+
+    def get_weights(self) -> list[np.ndarray]:
+        return [parameter.read() for parameter in self.parameters]
+
+    def set_weights(self, weights: Sequence[Any]) -> None:
+        write_weights(self.parameters, weights)
+
+    def get_config(self) -> dict[str, Any]:
+        """Once there are weights, how they started no longer matters."""
+        config = super().get_config() | {"name": self.name, "trainable": self.trainable}
+        is_built = self.output_shape is not None
+        return {k: v for k, v in config.items() if not (is_built and k.endswith("initializer"))}
+
+
+def write_weights(parameters: list[Parameter], weights: Sequence[Any]) -> None:
+    """All of them, or none."""
+    if len(weights) != len(parameters):
+        raise SchussError(f"Expected {len(parameters)} arrays of weights, not {len(weights)}.")
+    arrays = [checked_weights(each, p.shape) for each, p in zip(weights, parameters, strict=True)]
+    for parameter, array in zip(parameters, arrays, strict=True):
+        parameter.write(array)
+        if parameter.owner is not None and parameter.owner.use_ema:
+            parameter.write(array, AVERAGE)
+
+
+def checked_weights(given: Any, shape: Shape) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        array = np.asarray(given, np.float32)
+    if array.shape != shape:
+        raise SchussError(f"Expected weights of shape {shape}, not {array.shape}.")
+    if not np.isfinite(array).all():
+        raise SchussError(f"The weights of shape {shape} are not all finite.")
+    return array

@@ -1,0 +1,176 @@
+"""Layers that scale and shift: learned, fixed, or by the statistics of a row or a batch."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from schuss.engine.parameters import Parameter
+from schuss.errors import SchussError
+from schuss.nn import initializers, regularizers
+from schuss.nn.arguments import number
+from schuss.nn.layers.base import Layer, Shape, Supply
+
+if TYPE_CHECKING:
+    from schuss.engine.graph import Graph, Node
+
+ZEROS, ONES = initializers.Zeros(), initializers.Ones()
+
+
+class Scale(Layer):
+    """A learned factor for each input, starting at 1: a soft selection of features."""
+
+    def build(self, shape: Shape, supply: Supply) -> Shape:
+        self.add_weight("factors", supply((self.flat_width(shape),), ONES))
+        return shape
+
+    def add_to(self, graph: "Graph", x: "Node") -> "Node":
+        return graph.scale(x, self.own_weights["factors"])
+
+
+class Rescaling(Layer):
+    """x * scale + offset, with fixed numbers."""
+
+    def __init__(self, scale: float, offset: float = 0.0, **options: Any) -> None:
+        super().__init__(**options)
+        self.scale, self.offset = float(scale), float(offset)
+
+    def add_to(self, graph: "Graph", x: "Node") -> "Node":
+        scale, offset = (
+            Parameter(np.full(x.width, each), trainable=False) for each in (self.scale, self.offset)
+        )
+        return graph.activate(graph.scale(x, scale), bias=offset, overwrite=True)
+
+
+class _OnLastAxis(Layer):
+    def __init__(self, axis: int | None, **options: Any) -> None:
+        if axis not in (-1, 1):
+            raise SchussError(f"{type(self).__name__} works on flat rows, so axis must be -1.")
+        super().__init__(**options)
+
+
+class Normalization(_OnLastAxis):
+    """Standardises each column by the mean and variance that `adapt` found."""
+
+    def __init__(
+        self,
+        axis: int | None = -1,
+        mean: ArrayLike | None = None,
+        variance: ArrayLike | None = None,
+        **options: Any,
+    ) -> None:
+        super().__init__(-1 if axis is None else axis, **options)
+        self.pools_columns = axis is None
+        self.moments = None if mean is None or variance is None else (mean, variance)
+
+    def adapt(self, data: ArrayLike) -> None:
+        """Give it the training rows only."""
+        rows = np.asarray(data, float)
+        rows = rows.reshape(len(rows), -1)
+        if not (rows.size and np.isfinite(rows).all()):
+            raise SchussError("Normalization.adapt needs rows of finite numbers.")
+        axis = None if self.pools_columns else 0
+        variance = np.where(
+            np.ptp(rows, axis) == 0, 1, rows.var(axis)
+        )  # a constant is only centred
+        self.moments = (rows.mean(axis), variance)
+        self.input_shape = self.input_shape or rows.shape[1:]
+        if self.own_weights:
+            self.set_weights([np.broadcast_to(each, rows.shape[1:]) for each in self.moments])
+
+    def build(self, shape: Shape, supply: Supply) -> Shape:
+        width = self.flat_width(shape)
+        for position, name in enumerate(("mean", "variance")):
+
+            def found(shape: Shape, rng: Any, position: int = position) -> np.ndarray:
+                if self.moments is None:
+                    raise SchussError("Call adapt(x_train) on Normalization before using it.")
+                return np.broadcast_to(self.moments[position], shape)
+
+            self.add_weight(name, supply((width,), found), is_statistic=True)
+        return shape
+
+    def add_to(self, graph: "Graph", x: "Node") -> "Node":
+        moments = self.own_weights["mean"], self.own_weights["variance"]
+        return graph.standardise_columns(x, 1e-14, moments, None)
+
+
+class _LearnedNormalization(_OnLastAxis):
+    def __init__(
+        self,
+        axis: int,
+        epsilon: float,
+        center: bool,
+        scale: bool,
+        beta_initializer: Any = "zeros",
+        gamma_initializer: Any = "ones",
+        beta_regularizer: Any = None,
+        gamma_regularizer: Any = None,
+        **options: Any,
+    ) -> None:
+        super().__init__(axis, **options)
+        self.epsilon = number("epsilon", epsilon, positive=True)
+        wanted = [
+            (scale, "gamma", gamma_initializer, gamma_regularizer),
+            (center, "beta", beta_initializer, beta_regularizer),
+        ]
+        self.learned = {
+            name: (initializers.get(initializer), regularizers.get(regularizer))
+            for is_wanted, name, initializer, regularizer in wanted
+            if is_wanted
+        }
+
+    def build(self, shape: Shape, supply: Supply) -> Shape:
+        self.flat_width(shape)
+        for name, (initializer, regularizer) in self.learned.items():
+            self.add_weight(name, supply(shape, initializer), regularizer)
+        return shape
+
+    def scale_and_shift(self, graph: "Graph", x: "Node") -> "Node":
+        gamma, beta = self.own_weights.get("gamma"), self.own_weights.get("beta")
+        x = x if gamma is None else graph.scale(x, gamma)
+        return x if beta is None else graph.activate(x, bias=beta, overwrite=gamma is not None)
+
+
+class LayerNormalization(_LearnedNormalization):
+    def __init__(
+        self,
+        axis: int = -1,
+        epsilon: float = 1e-3,
+        center: bool = True,
+        scale: bool = True,
+        **options: Any,
+    ) -> None:
+        super().__init__(axis, epsilon, center, scale, **options)
+
+    def add_to(self, graph: "Graph", x: "Node") -> "Node":
+        return self.scale_and_shift(graph, graph.standardise_rows(x, self.epsilon))
+
+
+class BatchNormalization(_LearnedNormalization):
+    """Uses each batch's statistics in training, and their moving averages otherwise or if frozen."""
+
+    def __init__(
+        self,
+        axis: int = -1,
+        momentum: float = 0.99,
+        epsilon: float = 1e-3,
+        center: bool = True,
+        scale: bool = True,
+        **options: Any,
+    ) -> None:
+        super().__init__(axis, epsilon, center, scale, **options)
+        self.momentum = number("momentum", momentum, below=1)
+
+    def build(self, shape: Shape, supply: Supply) -> Shape:
+        super().build(shape, supply)
+        self.add_weight("moving_mean", supply(shape, ZEROS), is_statistic=True)
+        self.add_weight("moving_variance", supply(shape, ONES), is_statistic=True)
+        return shape
+
+    def add_to(self, graph: "Graph", x: "Node") -> "Node":
+        moving = self.own_weights["moving_mean"], self.own_weights["moving_variance"]
+        momentum = self.momentum if self.trainable else None
+        return self.scale_and_shift(
+            graph, graph.standardise_columns(x, self.epsilon, moving, momentum)
+        )

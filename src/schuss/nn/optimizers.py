@@ -1,0 +1,211 @@
+"""Keras's optimisers: the settings of the engine's update rules, and the rate of each step."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from schuss.engine import updates
+from schuss.engine.parameters import AVERAGE, FIRST, WEIGHTS, Parameter
+from schuss.engine.settings import Clock, Optimiser
+from schuss.errors import SchussError
+from schuss.nn import schedules
+from schuss.nn.arguments import number, refuse_unsupported
+from schuss.nn.registry import Configurable, Registry
+
+Rate = float | schedules.LearningRateSchedule
+
+
+class Optimizer(Configurable):
+    """What all optimisers share.
+
+    With `use_ema`, the network's weights are a moving average of those that training visits.
+    """
+
+    def __init__(
+        self,
+        learning_rate: Rate,
+        rule: updates.Rule,
+        share_1: float = 0.0,
+        share_2: float = 0.0,
+        epsilon: float = 0.0,
+        *,
+        weight_decay: float | None = None,
+        clipnorm: float | None = None,
+        clipvalue: float | None = None,
+        global_clipnorm: float | None = None,
+        use_ema: bool = False,
+        ema_momentum: float = 0.99,
+        name: str | None = None,
+    ) -> None:
+        clips = {"clipnorm": clipnorm, "clipvalue": clipvalue, "global_clipnorm": global_clipnorm}
+        given = [
+            number(key, value, positive=True) for key, value in clips.items() if value is not None
+        ]
+        if len(given) > 1:
+            raise SchussError("Give only one of clipnorm, clipvalue and global_clipnorm.")
+        self.settings = Optimiser(
+            rule,
+            share_1,
+            share_2,
+            number("epsilon", epsilon, positive=share_2 > 0),
+            number("weight_decay", weight_decay or 0),
+            clip_value=clipvalue,
+            clip_norm=clipnorm or global_clipnorm,
+            clips_globally=global_clipnorm is not None,
+        )
+        self.name = name or type(self).__name__.lower()
+        self.use_ema, self.ema_momentum = use_ema, number("ema_momentum", ema_momentum, below=1)
+        self.clock = Clock()
+        self._rate: Rate = 0.0
+        self.learning_rate = learning_rate
+        self._set_aside: dict[Parameter, np.ndarray] = {}
+
+    @property
+    def iterations(self) -> int:
+        return self.clock.step
+
+    @property
+    def learning_rate(self) -> float:
+        """The rate of the next step."""
+        return float(self._rates(1)[0])
+
+    @learning_rate.setter
+    def learning_rate(self, rate: Rate) -> None:
+        if isinstance(rate, schedules.LearningRateSchedule):
+            self._rate = rate
+        elif isinstance(self._rate, schedules.LearningRateSchedule):
+            raise SchussError("This optimiser follows a schedule, so its rate cannot be set.")
+        else:
+            self._rate = number("learning_rate", rate)
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"learning_rate": self._rate}
+
+    def _rates(self, count: int) -> np.ndarray:
+        if isinstance(self._rate, schedules.LearningRateSchedule):
+            return self._rate.rates(self.clock.step, count)
+        return np.full(count, self._rate)
+
+    def _correction(self, count: int) -> Any:
+        return 1.0
+
+    def schedule(self, count: int) -> np.ndarray:
+        """The engine's schedule for the next steps."""
+        table = np.zeros((count, 3))
+        table[:, 0] = self._rates(count)
+        table[:, 1] = table[:, 0] * self._correction(count)
+        if self.use_ema:
+            table[:, 2] = 1 - self.ema_momentum
+            table[: int(self.clock.step == 0), 2] = 1
+        return table
+
+    def claim(self, parameters: Iterable[Parameter]) -> None:
+        """Put this optimiser's state in the parameters' slots. Networks may share layers."""
+        for parameter in parameters:
+            if parameter.owner is self:
+                continue
+            if parameter.owner is not None:
+                parameter.owner._set_aside[parameter] = parameter.slots[FIRST:AVERAGE].copy()
+                parameter.slots[FIRST:AVERAGE] = self._set_aside.pop(parameter, 0)
+            if self.use_ema:
+                parameter.slots[AVERAGE] = parameter.slots[WEIGHTS]
+            parameter.owner = self
+
+
+def _share(name: str, decay: float) -> float:
+    return 1 - number(name, decay, below=1)
+
+
+class SGD(Optimizer):
+    def __init__(
+        self,
+        learning_rate: Rate = 0.01,
+        momentum: float = 0.0,
+        nesterov: bool = False,
+        **options: Any,
+    ) -> None:
+        rule = (updates.nesterov if nesterov else updates.momentum) if momentum else updates.sgd
+        super().__init__(learning_rate, rule, _share("momentum", momentum), **options)
+
+
+class Adagrad(Optimizer):
+    def __init__(
+        self,
+        learning_rate: Rate = 0.001,
+        initial_accumulator_value: float = 0.1,
+        epsilon: float = 1e-7,
+        **options: Any,
+    ) -> None:
+        start = number("initial_accumulator_value", initial_accumulator_value)
+        super().__init__(learning_rate, updates.adagrad, start, 1.0, epsilon, **options)
+
+
+class Adadelta(Optimizer):
+    def __init__(
+        self, learning_rate: Rate = 0.001, rho: float = 0.95, epsilon: float = 1e-7, **options: Any
+    ) -> None:
+        super().__init__(
+            learning_rate, updates.adadelta, 0.0, _share("rho", rho), epsilon, **options
+        )
+
+
+class RMSprop(Optimizer):
+    def __init__(
+        self,
+        learning_rate: Rate = 0.001,
+        rho: float = 0.9,
+        momentum: float = 0.0,
+        epsilon: float = 1e-7,
+        centered: bool = False,
+        **options: Any,
+    ) -> None:
+        refuse_unsupported("RMSprop", centered=centered)
+        rule = updates.rmsprop_momentum if momentum else updates.rmsprop
+        shares = _share("momentum", momentum), _share("rho", rho)
+        super().__init__(learning_rate, rule, *shares, epsilon, **options)
+
+
+class Adam(Optimizer):
+    def __init__(
+        self,
+        learning_rate: Rate = 0.001,
+        beta_1: float = 0.9,
+        beta_2: float = 0.999,
+        epsilon: float = 1e-7,
+        amsgrad: bool = False,
+        **options: Any,
+    ) -> None:
+        refuse_unsupported(type(self).__name__, amsgrad=amsgrad)
+        self.beta_1, self.beta_2 = beta_1, beta_2
+        shares = _share("beta_1", beta_1), _share("beta_2", beta_2)
+        super().__init__(learning_rate, updates.adam, *shares, epsilon, **options)
+
+    def _correction(self, count: int) -> Any:
+        steps = self.clock.step + 1 + np.arange(count)
+        # Past e^-40 a power no longer counts, and letting it underflow is slow.
+        first, second = (
+            1 - np.exp(np.maximum(steps * np.log(max(beta, 1e-30)), -40))
+            for beta in (self.beta_1, self.beta_2)
+        )
+        return np.sqrt(second) / first
+
+
+class AdamW(Adam):
+    def __init__(
+        self,
+        learning_rate: Rate = 0.001,
+        weight_decay: float = 0.004,
+        beta_1: float = 0.9,
+        beta_2: float = 0.999,
+        epsilon: float = 1e-7,
+        amsgrad: bool = False,
+        **options: Any,
+    ) -> None:
+        super().__init__(
+            learning_rate, beta_1, beta_2, epsilon, amsgrad, weight_decay=weight_decay, **options
+        )
+
+
+_KINDS = (SGD, Adagrad, Adadelta, RMSprop, Adam, AdamW)
+get = Registry("optimizer", Optimizer, {each.__name__.lower(): each for each in _KINDS}).get

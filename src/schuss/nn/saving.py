@@ -1,0 +1,120 @@
+"""A `Sequential` as plain data: its layers and weights and, to resume training, its optimiser."""
+
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from schuss.engine.parameters import AVERAGE, FIRST, SECOND
+from schuss.errors import SchussError
+from schuss.nn import registry
+from schuss.nn.arguments import whole
+from schuss.nn.layers.base import Shape, checked_weights
+from schuss.nn.layers.core import as_layers
+
+if TYPE_CHECKING:
+    from schuss.nn.sequential import Sequential
+
+KIND = "sequential"
+
+
+def to_state(model: "Sequential", include_optimizer: bool) -> dict[str, Any]:
+    stack = model.stack
+    weights = model.get_weights()
+    if not all(parameter.is_finite() for parameter in stack.parameters):
+        raise SchussError(
+            "Training has diverged and the weights are not finite. Nothing was saved."
+        )
+    state = {
+        "name": model.name,
+        "seed": model.seed,
+        "layers": registry.to_state(stack.layers),
+        "input_shape": stack.input_shape,
+        "columns": stack.columns,
+        "weights": weights,
+    }
+    if include_optimizer and model.optimizer is not None:
+        state["training"] = training_state(model)
+    return state
+
+
+def training_state(model: "Sequential") -> dict[str, Any]:
+    optimizer = model.compiled_optimizer()
+    optimizer.claim(model.stack.parameters)
+    metrics = []
+    for metric in model.metrics:
+        with suppress(SchussError):  # A user's own metric is code. Training goes on without it.
+            metrics.append({"metric": registry.to_state(metric), "name": metric.name})
+    return {
+        "optimizer": registry.to_state(optimizer),
+        "loss": registry.to_state(model.loss),
+        "metrics": metrics,
+        "step": optimizer.iterations,
+        "epochs_done": model.epochs_done,
+        "pass_start": model.pass_start,
+        "slots": [
+            [each.read(slot) for slot in used_slots(model)] for each in model.stack.parameters
+        ],
+    }
+
+
+def used_slots(model: "Sequential") -> list[int]:
+    optimizer = model.compiled_optimizer()
+    slots = [FIRST, SECOND, AVERAGE] if optimizer.use_ema else [FIRST, SECOND]
+    return slots if optimizer.iterations else []
+
+
+def from_state(model: "Sequential", state: dict[str, Any]) -> None:
+    """Fill an empty model. Each layer's size is checked against the file before it is allocated."""
+    saved = iter(state["weights"])
+
+    def supply(shape: Shape, initializer: Any) -> np.ndarray:
+        return checked_weights(next(saved, ()), shape)
+
+    stack, columns = model.stack, state["columns"]
+    stack.layers = as_layers(registry.from_state(state["layers"]))
+    stack.connect(tuple(whole("A size", each, least=0) for each in state["input_shape"]), supply)
+    stack.columns = None if columns is None else list(columns)
+    if next(saved, None) is not None or not stack.output_shape:
+        raise ValueError("it has more weights than its layers use")
+    if "training" in state:
+        restore_training(model, state["training"])
+
+
+def restore_training(model: "Sequential", training: dict[str, Any]) -> None:
+    metrics = [registry.from_state(each["metric"]) for each in training["metrics"]]
+    for metric, each in zip(metrics, training["metrics"], strict=True):
+        metric.name = str(each["name"])
+    optimizer, loss = (registry.from_state(training[key]) for key in ("optimizer", "loss"))
+    model.compile(optimizer, loss, metrics=metrics)
+    restore_progress(model, training)
+
+
+def restore_progress(model: "Sequential", training: dict[str, Any]) -> None:
+    optimizer, parameters = model.compiled_optimizer(), model.stack.parameters
+    optimizer.clock.step = whole("step", training["step"], least=0)
+    optimizer.claim(parameters)
+    for parameter, arrays in zip(parameters, training["slots"], strict=True):
+        for slot, array in zip(used_slots(model), arrays, strict=True):
+            parameter.write(np.asarray(array, np.float32), slot)
+    model.epochs_done = whole("epochs_done", training["epochs_done"], least=0)
+    start = training["pass_start"]
+    model.pass_start = None if start is None else whole("pass_start", start, least=0)
+    model.was_loaded = True
+
+
+def load_weights(model: "Sequential", state: dict[str, Any]) -> None:
+    if model.stack.input_shape is None:
+        model.build((None, *state["input_shape"]))
+    model.set_weights(state["weights"])
+    model.stack.columns = state["columns"]
+
+
+def resume(model: "Sequential", state: dict[str, Any]) -> None:
+    """Take a checkpoint's place in training, keeping the model's own layers and metrics."""
+    load_weights(model, state)
+    model.seed = whole("seed", state["seed"], least=0)
+    rate = state["training"]["optimizer"]["arguments"]["learning_rate"]
+    model.compiled_optimizer().learning_rate = registry.from_state(rate)
+    restore_progress(model, state["training"])
+    model.was_resumed = True

@@ -1,0 +1,146 @@
+"""Layers in a row, joined to the engine: their weights, and the programs that run them."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from schuss.engine.parameters import Parameter
+from schuss.engine.settings import Objective, Optimiser
+from schuss.errors import SchussError
+from schuss.nn.layers import Activation, BatchNormalization, Layer
+from schuss.nn.layers.base import Shape, Supply
+from schuss.nn.layers.lookups import Reader
+from schuss.nn.layers.shapes import ShapeOnly
+
+if TYPE_CHECKING:
+    from schuss.engine.graph import Graph, Node
+    from schuss.engine.program import Program
+
+MOST_IDLE_PROGRAMS = 12
+
+
+class Job(NamedTuple):
+    """Everything that distinguishes one program of a network from another."""
+
+    batch_size: int
+    threads: int
+    sparse_input: bool = False
+    emits: bool = True
+    objective: Objective | None = None
+    raw_scores: bool = False
+    optimiser: Optimiser | None = None
+
+
+class Stack:
+    def __init__(self) -> None:
+        self.layers: list[Layer] = []
+        self.input_shape: Shape | None = None
+        self.columns: list[str] | None = None  # the names of the inputs, if they came with names
+        self._idle: dict[Any, Program] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_idle": {}}  # programs hold addresses
+
+    def changed(self) -> None:
+        self._idle = {}
+
+    def walk(self) -> Iterator[Layer]:
+        return (inner for layer in self.layers for inner in layer.walk())
+
+    @property
+    def parameters(self) -> list[Parameter]:
+        return [parameter for layer in self.layers for parameter in layer.parameters]
+
+    @property
+    def working_layers(self) -> list[Layer]:
+        return [layer for layer in self.layers if not isinstance(layer, ShapeOnly)]
+
+    @property
+    def reader(self) -> Reader | None:
+        """The first layer, if it reads the input itself."""
+        first = next(iter(self.working_layers), None)
+        return first if isinstance(first, Reader) else None
+
+    def built_parameters(self) -> list[Parameter]:
+        self.require_built()
+        return self.parameters
+
+    @property
+    def output_shape(self) -> Shape:
+        self.require_built()
+        return self.layers[-1].output_shape or ()
+
+    def require_built(self) -> None:
+        if not self.working_layers:
+            raise SchussError("The network has no layers yet.")
+        if self.input_shape is None:
+            raise SchussError(
+                "The network has no weights yet. Start it with Input(shape), or fit it first."
+            )
+
+    @property
+    def last_activation(self) -> str:
+        last = self.working_layers[-1]
+        return last.formula.name if isinstance(last, Activation) else "linear"
+
+    def connect(self, shape: Shape, supply: Supply) -> None:
+        output = shape
+        for layer in self.layers:
+            output = layer.connect(output, supply)
+        self.input_shape = shape
+        self.changed()
+
+    def name_layers(self) -> None:
+        """As Keras does: dense, dense_1, and so on."""
+        taken = {layer.name for layer in self.walk()}
+        counts: Counter[str] = Counter()
+        for layer in self.walk():
+            while not layer.name:
+                stem = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", "_", type(layer).__name__).lower()
+                name = f"{stem}_{counts[stem]}" if counts[stem] else stem
+                counts[stem] += 1
+                layer.name = None if name in taken else name
+
+    def add_to(self, graph: "Graph", job: Job) -> "Node":
+        layers, reader = self.working_layers, self.reader
+        if reader is not None:
+            x, layers = reader.read(graph), layers[1:]
+        else:
+            x = graph.node(math.prod(self.input_shape or ()), False)
+            x = graph.read_sparse(x) if job.sparse_input else graph.read_numbers(x)
+        last = layers.pop() if job.raw_scores else None
+        for layer in layers:
+            x = layer.add_to(graph, x)
+        outputs = x
+        if isinstance(last, Activation):
+            x = last.add_raw(graph, x)
+            outputs = graph.activate(x.detached(), last.formula) if job.emits else x
+        if job.emits:
+            graph.emit(outputs)
+        return x
+
+    @contextmanager
+    def program(self, job: Job) -> Iterator["Program"]:
+        """Lend a program to one thread. Another that wants the same gets a new one."""
+        from schuss.engine.program import Program  # loads Numba
+
+        key = (job, *(layer.trainable for layer in self.walk()))
+        idle = self._idle
+        program = idle.pop(key, None) or Program(
+            lambda graph: self.add_to(graph, job),
+            job.batch_size,
+            job.objective,
+            job.optimiser,
+            threads=job.threads,
+            whole_batches=job.optimiser is not None
+            and any(
+                isinstance(each, BatchNormalization) and each.trainable for each in self.walk()
+            ),
+        )
+        yield program
+        if len(idle) >= MOST_IDLE_PROGRAMS:
+            idle.clear()
+        idle[key] = program
