@@ -1,12 +1,15 @@
 """What one cell's text is, before any type is chosen: its spaces, gaps and truth values."""
 
 import datetime
+import re
 import unicodedata
 from decimal import Decimal
 
 # Trimmed from both ends: white space, the NULs of fixed-width exports, zero-width marks.
 PADDING = " \t\r\n\v\f\0\u200b\u200e\u200f\ufeff"
 ODD_SPACES = dict.fromkeys("\u00a0\u2007\u2009\u202f\u3000", " ")
+# Odd spaces, and the separate accents, kana marks and Hangul letters that macOS writes.
+UNTIDY = f"[{''.join(ODD_SPACES)}\u0300-\u036f\u1100-\u11ff\u3099\u309a]"
 _PLAIN_SPACES = str.maketrans(ODD_SPACES)
 
 # Gaps in any column, in lower case.
@@ -31,7 +34,7 @@ TRUTH_WORDS = {
 
 def clean(text: str) -> str:
     """Without padding, with plain spaces, and with each accent in its one composed form."""
-    if not text.isascii():
+    if not text.isascii() and re.search(UNTIDY, text):
         text = unicodedata.normalize("NFC", text).translate(_PLAIN_SPACES)
     return text.strip(PADDING)
 

@@ -37,6 +37,7 @@ class Context:
     separator: str | None = None
     decimal: str | None = None
     date_order: str | None = None
+    is_workbook: bool = False
     decimal_elsewhere: Callable[[], str | None] = lambda: None  # slow, and seldom needed
 
 
@@ -62,8 +63,9 @@ class Column:
 
     def respell(self, text: str) -> str | None:
         """A cleaned cell of text as it was first spelt, or None if it is a gap."""
-        usual_gap = text.lower() in GAPS and not (self.verbatim or text in self._levels.exact)
-        if usual_gap or not text or text in self.missing:
+        if text in self._levels.exact and text not in self.missing:
+            return text
+        if not text or text in self.missing or (text.lower() in GAPS and not self.verbatim):
             return None
         candidates = self._levels.candidates(text)
         if len(candidates) > 1:
@@ -111,20 +113,24 @@ class Column:
 
     def to_state(self) -> dict[str, Any]:
         """The kind, and whatever differs from the defaults."""
-        values: dict[str, Any] = {field.name: getattr(self, field.name) for field in fields(self)}
-        return {k: list(v) if isinstance(v, tuple) else v for k, v in values.items() if v}
+        state: dict[str, Any] = {}
+        for field in fields(self):
+            if value := getattr(self, field.name):
+                state[field.name] = list(value) if isinstance(value, tuple) else value
+        return state
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        lists = {key: tuple(state[key]) for key in ("levels", "missing") if key in state}
-        column = cls(**{**state, **lists})
+        state, lists = {**state}, ("levels", "missing")
+        settings: dict[str, Any] = state | {key: tuple(state.get(key, ())) for key in lists}
+        column = cls(**settings)
         texts = (column.unit, *column.levels, *column.missing)
         flags = (column.whole, column.codes, column.fractions, column.grouped, column.verbatim)
         if not (
             column.kind in get_args(Kind)
             and column.decimal in (None, *numbers.OTHER_MARK)
             and column.date_order in (None, *dates.ORDERS)
-            and all(isinstance(state[key], list) for key in lists)
+            and all(isinstance(state.get(key, []), list) for key in lists)
             and all(isinstance(text, str) for text in texts)
             and all(isinstance(flag, bool) for flag in flags)
         ):

@@ -4,6 +4,7 @@ Each reader gives null for a cell that it cannot read, and leaves it to the call
 whether that is an error or shows that the column is of another kind.
 """
 
+import math
 import re
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -15,12 +16,15 @@ from schuss.tables.cells import (
     GAPS,
     ODD_SPACES,
     PADDING,
-    TRUE_AND_FALSE,
     TRUTH_WORDS,
     TYPED_GAPS,
+    UNTIDY,
+    clean,
 )
 from schuss.tables.column import Column, Context, unclear_decimal
 
+_LONGEST_GAP = max(map(len, TYPED_GAPS))
+_DECIMAL = re.compile(r"(?![-+]?[1-9][0-9]{0,2}\.[0-9]{3}$)[-+]?[0-9]*\.[0-9]+(?:[eE][-+]?[0-9]+)?")
 _NOT_ASCII = r"[^\x00-\x7f]"
 _ISO_MOMENT = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}:[0-5][0-9](?:\.[0-9]{1,9})?Z?$"
 
@@ -34,17 +38,25 @@ class Converted:
 
 def cleaned(cells: pl.Series) -> pl.Series:
     """What `cells.clean` does, for a column."""
-    if cells.str.contains(_NOT_ASCII).any():
-        cells = cells.str.normalize("NFC").str.replace_many(ODD_SPACES)
+    untidy = cells.str.contains(UNTIDY)
+    if untidy.any():
+        tidied = cells.filter(untidy).str.normalize("NFC").str.replace_many(ODD_SPACES)
+        cells = cells.clone().scatter(untidy.arg_true(), tidied)
     return cells.str.strip_chars(PADDING)
 
 
 def without_gaps(cells: pl.Series, gaps: frozenset[str], missing: tuple[str, ...]) -> pl.Series:
     """Cleaned cells, with null in place of the usual gap words and the user's own."""
-    is_gap = cells.str.to_lowercase().is_in(list(gaps))
-    if missing:
-        is_gap |= cells.is_in(missing)
-    return cells.set(is_gap.fill_null(False), None) if is_gap.any() else cells
+    short = cells.filter(cells.str.len_bytes() <= _LONGEST_GAP).unique()
+    found = [*short.filter(short.str.to_lowercase().is_in(list(gaps))), *missing]
+    return cells.set(cells.is_in(found).fill_null(False), None) if found else cells
+
+
+def sample_of(cells: pl.Series, size: int) -> list[str]:
+    """About this many cells, evenly spread."""
+    step = len(cells) // size + 1
+    picked = cells.to_list()[::step] if len(cells) < 2_000 else cells.gather_every(step).to_list()
+    return [cell for cell in picked if cell is not None]
 
 
 def first_where(cells: pl.Series, mask: pl.Series) -> str:
@@ -54,36 +66,47 @@ def first_where(cells: pl.Series, mask: pl.Series) -> str:
 def plain_numbers(cells: pl.Series, column: Column, context: Context) -> Converted | None:
     """The quick path, for cells as programs write them. None if any needs a closer look."""
     values = cells.cast(pl.Float64, strict=False)
-    if values.null_count() > cells.null_count():
-        others = cells.filter(values.is_null()).drop_nulls()
-        if others[0].lower() not in TYPED_GAPS:
-            return None
-        if not all(other.lower() in TYPED_GAPS for other in others.unique().head(100)):
-            return None
-    if column.missing:
-        values = values.set(cells.is_in(column.missing).fill_null(False), None)
-    if values.is_nan().any():
-        values = values.fill_nan(None)
-    whole = cells.cast(pl.Int64, strict=False)
-    if column.missing:
-        whole = whole.set(values.is_null(), None)
-    if whole.null_count() == values.null_count():
-        return Converted(whole, replace(column, decimal=None))
-    if context.decimal == "," or not _shows_decimal_point(cells.filter(values.is_not_null())):
+    if values.null_count() == len(cells):
         return None
-    return Converted(values, replace(column, decimal="."))
+    if values.null_count() > cells.null_count():
+        # There are fewer than 100 spellings of a gap, so any more would show among these.
+        others = cells.filter(values.is_null()).unique().head(100).to_list()
+        if any(cell and clean(cell).lower() not in TYPED_GAPS for cell in others):
+            return None
+    values = native_numbers(values, column.missing)
+    if context.decimal != "," and _shows_decimal_point(cells):
+        return Converted(values, replace(column, decimal="."))
+    whole = native_numbers(cells.cast(pl.Int64, strict=False), column.missing)
+    if whole.null_count() == values.null_count():
+        return Converted(whole, column)
+    if context.decimal != "," and _shows_decimal_point(cells.filter(values % 1 != 0)):
+        return Converted(values, replace(column, decimal="."))
+    return None
 
 
 def _shows_decimal_point(cells: pl.Series) -> bool:
-    def shows(cell: str) -> bool:
-        return "." in cell and not re.match(numbers.EITHER_WAY, cell.lstrip("+-"))
-
-    return any(map(shows, cells.head(20))) or any(
-        map(shows, cells.gather_every(len(cells) // 200 + 1))
-    )
+    """Whether an early cell is like 1.25, and so cannot be a spelling of 1250."""
+    return any(cell and _DECIMAL.fullmatch(cell) for cell in cells.head(30).to_list())
 
 
-def spelt_numbers(cells: pl.Series, column: Column, context: Context) -> Converted:
+def native_numbers(values: pl.Series, missing: tuple[str, ...]) -> pl.Series:
+    """With null for NaN and for the user's own gaps, such as -999."""
+    if missing:
+        gaps = pl.Series(missing).cast(pl.Float64, strict=False).drop_nulls().to_list()
+        values = values.set(values.cast(pl.Float64).is_in(gaps).fill_null(False), None)
+    return values.fill_nan(None) if math.isnan(values.sum()) else values
+
+
+def read_kind(cells: pl.Series, column: Column, context: Context) -> Converted:
+    """Cleaned cells without gaps, as numbers, dates or truth values."""
+    if column.kind == "number":
+        return plain_numbers(cells, column, context) or _spelt_numbers(cells, column, context)
+    if column.kind == "date":
+        return plain_moments(cells, column) or _spelt_dates(cells, column, context)
+    return Converted(looked_up(cells.str.to_lowercase(), TRUTH_WORDS, pl.Boolean), column)
+
+
+def _spelt_numbers(cells: pl.Series, column: Column, context: Context) -> Converted:
     """Numbers as people write them: grouped, with either decimal mark, with signs and units."""
     text = cells
     if text.str.contains(_NOT_ASCII).any():
@@ -164,43 +187,50 @@ def _with_unit(
     return column
 
 
-def read_dates(cells: pl.Series, column: Column, context: Context) -> Converted:
-    if cells.str.contains(_ISO_MOMENT).all():  # may hold a million distinct clocks
-        moments = cells.str.replace(" ", "T").str.strip_suffix("Z")
-        read = moments.str.to_datetime("%Y-%m-%dT%H:%M:%S%.f", time_unit="us", strict=False)
-        return Converted(read, column)
+def plain_moments(cells: pl.Series, column: Column) -> Converted | None:
+    """The quick path for ISO timestamps, which may have a million distinct clocks."""
+    if column.missing or not cells.str.contains(_ISO_MOMENT).all() or not cells.count():
+        return None
+    first = cells.drop_nulls()[0]
+    spelling = f"%Y-%m-%d{first[10]}%H:%M:%S%.f{'Z' * first.endswith('Z')}"
+    moments = cells.str.to_datetime(spelling, time_unit="us", strict=False, cache=False)
+    return Converted(moments, column) if moments.null_count() == cells.null_count() else None
+
+
+def _spelt_dates(cells: pl.Series, column: Column, context: Context) -> Converted:
     timed = cells.str.contains(":", literal=True).any()
     day_cells = cells.str.replace(dates.CLOCK, "") if timed else cells
     spellings = day_cells.drop_nulls().unique(maintain_order=True)
     days = {text: readings for text in spellings if (readings := dates.read_day(text))}
     order = column.order_of(days, context)
-    values = _looked_up(day_cells, {t: read.get(order) for t, read in days.items()}, pl.Date)
+    values = looked_up(day_cells, {t: read.get(order) for t, read in days.items()}, pl.Date)
     if timed:
         clock_cells = cells.str.extract(dates.CLOCK, 0).fill_null("")
         clocks: dict[str, timedelta | None] = {t: dates.read_clock(t) for t in clock_cells.unique()}
-        values = values.cast(pl.Datetime("us")) + _looked_up(clock_cells, clocks, pl.Duration("us"))
+        values = values.cast(pl.Datetime("us")) + looked_up(clock_cells, clocks, pl.Duration("us"))
     if not dates.first_in_doubt(days, dates.ORDERS):
         return Converted(values, column)
     words = ", ".join({"d": "day", "m": "month", "y": "year"}[letter] for letter in order)
     return Converted(values, replace(column, date_order=order), f"as dates in the order {words}")
 
 
-def read_truth(cells: pl.Series, *, any_spelling: bool) -> pl.Series:
-    words = TRUTH_WORDS if any_spelling else TRUE_AND_FALSE
-    return _looked_up(cells.str.to_lowercase(), words, pl.Boolean)
-
-
 def read_text(cells: pl.Series, column: Column) -> pl.Series:
-    """Cleaned cells, spelt as the column's known levels were."""
+    """Cleaned, and spelt as the column's known levels were."""
     if not column.levels:
-        return without_gaps(cells, frozenset({""}) if column.verbatim else GAPS, column.missing)
-    distinct = cells.drop_nulls().unique(maintain_order=True)
-    unknown = distinct.filter(~distinct.is_in(column.levels)) if not column.missing else distinct
-    changes = {text: level for text in unknown if (level := column.respell(text)) != text}
+        gaps = frozenset({""}) if column.verbatim else GAPS
+        return without_gaps(cleaned(cells), gaps, column.missing)
+    distinct = (text for text in cells.unique(maintain_order=True).to_list() if text is not None)
+    return respelt(cells, {text: column.respell(clean(text)) for text in distinct})
+
+
+def respelt(cells: pl.Series, spellings: dict[str, str | None]) -> pl.Series:
+    changes = {old: new for old, new in spellings.items() if old != new}
+    if len(changes) == 1 and None in changes.values():  # one word for a gap, as is usual
+        return cells.set(cells.eq_missing(next(iter(changes))), None)
     return cells.replace(changes) if changes else cells
 
 
-def _looked_up(cells: pl.Series, table: dict, dtype: pl.DataType | type[pl.DataType]) -> pl.Series:
+def looked_up(cells: pl.Series, table: dict, dtype: pl.DataType | type[pl.DataType]) -> pl.Series:
     keys, values = (
         pl.Series(list(table), dtype=pl.String),
         pl.Series(list(table.values()), dtype=dtype),

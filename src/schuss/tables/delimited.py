@@ -1,8 +1,8 @@
 """Text files of separated cells: CSV, TSV and their relatives."""
 
+import codecs
 import csv
 import io
-import re
 from collections.abc import Iterator
 from itertools import groupby, islice
 
@@ -25,13 +25,15 @@ def to_utf8(data: bytes, origin: str) -> bytes:
     readings = from_bytes(
         data, cp_isolation=_ENCODINGS, threshold=float("inf"), preemptive_behaviour=False
     )
-    text = str(min(readings, key=lambda one: _ENCODINGS.index(one.encoding), default="\0\0"))
-    if text[:200].count("\0") > len(text[:200]) // 50 + 1:
+    reading = min(readings, key=lambda one: _ENCODINGS.index(one.encoding), default=None)
+    if reading is not None:
+        is_utf8 = reading.encoding == "utf_8"
+        data = data.removeprefix(codecs.BOM_UTF8) if is_utf8 else str(reading).encode()
+    if reading is None or data[:200].count(0) > max(1, len(data[:200]) // 5):
         raise SchussError(
             f"{origin} is not a table in a format that Schuss reads. Save it as CSV in UTF-8, "
             "UTF-16 or Windows-1252, or as xlsx, Parquet, Arrow or JSON Lines."
         )
-    data = text.encode()
     return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
 
 
@@ -46,7 +48,7 @@ def read_delimited(data: bytes, origin: str, options: ReadOptions) -> RawTable:
     start = options.get("header") or 1
     head = list(islice(page.records(start), layout.HEAD_ROWS))
     rows = [row for _, _, row in head]
-    if not any(map(layout.filled, rows)):
+    if all(map(layout.is_blank, rows)):
         raise SchussError(f"{origin} is empty" + (f" from line {start}." if start > 1 else "."))
     limits.check_columns(max(map(len, rows)), origin)
 
@@ -67,12 +69,9 @@ def read_delimited(data: bytes, origin: str, options: ReadOptions) -> RawTable:
     count = body.count(b"\n") + (not body.endswith(b"\n")) if body else 0
     notes += [layout.skipped("a credit", where(first_line + count + n), row) for n, row in credits]
 
-    frame = _parse_if_regular(body, names, separator, count)
-    if frame is None:
-        frame, lines = _parse_carefully(_Page(body, separator, origin, first_line), names)
-    else:
-        lines = pl.int_range(first_line, first_line + count, eager=True)
-    return layout.trim(frame, lines, where, RawTable(frame, origin, None, separator, notes))
+    rest = _Page(body, separator, origin, first_line)
+    frame, lines = _parse_if_regular(rest, names, count) or _parse_carefully(rest, names)
+    return layout.trim(RawTable(frame, origin, separator=separator, notes=notes), lines, where)
 
 
 def _separator_of(data: bytes) -> str:
@@ -107,25 +106,38 @@ class _Page:
         stream = io.BytesIO(self.data)
         stream.seek(self.offset_of(start))
         ended = False
+        spanned: list[str] = []
 
         def lines() -> Iterator[str]:
             nonlocal ended
-            yield from map(bytes.decode, stream)
+            for text in map(bytes.decode, stream):
+                spanned.append(text)
+                yield text
             ended = True
 
         reader = csv.reader(lines(), delimiter=self.separator, skipinitialspace=True)
         line = start
         try:
             for row in reader:
-                if ended:  # only an open quotation makes the reader look past the last line
+                # Only an open quotation makes the reader look past the last line.
+                if ended or (len(spanned) > 1 and not self._is_well_quoted(spanned)):
                     raise SchussError(
                         f"A quotation mark in line {line} of {self.origin} is never closed. "
-                        "The file may have been cut off."
+                        "Close it, or check whether the file was cut off."
                     )
                 yield line, start + reader.line_num - 1, row
                 line = start + reader.line_num
+                spanned.clear()
         except csv.Error:
             raise limits.cell_too_long(f"line {line} of {self.origin}") from None
+
+    def _is_well_quoted(self, lines: list[str]) -> bool:
+        """A stray quotation mark must not swallow the rows up to the next one."""
+        try:
+            next(csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True))
+        except csv.Error:
+            return False
+        return True
 
 
 def _without_footer(
@@ -149,26 +161,32 @@ def _without_footer(
 
 
 def _parse_if_regular(
-    body: bytes, names: list[str], separator: str, lines: int
-) -> pl.DataFrame | None:
-    """The cells by Polars, or None unless every line is one full row with ordinary quoting."""
-    quoted = b'"' in body
-    if quoted and re.search(re.escape(separator).encode() + b' +"', body):
-        return None
+    page: _Page, names: list[str], line_count: int
+) -> tuple[pl.DataFrame, pl.Series] | None:
+    """The cells by Polars and each row's line, or None unless all rows are full and well quoted."""
+    body, separator = page.data, page.separator
     try:
         frame = _parse(body, names, separator)
     except pl.exceptions.PolarsError:
         return None
-    if frame.height != lines:
-        return None
+    if b' "' in body and any(frame.select(pl.all().str.contains('^ +"').any()).row(0)):
+        return None  # Polars takes a quotation that follows a space as it stands
     if frame[names[-1]].null_count():  # Polars pads short rows, so count the separators
-        found = body.count(separator.encode())
-        if quoted:
-            within = pl.all().str.count_matches(separator, literal=True).sum()
-            found -= sum(frame.select(within).row(0))
-        if found != lines * (len(names) - 1):
+        within = _count_in_rows(frame, separator).sum() if b'"' in body else 0
+        if body.count(separator.encode()) - within != frame.height * (len(names) - 1):
             return None
-    return frame
+    lines = pl.int_range(page.first_line, page.first_line + frame.height, eager=True)
+    if frame.height != line_count:
+        breaks = _count_in_rows(frame, "\n")
+        if frame.height + breaks.sum() != line_count:
+            return None
+        lines += breaks.cum_sum() - breaks
+    return frame, lines
+
+
+def _count_in_rows(frame: pl.DataFrame, character: str) -> pl.Series:
+    counts = pl.all().str.count_matches(character, literal=True).cast(pl.Int64)
+    return frame.select(pl.sum_horizontal(counts)).to_series()
 
 
 def _parse(body: bytes, names: list[str], separator: str) -> pl.DataFrame:

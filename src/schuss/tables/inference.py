@@ -7,13 +7,14 @@ from typing import cast
 import polars as pl
 
 from schuss.tables import convert, dates, known, numbers
-from schuss.tables.cells import TRUE_AND_FALSE, TYPED_GAPS, shown
+from schuss.tables.cells import TRUE_AND_FALSE, TYPED_GAPS, clean, shown
 from schuss.tables.column import CellFault, Column, Context, Kind, MixedUnits
 from schuss.tables.convert import Converted
-from schuss.tables.levels import as_levels
+from schuss.tables.levels import as_levels, count_spellings, with_levels
 from schuss.tables.options import both_ways, set_type
 
-_SAMPLE = 64
+_SAMPLE = 24
+_DIGIT = re.compile(r"\d")
 _OPEN_ENDED = re.compile(r"[<>]=? ?\d+|\d+ ?(\+|(or )?more)")  # the last of 0, 1, 2, 3+
 _CODE = re.compile(r"[A-Za-z]{1,4}[-_/]?\d{3,}|\d{3,}[-_/]?[A-Za-z]{1,4}|\d+(-\d+)+")
 
@@ -25,11 +26,13 @@ def infer(cells: pl.Series, blank: Column, context: Context) -> Converted:
         read = infer(known.bare(cells), blank, context)
         return replace(read, column=replace(read.column, codes=True))
     if dtype == pl.Categorical:
-        return as_levels(convert.cleaned(cells.cast(pl.String)), blank, verbatim=True)
+        return as_levels(cells.cast(pl.String), blank, verbatim=True)
     if dtype == pl.String:
         read = _infer_from_text(cells, blank, context)
     elif dtype.is_numeric():
-        read = Converted(known.native_numbers(cells, blank.missing), replace(blank, kind="number"))
+        read = Converted(
+            convert.native_numbers(cells, blank.missing), replace(blank, kind="number")
+        )
     else:
         read = Converted(cells, replace(blank, kind="boolean" if dtype == pl.Boolean else "date"))
     return described(read)
@@ -52,52 +55,63 @@ def _largest(values: pl.Series) -> float:
 
 
 def _infer_from_text(cells: pl.Series, blank: Column, context: Context) -> Converted:
-    as_number = replace(blank, kind="number")
-    if plain := convert.plain_numbers(cells, as_number, context):
-        return _unless_codes(plain, cells, blank)
-    cells = convert.cleaned(cells)
-    present = convert.without_gaps(cells, TYPED_GAPS, blank.missing)
-    if plain := convert.plain_numbers(present, as_number, context):  # they were only padded
-        return _unless_codes(plain, cells, blank)
+    if plain := convert.plain_numbers(cells, replace(blank, kind="number"), context):
+        return _unless_codes(plain, cells, cells, blank)
+    if ":" in (cells[0] or "") and (
+        plain := convert.plain_moments(cells, replace(blank, kind="date"))
+    ):
+        return plain
 
-    # The sample only rules kinds out. A kind is chosen when every row fits it.
-    others = present.drop_nulls()
-    sample = others.gather_every(len(others) // _SAMPLE + 1).to_list()
-    read = None
-    if all(cell.lower() in TRUE_AND_FALSE for cell in sample):
-        truth = convert.read_truth(present, any_spelling=False)
-        if truth.null_count() == present.null_count():
-            return Converted(truth, replace(blank, kind="boolean"))
-    elif sum(map(numbers.is_number, sample)) * 2 > len(sample):
-        try:
-            read = convert.spelt_numbers(present, as_number, context)
-        except MixedUnits as fault:
-            return replace(as_levels(cells, blank), note=f"as text, because {fault}".rstrip("."))
-    elif sum(map(dates.is_date, sample)) * 2 > len(sample):
-        read = convert.read_dates(present, replace(blank, kind="date"), context)
-    if read is None:
-        return as_levels(cells, blank)
-    if read.values.null_count() == present.null_count():
-        return _unless_codes(read, cells, blank) if read.column.kind == "number" else read
-    return _with_strays(read, present, cells, blank)
+    # A sample only rules kinds out. A kind is chosen when every row fits it.
+    counts = count_spellings(cells)
+    distinct = convert.sample_of(cells, 1_000) if counts is None else sorted(counts)
+    kind = _likely_kind(distinct, blank)
+    if kind == "text":
+        return with_levels(cells, counts, blank)
+    column = replace(blank, kind=kind)
+    present = convert.without_gaps(convert.cleaned(cells), TYPED_GAPS, blank.missing)
+    try:
+        read = convert.read_kind(present, column, context)
+    except MixedUnits as fault:
+        return replace(with_levels(cells, counts, blank), note=f"as text, because {fault}"[:-1])
+    if read.values.null_count() > present.null_count():
+        return _with_strays(read, present, cells, blank)
+    return _unless_codes(read, present, cells, blank) if kind == "number" else read
 
 
-def _unless_codes(read: Converted, cells: pl.Series, blank: Column) -> Converted:
+def _likely_kind(spellings: list[str], blank: Column) -> Kind:
+    """The kind of most of these cells, judged on a few that are evenly spread."""
+    texts = spellings[:: len(spellings) // 200 + 1]
+    texts = [t for t in map(clean, texts) if t.lower() not in TYPED_GAPS and t not in blank.missing]
+    if texts and all(text.lower() in TRUE_AND_FALSE for text in texts):
+        return "boolean"
+    texts = texts[:: len(texts) // _SAMPLE + 1]
+    with_digits = list(filter(_DIGIT.search, texts))
+    if len(with_digits) * 2 > len(texts):
+        if sum(map(numbers.is_number, with_digits)) * 2 > len(texts):
+            return "number"
+        if sum(map(dates.is_date, with_digits)) * 2 > len(texts):
+            return "date"
+    return "text"
+
+
+def _unless_codes(
+    read: Converted, trimmed: pl.Series, cells: pl.Series, blank: Column
+) -> Converted:
     """Digits are codes, not amounts, if zeros pad them or they are too long to count with."""
     values = read.values
     if values.null_count() == len(values):
-        return as_levels(convert.cleaned(cells), blank)  # words such as None may be its levels
+        return as_levels(cells, blank)
     if values.dtype == pl.Int64:
+        suspects = trimmed.filter((trimmed > "0") & (trimmed < "1"))  # much quicker than a pattern
         pattern, reason = numbers.ZERO_PADDED, "starts with a zero"
-    elif _largest(values) >= 2**63:
-        pattern, reason = "^[0-9]{19,}$", "is too long for an amount"
     else:
+        suspects = trimmed if _largest(values) >= 2**63 else trimmed[:0]
+        pattern, reason = "^[0-9]{19,}$", "is too long for an amount"
+    if suspects.is_empty() or not (codes := suspects.str.contains(pattern)).any():
         return read
-    codes = cells.str.contains(pattern)
-    if not codes.any():
-        return read
-    note = f"as text, because {shown(convert.first_where(cells, codes))} {reason}"
-    return replace(as_levels(convert.cleaned(cells), blank), note=note)
+    note = f"as text, because {shown(convert.first_where(suspects, codes))} {reason}"
+    return replace(as_levels(cells, blank), note=note)
 
 
 def _with_strays(read: Converted, present: pl.Series, cells: pl.Series, blank: Column) -> Converted:
@@ -110,7 +124,7 @@ def _with_strays(read: Converted, present: pl.Series, cells: pl.Series, blank: C
         lone = len(strays) == 1 and distinct > 2 and not _OPEN_ENDED.fullmatch(strays[0])
         measured = not codes and (distinct > 20 or lone)
     else:
-        measured = distinct > 1
+        measured = distinct > 1 and kind != "boolean"
     few = len(strays) == 1 or len(strays) * 10 <= present.count()
     if measured and (few or (strays.n_unique() == 1 and distinct > 20)):
         raise CellFault(

@@ -5,8 +5,8 @@ from dataclasses import replace
 import polars as pl
 
 from schuss.tables import convert
-from schuss.tables.cells import TYPED_GAPS, as_text
-from schuss.tables.column import Column, Context, wrong_kind
+from schuss.tables.cells import TRUE_AND_FALSE, TYPED_GAPS, as_text
+from schuss.tables.column import CellFault, Column, Context, wrong_kind
 from schuss.tables.convert import Converted
 
 _ALREADY = {("boolean", pl.Boolean), ("date", pl.Date), ("date", pl.Datetime)}
@@ -14,26 +14,45 @@ _ALREADY = {("boolean", pl.Boolean), ("date", pl.Date), ("date", pl.Datetime)}
 
 def read_as(cells: pl.Series, column: Column, context: Context) -> Converted:
     """Raises CellFault for the first cell that is not of the column's kind."""
-    cells = bare(cells)
+    read = _read(bare(cells), column, context)
+    if context.is_workbook and column.unit == "%" and not column.fractions:
+        _check_percentages(as_strings(cells), read.values)
+    return read
+
+
+def _check_percentages(cells: pl.Series, values: pl.Series) -> None:
+    """A workbook shows 12.5% but stores 0.125, and does not tell us which cells it shows so."""
+    fractions = values % 1 != 0
+    if fractions.any() and (values.abs() <= 1).all() and not cells.str.contains("%").any():
+        raise CellFault(
+            convert.first_where(cells, fractions),
+            "looks like a fraction, but the column holds percentages such as 12.5%. "
+            "Save the sheet as CSV, which keeps the percent signs.",
+        )
+
+
+def _read(cells: pl.Series, column: Column, context: Context) -> Converted:
     if column.kind == "number" and (cells.dtype.is_numeric() or cells.dtype == pl.Boolean):
-        return Converted(_sized(native_numbers(cells, column.missing), column), column)
+        values = cells.cast(pl.Int64) if cells.dtype == pl.Boolean else cells
+        return Converted(_sized(convert.native_numbers(values, column.missing), column), column)
     if (column.kind, cells.dtype.base_type()) in _ALREADY:
         return Converted(cells, column)
     cells = as_strings(cells)
     if column.kind in ("text", "empty"):
-        return Converted(convert.read_text(convert.cleaned(cells), column), column)
+        return Converted(convert.read_text(cells, column), column)
     if column.kind == "number" and (plain := convert.plain_numbers(cells, column, context)):
         return replace(plain, values=_sized(plain.values, column))
+    if column.kind == "date" and (plain := convert.plain_moments(cells, column)):
+        return plain
 
     cells = convert.without_gaps(convert.cleaned(cells), TYPED_GAPS, column.missing)
+    read = convert.read_kind(cells, column, context)
     if column.kind == "number":
-        read = convert.spelt_numbers(cells, column, context)
-        truth = convert.read_truth(cells, any_spelling=False).cast(pl.Int64)
-        read = replace(read, values=_sized(read.values.fill_null(truth), column))
-    elif column.kind == "date":
-        read = convert.read_dates(cells, column, context)
-    else:
-        read = Converted(convert.read_truth(cells, any_spelling=True), column)
+        values = read.values
+        if values.null_count() > cells.null_count():
+            truth = convert.looked_up(cells.str.to_lowercase(), TRUE_AND_FALSE, pl.Boolean)
+            values = values.fill_null(truth.cast(values.dtype))
+        read = replace(read, values=_sized(values, column))
     if read.values.null_count() > cells.null_count():
         unread = read.values.is_null() & cells.is_not_null()
         raise wrong_kind(convert.first_where(cells, unread), read.column, context)
@@ -43,16 +62,6 @@ def read_as(cells: pl.Series, column: Column, context: Context) -> Converted:
 def bare(cells: pl.Series) -> pl.Series:
     """Polars has no category of numbers, so `frames` marks one by wrapping it in a struct."""
     return cells.struct.field("code") if cells.dtype == pl.Struct else cells
-
-
-def native_numbers(values: pl.Series, missing: tuple[str, ...]) -> pl.Series:
-    """Numbers that needed no parsing, with null for NaN and for the user's gaps such as -999."""
-    if values.dtype == pl.Boolean:
-        return values.cast(pl.Int64)
-    if missing:
-        gaps = pl.Series(missing).cast(pl.Float64, strict=False).drop_nulls().to_list()
-        values = values.set(values.cast(pl.Float64).is_in(gaps).fill_null(False), None)
-    return values.fill_nan(None) if values.dtype == pl.Float64 and values.is_nan().any() else values
 
 
 def as_strings(cells: pl.Series) -> pl.Series:

@@ -4,6 +4,8 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import filterfalse, islice, zip_longest
 
 import polars as pl
 
@@ -24,11 +26,19 @@ _REMARK = re.compile(
     re.IGNORECASE,
 )
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totale|totaal|合計|合计):?", re.IGNORECASE)
-_UNIT_SIGN = re.compile(r"[\[(].*[\])]|\S{0,5}[/°%²³$£€¥]\S{0,5}")
+_UNIT = re.compile(
+    r"[\[(].*[\])]|-|\S{0,5}[/°%²³$£€¥]\S{0,5}|[kmc]?[mgl]|s|min|h|k?wh?|k?pa|hpa|lbs?|ft|mph"
+    r"|usd|eur|gbp|chf|pcs|pieces|units|count|years|days|hours|seconds",
+    re.IGNORECASE,
+)
 
 
 def filled(row: Row) -> list[str]:
     return [cell for cell in map(clean, row) if cell]
+
+
+def is_blank(row: Row) -> bool:
+    return not any(map(clean, row))
 
 
 def is_value(cell: str) -> bool:
@@ -36,16 +46,16 @@ def is_value(cell: str) -> bool:
 
 
 def usual_width(rows: Sequence[Row]) -> int:
-    widths = Counter(len(row) for row in rows if filled(row) and not _REMARK.match(row[0]))
+    widths = Counter(len(row) for row in rows if not is_blank(row) and not _REMARK.match(row[0]))
     # Weighted, because a short table can have more title lines than rows.
     return max(widths, key=lambda n: widths[n] * (n if widths[n] > 1 else 1), default=1)
 
 
 def find_header(rows: Sequence[Row], origin: str) -> int:
     """The index of the row that names the columns. At least one row is not blank."""
-    occupied = [index for index, row in enumerate(rows) if filled(row)]
-    used = {place for row in rows for place, cell in enumerate(row) if cell.strip()}
-    width = min(usual_width(rows), len(used))
+    occupied = [index for index, row in enumerate(rows) if not is_blank(row)]
+    used = sum(not is_blank(column) for column in zip_longest(*rows, fillvalue=""))
+    width = min(usual_width(rows), used)
     header = next((i for i in occupied if not _is_title(rows, i, width)), occupied[0])
     if _looks_like_data(rows[header]):
         # A file that starts with a short row must not lose it and take the next for its header.
@@ -61,31 +71,37 @@ def find_header(rows: Sequence[Row], origin: str) -> int:
 
 
 def _is_title(rows: Sequence[Row], index: int, width: int) -> bool:
-    row = rows[index]
-    cells = filled(row)
+    """Whether this row lies above the header. When in doubt, it is the header."""
+    cells = filled(rows[index])
     if _REMARK.match(cells[0]) and (len(cells) < width or width == 1):
         return True
-    if len(cells) >= width > 1 and not cells[0].endswith(":"):
+    below = list(islice(filterfalse(is_blank, rows[index + 1 :]), 4))
+    if not below:
         return False
-    below = next((other for other in rows[index + 1 :] if filled(other)), None)
-    if below is None:
-        return False
-    if not filled(rows[index + 1]) and not any(map(is_value, filled(below))):
-        # In a single column the blank may be a gap, unless a name above values follows it.
-        return width > 1 or is_value((filled(rows[-1]) or [""])[0])
-    if width == 1:
-        return False
-    if cells[0].endswith(":") and len(cells) <= 2 and not filled(below)[-1].endswith(":"):
+    set_apart = is_blank(rows[index + 1])
+    if len(cells) == 2 and cells[0].endswith(":") and not cells[1].endswith(":"):
+        return True  # Exported:, 2024-01-02
+    if len(cells) >= width:
+        return set_apart and len(filled(below[0])) >= width and _names_values(below)
+    if len(cells) == 1 and clean(rows[index][0]):
         return True
-    if len(cells) == 1 and (clean(row[0]) or len(row) < width):
-        return True
-    # Group names above the column names, or a title with a separator in it.
-    sparse = len(cells) <= (width + 1) // 2 and len(cells) < len(filled(below))
-    return sparse and not any(map(is_value, filled(below)))
+    if any(map(is_value, filled(below[0]))):
+        return False
+    names_groups = len(rows[index]) >= width and len(cells) <= (width + 1) // 2
+    is_fuller = len(filled(below[0])) > len(cells)
+    return set_apart or (is_fuller and (names_groups or _names_values(below)))
+
+
+def _names_values(rows: Sequence[Row]) -> bool:
+    """Whether the first row is all words, and stands above a column of numbers or dates."""
+    if len(rows) < 2 or any(is_value(c) or c.lower() in TYPED_GAPS for c in filled(rows[0])):
+        return False
+    columns = map(filled, zip(*rows[1:], strict=False))
+    return any(cells and all(map(is_value, cells)) for cells in columns)
 
 
 def _looks_like_data(row: Row) -> bool:
-    cells = filled(row)
+    cells = filled(row)[:50]
     if all(cell.isascii() and cell.isdigit() and len(cell) < 6 for cell in cells):
         start = int(cells[0])
         counted = [int(cell) for cell in cells] == list(range(start, start + len(cells)))
@@ -100,27 +116,45 @@ def _looks_like_data(row: Row) -> bool:
 
 def count_footer(tail: Sequence[Row], head: Sequence[Row], width: int) -> int:
     """How many of the last rows are blank or credits. `head` holds the first rows of data."""
-    firsts = [clean(row[0]) for row in head if len(filled(row)) > 1]
+    firsts = [clean(row[0]) for row in head if not is_blank(row[1:])]
     most_words = max((len(cell.split()) for cell in firsts), default=0)
-    count = 0
-    for index in reversed(range(len(tail))):
-        cells = filled(tail[index])
-        set_apart = any(not filled(row) for row in tail[max(0, index - 3) : index])
-        if cells and not _is_credit(tail[index], cells, width, most_words, set_apart):
+    count, unsure = 0, False
+    for seen, row in enumerate(reversed(tail), 1):
+        if is_blank(row):
+            count, unsure = seen, False
+        elif _is_credit(row, width, most_words):
+            count = count if unsure else seen
+        elif _is_prose(row, head, width):
+            unsure = True  # a credit only if a blank row sets it apart from the table
+        else:
             break
-        count += 1
     return count
 
 
-def _is_credit(row: Row, cells: list[str], width: int, most_words: int, set_apart: bool) -> bool:
+def _is_credit(row: Row, width: int, most_words: int) -> bool:
+    cells = filled(row)
     if _REMARK.match(cells[0]):
-        return len(cells) < width or (width == 1 and set_apart) or cells[0] == "```"
-    if width == 1 or is_value(cells[0]) or not clean(row[0]):
+        return len(cells) < width or cells[0] == "```"
+    return width > 1 and len(cells) == 1 and len(row[0].split()) > most_words + 2
+
+
+def _is_prose(row: Row, head: Sequence[Row], width: int) -> bool:
+    cells = filled(row)
+    if _REMARK.match(cells[0]):
+        return True
+    if width == 1 or len(row[0].split()) < 2 or is_value(cells[0]):
         return False
-    words = len(cells[0].split())
-    if len(cells) == 1:
-        return (set_apart and words > 1) or words > most_words + 2
-    return set_apart and len(row) != width and words > max(1, most_words)
+    if len(cells) == 1 or len(row) > width:
+        return True
+    # A sentence may happen to hold as many commas as a row does.
+    pairs = zip(map(clean, head[0] if head else ()), map(clean, row), strict=False)
+    fitting = [
+        cell.lower() in TYPED_GAPS or is_kind(cell)
+        for above, cell in pairs
+        for is_kind in (numbers.is_number, dates.is_date)
+        if is_kind(above)
+    ]
+    return bool(fitting) and not any(fitting)
 
 
 def skipped(what: str, where: str, row: Row) -> str:
@@ -128,25 +162,24 @@ def skipped(what: str, where: str, row: Row) -> str:
 
 
 def trim(
-    frame: pl.DataFrame,
+    table: RawTable,
     lines: pl.Series,
     where: Callable[[int], str],
-    outline: RawTable,
 ) -> RawTable:
     """Take out what is not data: blank rows, repeated headers, units, totals, empty margins.
 
     `lines` numbers the frame's rows, and `where` words such a number for the user.
     """
-    notes = outline.notes
+    frame, notes = table.frame, list(table.notes)
     margins = [
         name
         for index, name in enumerate(frame.columns)
-        if name == unnamed(index) and _is_blank(frame[name]).all()
+        if name == unnamed(index) and _blank_cells(frame[name]).all()
     ]
     frame = frame.drop(margins) if len(margins) < frame.width else frame
-    for what, rows in (("blank", _blank_rows), ("repeated header", _header_rows)):
-        unwanted = rows(frame)
-        if count := unwanted.sum():
+    for what, test in (("blank", _blank_cells), ("repeated header", _header_cells)):
+        unwanted = _in_every_column(frame, test)
+        if frame.width > 1 and (count := unwanted.sum()):
             first = where(lines.filter(unwanted)[0])
             notes.append(
                 f"Skipped a {what} row at {first}."
@@ -154,7 +187,7 @@ def trim(
                 else f"Skipped {count:,} {what} rows, the first at {first}."
             )
             frame, lines = frame.filter(~unwanted), lines.filter(~unwanted)
-    if frame.width == 1 and (blank := _is_blank(frame.to_series())).any():
+    if frame.width == 1 and (blank := _blank_cells(frame.to_series())).any():
         first = where(lines.filter(blank)[0])
         notes.append(f"There is one column, so a blank row is a gap. The first is at {first}.")
     if frame.height > 1 and _starts_with_units(frame):
@@ -163,57 +196,53 @@ def trim(
     if frame.height > 1 and _ends_with_totals(frame):
         notes.append(skipped("a row of totals", where(lines[-1]), _row(frame, -1)))
         frame, lines = frame[:-1], lines[:-1]
-    return RawTable(frame, outline.origin, lambda row: where(lines[row]), outline.separator, notes)
+    return replace(table, frame=frame, locate=lambda row: where(lines[row]), notes=notes)
 
 
 def _row(frame: pl.DataFrame, index: int) -> list[str]:
     return [clean(as_text(cell) or "") for cell in frame.row(index)]
 
 
-def _is_blank(cells: pl.Series) -> pl.Series:
+def _blank_cells(cells: pl.Series) -> pl.Series:
     if cells.dtype != pl.String:
         return cells.is_null()
     return (cells.str.strip_chars(PADDING) == "").fill_null(True)
 
 
-def _blank_rows(frame: pl.DataFrame) -> pl.Series:
-    # In a table of one column, a blank row is how a gap is written.
-    blank = pl.repeat(frame.width > 1, frame.height, eager=True)
-    for cells in frame.iter_columns():
-        if blank.any():
-            blank &= _is_blank(cells)
-    return blank
-
-
-def _header_rows(frame: pl.DataFrame) -> pl.Series:
+def _header_cells(cells: pl.Series) -> pl.Series:
     """Files that were joined end to end carry their headers along."""
-    same = pl.repeat(frame.width > 1, frame.height, eager=True)
-    for cells in frame.iter_columns():
-        if same.any():
-            text = cells.cast(pl.String).str.strip_chars(PADDING)
-            same &= text.eq_missing(cells.name)
-    return same
+    if cells.dtype != pl.String:
+        return pl.repeat(False, len(cells), eager=True)
+    return cells.str.strip_chars(PADDING).eq_missing(cells.name)
+
+
+def _in_every_column(frame: pl.DataFrame, test: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """Which rows pass the test in all columns. The first column rules out nearly all."""
+    passed = test(frame.to_series())
+    for index in range(1, frame.width):
+        if not passed.any():
+            break
+        passed &= test(frame.to_series(index))
+    return passed
 
 
 def _starts_with_units(frame: pl.DataFrame) -> bool:
     first = _row(frame, 0)
-    units = [cell for cell in first if cell and cell.lower() not in TYPED_GAPS]
-    if not units:
-        return frame.width > 1 and "-" in first
-    if any(map(is_value, units)):
+    if not any(_UNIT.fullmatch(cell) and cell.lower() != "n/a" for cell in first):
+        return False
+    if frame.width == 1 and first == ["-"]:
         return False
     below = zip(*(_row(frame, index) for index in range(1, min(frame.height, 6))), strict=True)
-    over_values = 0
+    over_values = False
     for cell, others in zip(first, below, strict=True):
         others = tuple(other for other in others if other.lower() not in TYPED_GAPS)
-        if cell.lower() in TYPED_GAPS or not others:
+        if not cell or not others:
             continue
-        if all(map(is_value, others)):
-            over_values += 1
-        elif not re.fullmatch(r"[\[(].*[\])]", cell):
-            return False  # a real row with a bad number in it, which must be reported
-    evident = any(_UNIT_SIGN.fullmatch(cell) for cell in units)
-    return over_values > 1 or (over_values == 1 and (evident or (frame.width > 1 and not first[0])))
+        if all(map(is_value, others)) and not is_value(cell):
+            over_values = True
+        elif not re.fullmatch(r"[\[(]\D*[\])]|-", cell):
+            return False
+    return over_values
 
 
 def _ends_with_totals(frame: pl.DataFrame) -> bool:

@@ -1,27 +1,41 @@
 """Deciding which spellings in a column of text are its levels."""
 
+from collections import Counter
 from dataclasses import replace
 
 import polars as pl
 
 from schuss.tables import convert
-from schuss.tables.cells import GAPS
+from schuss.tables.cells import GAPS, clean
 from schuss.tables.column import Column
 from schuss.tables.convert import Converted
 from schuss.tables.names import fold, listed
 
 # Levels are remembered so that later spellings can be matched. Free text and ids are not.
-_MOST_BYTES = 200_000
+_MOST_LEVELS = 45_000
+_MOST_BYTES = 250_000
 _LONGEST = 100
 _REGIONS = frozenset({"EU", "EMEA", "APAC", "LATAM"})
 
 
 def as_levels(cells: pl.Series, blank: Column, *, verbatim: bool = False) -> Converted:
-    """Cleaned cells as a column of text. If `verbatim`, every spelling is a level."""
-    spellings = _commonest_first(cells)
-    if spellings is None:
+    """A column of text. If `verbatim`, every spelling is a level."""
+    return with_levels(cells, count_spellings(cells), blank, verbatim=verbatim)
+
+
+def with_levels(
+    cells: pl.Series, counts: dict[str, int] | None, blank: Column, *, verbatim: bool = False
+) -> Converted:
+    """As `as_levels`, for a caller that has already counted the spellings."""
+    if counts is None:
         column = replace(blank, kind="text", verbatim=verbatim)
         return Converted(convert.read_text(cells, column), column)
+    cleaned = {cell: clean(cell) for cell in counts}
+    totals: Counter[str] = Counter()
+    for cell, count in counts.items():
+        totals[cleaned[cell]] += count
+    # Among equals the lower-case spelling comes first, whatever the order of the rows.
+    spellings = sorted(sorted(totals, reverse=True), key=totals.__getitem__, reverse=True)
 
     words = [] if verbatim else [text for text in spellings if text and text.lower() in GAPS]
     unwanted = {"", *words, *blank.missing}
@@ -30,8 +44,10 @@ def as_levels(cells: pl.Series, blank: Column, *, verbatim: bool = False) -> Con
         unwanted.remove("NA")
     levels = [text for text in spellings if text not in unwanted]
     variants = {} if verbatim else _case_variants(levels)
-    changes = {text: None for text in spellings if text in unwanted} | variants
-    cells = cells.replace(changes) if changes else cells
+    changes: dict[str, str | None] = {**dict.fromkeys(unwanted), **variants}
+    cells = convert.respelt(
+        cells, {cell: changes.get(text, text) for cell, text in cleaned.items()}
+    )
     if not levels:
         return Converted(cells, replace(blank, kind="empty"))
 
@@ -43,16 +59,17 @@ def as_levels(cells: pl.Series, blank: Column, *, verbatim: bool = False) -> Con
     return Converted(cells, replace(blank, kind="text", levels=kept, verbatim=verbatim), note)
 
 
-def _commonest_first(cells: pl.Series) -> list[str] | None:
-    """The distinct cells, or None if they are too many or too long to remember."""
-    counts = cells.drop_nulls().alias("level").value_counts()
-    if counts.height > _MOST_BYTES // 4:
+def count_spellings(cells: pl.Series) -> dict[str, int] | None:
+    """How often each distinct cell occurs, or None if they are too many or long to remember."""
+    if any(cell and len(cell) > _LONGEST for cell in cells.head(10).to_list()):
         return None
-    rows = sorted((-count, level) for level, count in counts.iter_rows())
-    lengths = [len(level) for _, level in rows]
-    if sum(lengths) > _MOST_BYTES or max(lengths, default=0) > _LONGEST:
+    spellings, counts = cells.alias("level").value_counts().get_columns()
+    if len(spellings) > _MOST_LEVELS:
         return None
-    return [level for _, level in rows]
+    found = dict(zip(spellings.to_list(), counts.to_list(), strict=True))
+    found.pop(None, None)
+    lengths = list(map(len, found))
+    return found if sum(lengths) <= _MOST_BYTES and max(lengths, default=0) <= _LONGEST else None
 
 
 def _are_places(levels: set[str]) -> bool:
@@ -63,7 +80,7 @@ def _are_places(levels: set[str]) -> bool:
 
 def _case_variants(levels: list[str]) -> dict[str, str]:
     """Maps RED and red to Red, if that is commonest. Short codes (Aa, AA) and ids stay apart."""
-    if len({level.casefold() for level in levels}) == len(levels):
+    if len(set(map(str.casefold, levels))) == len(levels) and "".join(levels).isascii():
         return {}
     answers = {level.lower() for level in levels} <= set("yntfm")
     commonest: dict[str, str] = {}

@@ -75,8 +75,6 @@ class Levels:
 
     def candidates(self, text: str) -> list[str]:
         """The known levels that `text` may stand for. Several means that it is ambiguous."""
-        if text in self.exact:
-            return [text]
         if _NUMBER.fullmatch(text):  # a code that has been through a spreadsheet or pandas
             whole = text.rstrip("0").removesuffix(".") if "." in text else text
             return [whole] if whole in self.exact else self._by_number.get(Decimal(text), [])

@@ -21,13 +21,13 @@ WITH_DECIMAL = {
 }
 EITHER_WAY = r"^[1-9][0-9]{0,2}[.,][0-9]{3}$"  # 1.234: a thousand and more, or just over one
 OTHER_MARK = {".": ",", ",": "."}
-ZERO_PADDED = r"^\+?0[0-9]+$"
+ZERO_PADDED = "^0[0-9]+$"
 LOOKALIKES = {
     **{chr(0xFF10 + digit): str(digit) for digit in range(10)},
     **{"\uff0e": ".", "\uff0c": ",", "\uff05": "%", "\u2019": "'"},
     **dict.fromkeys("\u2212\u2013\uff0d", "-"),
 }
-_ORDINARY = str.maketrans(LOOKALIKES)
+_IN_ASCII = str.maketrans(LOOKALIKES)
 
 _MONEY = (
     r"(?:US|CA|AU|NZ|HK|[ACRS])?\$|[£¥€₹₩₽₺₪₫฿₦₱₴￥]"
@@ -63,9 +63,13 @@ def read_shape(shape: str) -> tuple[int, str] | None:
     return (1 if signs in ("", "+") else -1), unit
 
 
+def in_ascii(text: str) -> str:
+    return text if text.isascii() else text.translate(_IN_ASCII)
+
+
 def spell(text: str) -> Spelling | None:
     """Take a cleaned cell apart, or return None if it is not a number."""
-    text = text if text.isascii() else text.translate(_ORDINARY)
+    text = in_ascii(text)
     found = re.search(DIGITS, text)
     if not found or not marks_that_fit(found[0]):
         return None

@@ -18,6 +18,7 @@ class RawTable:
     locate: Callable[[int], str] | None = None  # from a row's index to "line 7 of sales.csv"
     separator: str | None = None
     notes: list[str] = field(default_factory=list)
+    is_workbook: bool = False
 
     def where(self, row: int) -> str:
         return self.locate(row) if self.locate else f"row {row + 1} of {self.origin}"

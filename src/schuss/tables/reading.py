@@ -10,7 +10,7 @@ import polars as pl
 
 from schuss.errors import SchussError
 from schuss.tables import convert, inference, known, levels, limits, numbers, sources
-from schuss.tables.cells import clean
+from schuss.tables.cells import PADDING, clean
 from schuss.tables.column import CellFault, Column, Context
 from schuss.tables.convert import Converted
 from schuss.tables.names import listed, match_names
@@ -62,7 +62,18 @@ def read_first(source: object, options: ReadOptions, needed: Callable[[str], boo
             reads[name] = _with_spelling_of(earlier[name], reads[name])
     schema = Schema({name: read.column for name, read in reads.items()})
     used = {name: read for name, read in reads.items() if needed is None or needed(name)}
-    return Table(_frame_of(reads), schema, (*raw.notes, *_notes_on(used)))
+    frame = _frame_of(reads)
+    return Table(frame, schema, (*raw.notes, *_notes_on(used)), _as_given(raw, frame, schema))
+
+
+def _as_given(raw: RawTable, frame: pl.DataFrame, schema: Schema) -> dict[str, pl.Series]:
+    if raw.separator or raw.is_workbook:
+        return {}
+    return {
+        cells.name: cells.str.strip_chars(PADDING).set(frame[cells.name].is_null(), None)
+        for cells in raw.frame.select(pl.col(pl.String))
+        if schema[cells.name].kind in ("number", "boolean")
+    }
 
 
 def read_later(
@@ -92,19 +103,17 @@ def _open(source: object, options: ReadOptions) -> tuple[RawTable, Context]:
         sample = texts.gather_every(texts.height // 200 + 1)
         return numbers.shown_by(set(cells.drop_nulls()) for cells in sample.iter_columns())
 
-    return raw, Context(
-        raw.separator, options.get("decimal"), options.get("date_order"), decimal_elsewhere
-    )
+    decimal, date_order = options.get("decimal"), options.get("date_order")
+    return raw, Context(raw.separator, decimal, date_order, raw.is_workbook, decimal_elsewhere)
 
 
 def _check_cell_lengths(texts: pl.DataFrame, raw: RawTable) -> None:
-    for cells in texts.iter_columns():
-        if cells.estimated_size() <= limits.CELL_CHARACTERS:
-            continue
-        if (cells.str.len_bytes() > limits.CELL_CHARACTERS).any():
-            rows = (cells.str.len_chars() > limits.CELL_CHARACTERS).arg_true()
+    longest = texts.select(pl.all().str.len_bytes().max())
+    for name, size in zip(texts.columns, longest.row(0) if texts.width else (), strict=True):
+        if (size or 0) > limits.CELL_CHARACTERS:
+            rows = (texts[name].str.len_chars() > limits.CELL_CHARACTERS).arg_true()
             if len(rows):
-                raise limits.cell_too_long(f"column {cells.name!r}, {raw.where(rows[0])},")
+                raise limits.cell_too_long(f"column {name!r}, {raw.where(rows[0])},")
 
 
 def _missing(options: ReadOptions) -> tuple[str, ...]:
@@ -122,8 +131,7 @@ def _read_new(cells: pl.Series, kind: str | None, blank: Column, context: Contex
     if kind is None:
         return inference.infer(cells, blank, context)
     if kind in ("text", "verbatim"):
-        texts = convert.cleaned(known.as_strings(cells))
-        return levels.as_levels(texts, blank, verbatim=kind == "verbatim")
+        return levels.as_levels(known.as_strings(cells), blank, verbatim=kind == "verbatim")
     column = replace(blank, kind=kind, whole=kind == "number")  # type: ignore[arg-type]
     return inference.described(known.read_as(cells, column, context))
 

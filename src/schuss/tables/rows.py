@@ -1,7 +1,7 @@
 """Reading one row in plain Python: the twin of `convert`, with no Polars."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import date, datetime, time
 from functools import cache
 
@@ -18,14 +18,17 @@ _INTEGER = re.compile(r"[-+]?[0-9]{1,19}")
 _EITHER_WAY = re.compile(numbers.EITHER_WAY)
 
 
-def read_row(columns: Mapping[str, Column], row: Mapping) -> dict[str, Value]:
+def read_row(
+    columns: Mapping[str, Column], row: Mapping, optional: Collection[str]
+) -> dict[str, Value]:
     if not isinstance(row, Mapping):
         raise SchussError(
             f"A row must be a dict from column names to values, not {type(row).__name__}."
         )
     if not row.keys() >= columns.keys():
         given = {str(key): value for key, value in flattened(row).items()}
-        found = match_names(columns, given, "the row")
+        found = match_names(columns, given, "the row", optional)
+        columns = {name: columns[name] for name in found}
         row = given | {name: given[key] for name, key in found.items()}
     values: dict[str, Value] = {}
     context = None
@@ -91,6 +94,7 @@ def _read_cell(value: object, column: Column, context: Context) -> Value:
 
 
 def _read_number(text: str, column: Column, context: Context, *, typed_in: bool) -> Value:
+    text = numbers.in_ascii(text)
     if _PLAIN.match(text) and not (typed_in and _EITHER_WAY.match(text.lstrip("+-"))):
         return _sized(int(text) if _INTEGER.fullmatch(text) else float(text), column)
     if text.lower() in TRUE_AND_FALSE:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from schuss.tables import rows
@@ -23,6 +23,8 @@ class Table:
     frame: pl.DataFrame
     schema: Schema
     notes: tuple[str, ...] = ()
+    # Numbers and truth values that a source with types of its own held as strings, as they were.
+    as_given: Mapping[str, pl.Series] = field(default_factory=dict)
 
 
 class Schema(Mapping[str, Column]):
@@ -51,28 +53,31 @@ class Schema(Mapping[str, Column]):
         """The schema of these columns alone, in this order."""
         return type(self)({name: self[name] for name in map(self.resolve, names)})
 
-    def read(self, source: object, **options: Unpack[ReadOptions]) -> pl.DataFrame:
+    def read(
+        self, source: object, *, optional: Collection[str] = (), **options: Unpack[ReadOptions]
+    ) -> pl.DataFrame:
         """These columns of a later file or frame, matched by name and read with these types.
 
-        What was skipped is logged as a warning on the `schuss.tables` logger.
+        A column in `optional` is left out if the source lacks it. What was skipped is logged
+        as a warning on the `schuss.tables` logger.
         """
         require_polars()
         from schuss.tables import reading
 
-        return reading.log_notes(self.read_typed(source, **options)).frame
+        return reading.log_notes(self.read_typed(source, optional=optional, **options)).frame
 
     def read_typed(
         self, source: object, *, optional: Collection[str] = (), **options: Unpack[ReadOptions]
     ) -> Table:
-        """As `read`, but the notes are returned, and the `optional` columns may be absent."""
+        """As `read`, but the notes are returned rather than logged."""
         require_polars()
         from schuss.tables import reading
 
         return reading.read_later(source, options, self, optional)
 
-    def read_row(self, row: Mapping) -> dict[str, Any]:
+    def read_row(self, row: Mapping, optional: Collection[str] = ()) -> dict[str, Any]:
         """One row as `read` would give it, in plain Python values and without Polars."""
-        return rows.read_row(self._columns, row)
+        return rows.read_row(self._columns, row, optional)
 
     def to_state(self) -> dict[str, Any]:
         return {"names": list(self), "columns": [column.to_state() for column in self.values()]}

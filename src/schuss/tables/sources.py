@@ -46,7 +46,15 @@ _COLUMNAR: dict[bytes, Callable[[bytes], pl.DataFrame]] = {
 _ZIP, _OLD_WORKBOOK = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _BLANK = re.compile(r"\s*")
 _DAMAGE = (
-    *(EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile),
+    *(
+        EOFError,
+        OSError,
+        ValueError,
+        NotImplementedError,
+        zlib.error,
+        lzma.LZMAError,
+        zipfile.BadZipFile,
+    ),
     *(pl.exceptions.PolarsError, pl.exceptions.PanicException),
 )
 
@@ -84,6 +92,8 @@ def _from_bytes(data: bytes, origin: str, options: ReadOptions) -> RawTable:
         if read := _reader_for(data, _COLUMNAR):
             return from_memory(read(data), origin)
         data = to_utf8(data, origin)
+    except SchussError:
+        raise
     except _DAMAGE as error:
         reason = str(error).partition("\n")[0][:200]
         raise SchussError(f"{origin} is damaged or was cut off: {reason!r}.") from error
@@ -161,4 +171,5 @@ def _joined(parts: list[RawTable]) -> RawTable:
         locate,
         ";" if ";" in separators else first.separator,
         [note for part in parts for note in part.notes],
+        any(part.is_workbook for part in parts),
     )

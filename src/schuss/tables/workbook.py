@@ -60,13 +60,16 @@ def read_workbook(data: bytes, origin: str, options: ReadOptions) -> RawTable:
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         name = _choose_sheet(book, options.get("sheet"), origin)
-        grid = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        can_merge = b"opendocument" not in data[:100]  # Calamine cannot tell for ods
+        sheet = book.get_sheet_by_name(name, load_merged_cells=can_merge)
+        grid = sheet.to_python(skip_empty_area=False)
     except CalamineError as error:
         raise SchussError(
             f"{origin} cannot be read as a workbook ({error}). It may be damaged or protected by "
             "a password: open it and save it again."
         ) from error
-    return _table_in(grid, f"sheet {name!r} of {origin}", options.get("header"))
+    merged = sheet.merged_cell_ranges if can_merge else []
+    return _table_in(grid, merged, f"sheet {name!r} of {origin}", options.get("header"))
 
 
 def _choose_sheet(book: CalamineWorkbook, wanted: str | int | None, origin: str) -> str:
@@ -94,11 +97,11 @@ def _choose_sheet(book: CalamineWorkbook, wanted: str | int | None, origin: str)
 
 
 def _size(book: CalamineWorkbook, name: str) -> tuple[int, int]:
-    sheet = book.get_sheet_by_name(name)
+    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     return sheet.height, sheet.width
 
 
-def _table_in(grid: list[list[Any]], origin: str, header_row: int | None) -> RawTable:
+def _table_in(grid: list[list[Any]], merged: list, origin: str, header_row: int | None) -> RawTable:
     def where(row: int) -> str:
         return f"row {row} of {origin}"
 
@@ -106,25 +109,29 @@ def _table_in(grid: list[list[Any]], origin: str, header_row: int | None) -> Raw
         return [[as_text(cell) or "" for cell in row] for row in grid[start : start + count]]
 
     head = texts(0, layout.HEAD_ROWS)
-    if not any(map(layout.filled, head)) or (header_row or 0) > len(grid):
+    if all(map(layout.is_blank, head)) or (header_row or 0) > len(grid):
         raise SchussError(f"There is no table in {origin}.")
     at = layout.find_header(head, origin) if header_row is None else header_row - 1
+    for (top, left), (bottom, _) in merged:  # a cell that is merged downward is in every row
+        if at <= bottom and top < len(grid) and left < len(grid[top]):
+            for row in grid[top + 1 : bottom + 1 if top > at else at + 1]:
+                row[left] = grid[top][left]
     names = column_names(grid[at] if at >= 0 else [""] * len(grid[0]), origin)
 
     tail_start = max(at + 1, len(grid) - layout.FOOT_ROWS)
     tail = texts(tail_start, layout.FOOT_ROWS)
     end = len(grid) - layout.count_footer(tail, head[at + 1 :], len(names))
     notes = [
-        layout.skipped(what, where(index + 1), row)
+        layout.skipped(what, where(index + 1), cells)
         for what, start, count in (("a title", 0, max(at, 0)), ("a credit", end, len(grid)))
-        for index, row in enumerate(texts(start, count), start)
-        if layout.filled(row)
+        for index, cells in enumerate(texts(start, count), start)
+        if not layout.is_blank(cells)
     ]
     body = grid[at + 1 : end]
     columns = zip(*body, strict=True) if body else [()] * len(names)
     frame = pl.DataFrame([_column(*pair) for pair in zip(columns, names, strict=True)])
     rows = pl.int_range(at + 2, end + 1, eager=True)
-    return layout.trim(frame, rows, where, RawTable(frame, origin, notes=notes))
+    return layout.trim(RawTable(frame, origin, notes=notes, is_workbook=True), rows, where)
 
 
 def _column(cells: tuple[Any, ...], name: str) -> pl.Series:

@@ -61,6 +61,9 @@ def _write_stream(frame: pl.DataFrame, stream: IO) -> None:
 
 def _defused(frame: pl.DataFrame) -> pl.DataFrame:
     """With an apostrophe before each name and cell that a spreadsheet would run."""
+    for name, dtype in frame.schema.items():
+        if dtype.is_nested():
+            raise SchussError(f"CSV cannot hold the nested column {name!r}. Write a .parquet file.")
     names = _escaped(pl.Series(frame.columns, dtype=pl.String))
     columns = (
         _escaped(cells.cast(pl.String))
