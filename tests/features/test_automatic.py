@@ -94,6 +94,16 @@ def test_distinct_whole_numbers_are_kept_unless_named_like_an_id(fit, name):
     assert fit({name: np.arange(30)}).encoder.layout.numbers == (name,)
 
 
+@pytest.mark.parametrize("name", ["ID", "PID", "userid", "Row Number", "sale_id", "Unnamed: 0"])
+def test_distinct_whole_numbers_named_like_an_id_are_left_out(fit, name):
+    assert fit({name: np.arange(30), "x": np.arange(30)}).encoder.inputs == ["x"]
+
+
+def test_the_index_that_pandas_saves_is_left_out(fit, tmp_path):
+    pd.DataFrame({"x": np.arange(30) % 7, "z": np.arange(30) % 4}).to_csv(tmp_path / "t.csv")
+    assert fit(tmp_path / "t.csv").encoder.inputs == ["x", "z"]
+
+
 def test_half_a_million_unique_ids_leave_nothing_in_the_encoder(fit):
     ids = np.arange(500_000)
     fitted = fit(pd.DataFrame({"customer_id": np.char.add("c", ids.astype(str)), "x": ids % 7}))

@@ -124,6 +124,12 @@ def test_a_numeric_source_is_imputed_but_not_scaled(fit):
     assert_allclose(fitted.column("a-b"), [9, 18, 27])
 
 
+def test_a_date_as_a_category_is_named_by_its_day(fit):
+    fitted = fit({"day": [date(2024, 3, 1), None]}, f.one_hot("day"))
+    assert fitted.column("day") == ["2024-03-01", "(missing)"]
+    assert fitted.column("day", fitted({"day": ["2024-03-01 00:00"]})) == ["2024-03-01"]
+
+
 def test_dates_differ_in_days(fit):
     data = {"out": [date(2024, 3, 1), date(2024, 1, 3)], "in": [date(2024, 2, 1), date(2024, 1, 1)]}
     assert_allclose(fit(data, f.difference("out", "in")).column("out-in"), [29, 2])

@@ -41,6 +41,7 @@ def test_the_written_choices_give_the_same_features(
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        ("", "The file is empty"),
         ("[[feature]]\nkind = numeric", "not valid TOML.*line 2"),
         ('[[features]]\nkind = "numeric"', r"\[\[feature\]\]; found 'features'"),
         ('[feature]\nkind = "numeric"', r"begin with the line \[\[feature\]\]"),

@@ -15,8 +15,15 @@ _EMPTY = "it has no values in the training rows"
 _CONSTANT = "it has the same value in every training row"
 _ID = "it looks like an id, since nearly every row has its own value"
 _ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|key)$|^id[\W_]|^(index|idx|row\W?_?(number|num|no)?|unnamed: ?0|)$)"
-    r"|[a-z]Id$|(?<![A-Z]{2})ID$"
+    r"""
+    [a-z]Id$ | (?<![A-Z]{2})ID$  # userId and PID, but not COVID
+    | (?i:
+        (^|[\W_]) (id|uuid|key)$ | ^id[\W_] | ^(index|idx|unnamed:\ ?0)$
+        | ^(row|account|client|customer|device|employee|member|order|patient|session|subject|user)
+          [\W_]? (id|no|num|number|code)?$
+    )
+    """,
+    re.VERBOSE,
 )
 
 
@@ -39,7 +46,9 @@ def choose(bench: Workbench, column: str, learner: str) -> list[Feature] | str:
     if described.kind == "date":
         return _date(bench, column, learner)
     # Distinct whole numbers could as well be years or seconds, so the name has to agree.
-    if described.whole and len(seen.values) > 0.95 * seen.count and is_named_like_an_id(column):
+    is_saved_index = column == "column_1" and "column_2" not in bench.schema  # it had no header
+    is_named = is_saved_index or is_named_like_an_id(column)
+    if described.whole and len(seen.values) > 0.95 * seen.count and is_named:
         return _ID
     return [specs.numeric(column, flag=seen.gaps > 0)]
 

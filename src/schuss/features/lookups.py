@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 
 from schuss.encoded import SparseRows
-from schuss.features.dates import DAY, microseconds
+from schuss.features.dates import DAY, microseconds, show_date
 from schuss.features.vocabulary import (
     OTHER,
     Label,
@@ -130,11 +130,20 @@ def each(labels: Labels | Label, look_up: Callable[[Label], Any], dtype: type) -
     return np.fromiter(map(look_up, labels.distinct), dtype, len(labels.distinct))[labels.index]
 
 
-def fill_label(labels: Labels | Label, value: str) -> Labels | Label:
+def _renamed(labels: Labels | Label, rename: Callable[[Label], Label]) -> Labels | Label:
     if not isinstance(labels, Labels):
-        return value if labels is None else labels
-    filled = Labels.of(value if label is None else label for label in labels.distinct)
-    return Labels(filled.distinct, filled.index[labels.index])
+        return rename(labels)
+    renamed = Labels.of(map(rename, labels.distinct))
+    return Labels(renamed.distinct, renamed.index[labels.index])
+
+
+def fill_label(labels: Labels | Label, value: str) -> Labels | Label:
+    return _renamed(labels, lambda label: value if label is None else label)
+
+
+def date_labels(times: Any) -> Labels | Label:
+    """A day is the same level with or without its 00:00."""
+    return _renamed(read_labels(times), lambda label: label and show_date(float(label)))
 
 
 def truth(labels: Labels | Label) -> Any:

@@ -65,6 +65,7 @@ OPS = {
     "read_time": Op(lookups.read_time, "column", "number"),
     "read_labels": Op(lookups.read_labels, "column", "labels"),
     "label": Op(lookups.read_labels, "number", "labels"),
+    "label_date": Op(lookups.date_labels, "number", "labels"),
     "fill_label": Op(lookups.fill_label, "labels", "labels", (str,)),
     "truth": Op(lookups.truth, "labels", "number"),
     "is_among": Op(lookups.is_among, "labels", "number", (Vocabulary.from_state,)),

@@ -49,7 +49,9 @@ def as_specs(given: Any) -> tuple[Feature, ...]:
 def read_toml(path: str | os.PathLike[str]) -> tuple[Feature, ...]:
     """The specs in a file."""
     try:
-        return from_toml(Path(path).read_text(encoding="utf-8-sig"))
+        if not (text := Path(path).read_text(encoding="utf-8-sig")).strip():
+            raise SchussError("The file is empty. `schuss features` writes one to start from.")
+        return from_toml(text)
     except OSError as error:
         raise SchussError(f"Cannot read the features file {path}: {error.strerror}.") from error
     except UnicodeDecodeError as error:

@@ -149,8 +149,8 @@ class Workbench:
 
     def labels(self, source: Source) -> int:
         if isinstance(source, str):
-            if self._kind(source) == "date":  # a day is the same level with or without 00:00
-                return self.step("label", [self.number(source)])
+            if self._kind(source) == "date":
+                return self.step("label_date", [self.time(source)])
             return self.step("read_labels", [source])
         if source.kind not in CATEGORY_KINDS:
             return self.step("label", [self.number(source)])
