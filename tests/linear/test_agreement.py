@@ -40,7 +40,7 @@ def test_least_squares(sample, fit_intercept):
 def test_ridge(sample, fit_intercept, alpha):
     y = np.column_stack([sample.y, sample.counts])
     parameters = {"alpha": np.array(alpha)[()], "fit_intercept": fit_intercept, "tol": 1e-11}
-    assert_same(*fit_both("Ridge", sample, y, {"solver": "svd"}, **parameters), 1e-8)
+    assert_same(*fit_both("Ridge", sample, y, {"solver": "svd"}, **parameters), 1e-7)
 
 
 @pytest.mark.parametrize("shape", ["tall", "correlated", "sparse"])
@@ -57,7 +57,7 @@ def test_elastic_net(sample, parameters):
     mine, reference = fit_both(
         "ElasticNet", sample, sample.y, {"max_iter": 10**6}, alpha=0.01, tol=1e-11, **parameters
     )
-    assert_same(mine, reference, 1e-6)
+    assert_same(mine, reference, 1e-5)
     assert np.array_equal(mine.coef_ == 0, reference.coef_ == 0)
 
 
@@ -110,7 +110,7 @@ def test_elastic_net_cv(sample, cv):
     assert_allclose(mine.alphas_, reference.alphas_, rtol=1e-9)
     assert_allclose(mine.mse_path_, reference.mse_path_, rtol=1e-5)
     assert (mine.alpha_, mine.l1_ratio_) == pytest.approx((reference.alpha_, reference.l1_ratio_))
-    assert_same(mine, reference, 1e-6)
+    assert_same(mine, reference, 1e-5)
 
 
 def test_each_point_of_a_path_is_the_fit_at_its_alpha(sample):

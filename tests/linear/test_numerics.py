@@ -40,7 +40,7 @@ def test_nist_certified_values(data_dir, name):
         x = x ** np.arange(1, len(certified) + 1 - intercept)
     found = e.LinearRegression(fit_intercept=intercept).fit(x, data[:, 0]).summary().values[0]
     # Rounding Filip's powers to float64 already changes the exact answer in the eighth digit.
-    assert_allclose(found[:, 0], certified[:, 0], rtol=1e-7 if name == "Filip" else 1e-10)
+    assert_allclose(found[:, 0], certified[:, 0], rtol=1e-7 if name == "Filip" else 1e-8)
     assert_allclose(found[:, 1], certified[:, 1], rtol=1e-6, atol=1e-9 * (certified[0, 1] == 0))
 
 

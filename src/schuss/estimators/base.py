@@ -10,21 +10,20 @@ import scipy.sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
-from schuss.errors import SchussError, did_you_mean
+from schuss.errors import SchussError
 from schuss.estimators.inputs import (
     Rule,
     check_parameters,
-    read_labels,
+    read_classes,
     read_matrix,
     read_targets,
     read_weights,
 )
 from schuss.linear.blas import one_blas_thread
 from schuss.linear.design import Design
+from schuss.linear.objective import class_targets
 from schuss.linear.problem import Fit
 from schuss.linear.summary import INTERCEPT, UNIDENTIFIED, Summary
-
-MOST_CLASSES = 10_000
 
 
 @dataclass_transform()
@@ -150,42 +149,10 @@ class LinearClassifier(ClassifierMixin, LinearModel):
     ) -> tuple[Design, np.ndarray, np.ndarray | None]:
         """The design, 0/1 targets (one row for two classes, else one for each), and weights."""
         design = self._design(x, reset)
-        y, weights = read_labels(y, len(design)), read_weights(sample_weight, len(design))
-        given, classes = classes is not None, np.unique(y if classes is None else classes)
-        if not 2 <= len(classes) <= MOST_CLASSES:
-            raise SchussError(
-                f"y has {len(classes):,} class{'es' * (len(classes) > 1)}, such as "
-                f"{classes[:1].tolist()}; a classifier needs from 2 to {MOST_CLASSES:,}."
-            )
-        member = y == classes[:, None]
-        for row in np.flatnonzero(~member.any(axis=0))[:1] if given else ():
-            raise SchussError(
-                f"y holds {y[row]!r} at row {row}, which is not in {classes.tolist()}."
-            )
-        if self.class_weight is not None:
-            weights = np.ones(len(y)) if weights is None else weights
-            factors = self._class_weights(
-                classes.tolist(), np.array([weights[m].sum() for m in member])
-            )
-            weights = read_weights(weights * factors[member.argmax(axis=0)], len(y))
-        self.classes_ = classes
-        return design, member[1 if len(classes) == 2 else 0 :].astype(np.float64), weights
-
-    def _class_weights(self, classes: list[Any], totals: np.ndarray) -> np.ndarray:
-        if self.class_weight == "balanced":
-            return totals.sum() / len(totals) / np.where(totals > 0, totals, 1)
-        if not isinstance(self.class_weight, dict):
-            raise SchussError(
-                f"class_weight must be a dict or 'balanced', not {self.class_weight!r}."
-            )
-        unknown = [key for key in self.class_weight if key not in classes]
-        # A fold may lack a class, so a spare key is a fault only if some class has no weight.
-        if unknown and any(label not in self.class_weight for label in classes):
-            hint = did_you_mean(unknown[0], map(str, classes))
-            raise SchussError(
-                f"class_weight names {unknown[0]!r}, but the classes are {classes}.{hint}"
-            )
-        return np.array([self.class_weight.get(label, 1.0) for label in classes], np.float64)
+        self.classes_, codes, weights = read_classes(
+            y, sample_weight, len(design), self.class_weight, classes
+        )
+        return design, class_targets(codes, len(self.classes_)), weights
 
     def decision_function(self, X: Any) -> np.ndarray:
         """For two classes, one score that is positive for `classes_[1]`; else one for each."""

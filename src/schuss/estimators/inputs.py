@@ -14,11 +14,12 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from schuss.encoded import Encoded
-from schuss.errors import SchussError
+from schuss.errors import SchussError, did_you_mean
 from schuss.linear.design import LARGEST_VALUE, Design, Rows, bad_value
 from schuss.linear.selection import Folds
 from schuss.threads import thread_count
 
+MOST_CLASSES = 10_000
 Rule = tuple[Callable[[Any], bool], str]
 
 
@@ -134,6 +135,54 @@ def read_labels(y: Any, rows: int) -> np.ndarray:
         with as_schuss_errors():
             check_classification_targets(y)
     return y
+
+
+def read_classes(
+    y: Any, sample_weight: Any, rows: int, class_weight: Any, classes: Any = None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    """The sorted classes (by default those in y), each row's index among them, and its weight."""
+    y, weights = read_labels(y, rows), read_weights(sample_weight, rows)
+    given, classes = classes is not None, _distinct(y if classes is None else np.asarray(classes))
+    if not 2 <= len(classes) <= MOST_CLASSES:
+        raise SchussError(
+            f"y has {len(classes):,} class{'es' * (len(classes) > 1)}, such as "
+            f"{classes[:1].tolist()}; a classifier needs from 2 to {MOST_CLASSES:,}."
+        )
+    for row in np.flatnonzero(~np.isin(y, classes))[:1] if given else ():
+        raise SchussError(
+            f"y holds {y.tolist()[row]!r} at row {row}, which is not in {classes.tolist()}."
+        )
+    codes = (y == classes[1]).astype(np.intp) if len(classes) == 2 else classes.searchsorted(y)
+    if class_weight is None:
+        return classes, codes, weights
+    if class_weight == "balanced":
+        totals = np.bincount(codes, weights, len(classes))
+        factors = totals.sum() / len(totals) / np.where(totals > 0, totals, 1)
+    else:
+        factors = named_class_weights(class_weight, classes.tolist())
+    return classes, codes, read_weights(factors[codes] * (1 if weights is None else weights), rows)
+
+
+def named_class_weights(class_weight: Any, classes: list[Any]) -> np.ndarray:
+    if not isinstance(class_weight, dict):
+        raise SchussError(f"class_weight must be a dict or 'balanced', not {class_weight!r}.")
+    unknown = [key for key in class_weight if key not in classes]
+    # A fold may lack a class, so a spare key is a fault only if some class has no weight.
+    if unknown and any(label not in class_weight for label in classes):
+        hint = did_you_mean(unknown[0], map(str, classes))
+        raise SchussError(
+            f"class_weight names {unknown[0]!r}, but the classes are {classes}.{hint}"
+        )
+    return np.array([class_weight.get(label, 1.0) for label in classes], np.float64)
+
+
+def _distinct(labels: np.ndarray) -> np.ndarray:
+    """As np.unique, which takes as long as a pass of the fit on the common 0/1 labels."""
+    if labels.dtype.kind in "iub" and len(labels) > 1000:
+        low, high = labels.min(), labels.max()
+        if int(high) - int(low) == 1:
+            return np.array([low, high])
+    return np.unique(labels)
 
 
 def read_weights(weights: Any, rows: int) -> np.ndarray | None:

@@ -1,6 +1,7 @@
 """Least squares, and ridge with a given or a cross-validated penalty."""
 
 from dataclasses import KW_ONLY
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -156,11 +157,12 @@ class RidgeCV(LinearRegressor):
             self.cv_results_ = results[:, 0] if len(targets) == 1 else results
         if self.scoring is None:
             return -squares / len(design)
-        scorer = check_scoring(self, self.scoring)
+        weighting = {} if weights is None else {"sample_weight": weights}
+        scorer = partial(check_scoring(self, self.scoring), _Echo(), **weighting)
         if self.alpha_per_target or len(targets) == 1:
             pairs = [zip(targets - each, targets, strict=True) for each in residuals]
-            return np.array([[scorer(_Echo(), *pair) for pair in each] for each in pairs])
-        return np.array([[scorer(_Echo(), (targets - each).T, targets.T)] for each in residuals])
+            return np.array([[scorer(*pair) for pair in each] for each in pairs])
+        return np.array([[scorer((targets - each).T, targets.T)] for each in residuals])
 
     def _fold_scores(self, folds: selection.Folds, alphas: np.ndarray) -> np.ndarray:
         errors = selection.ridge_errors(folds, alphas)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from schuss.engine import losses
-from schuss.linear.design import total_weight
+from schuss.linear.design import Design, total_weight
 from schuss.linear.objective import Objective
 from schuss.linear.problem import Fit, Penalty, Stop
 from schuss.linear.selection import Folds, lasso_errors, lasso_grid, reduced, ridge_errors
@@ -23,12 +23,19 @@ def fit_best(folds: Folds, loss: losses.Loss, l1_ratio: float) -> tuple[Fit, flo
     if loss is losses.SQUARED:
         alpha = _best_by_moments(folds, l1_ratio)
     if alpha is None:
-        alphas = np.geomspace(1e3, 1e-2 / len(design), 25)
+        span = _span(design)
+        count = int(-np.log(span))  # each alpha is about a third of the last
+        alphas = 10 * np.geomspace(1, span / 10, count + 2)
         if l1_ratio:
-            alphas = lasso_grid(design, targets, weights, l1_ratio, False, None, 14, 1e-4)
+            alphas = lasso_grid(design, targets, weights, l1_ratio, False, None, count, span)
         alpha, start = _best_by_descent(folds, loss, l1_ratio, alphas)
     penalty = Penalty.elastic(alpha * weight, l1_ratio)
     return fit(design, targets, weights, loss, penalty, _FINAL, start=start), alpha
+
+
+def _span(design: Design) -> float:
+    """The weakest penalty as a share of the strongest: slight even for a level seen in one row."""
+    return min(1e-4, 0.01 / len(design))
 
 
 def _best_by_moments(folds: Folds, l1_ratio: float) -> float | None:
@@ -39,7 +46,9 @@ def _best_by_moments(folds: Folds, l1_ratio: float) -> float | None:
 
         if not suits_moments(design, 100):
             return None
-        alphas = lasso_grid(design, targets, weights, l1_ratio, False, folds.moments, 100, 1e-4)
+        alphas = lasso_grid(
+            design, targets, weights, l1_ratio, False, folds.moments, 100, _span(design)
+        )
         errors = lasso_errors(folds, alphas, l1_ratio, False, Stop(1e-6), by_moments=True)
     else:
         alphas = np.geomspace(1e3, 1e-3 / len(design), 40)
@@ -54,7 +63,7 @@ def _best_by_moments(folds: Folds, l1_ratio: float) -> float | None:
 def _best_by_descent(
     folds: Folds, loss: losses.Loss, l1_ratio: float, alphas: np.ndarray
 ) -> tuple[float, Fit | None]:
-    """Weaken the penalty, with warm starts, until the validation loss stops falling."""
+    """Weaken the penalty, with warm starts, until the validation loss has clearly risen."""
     parts = [folds.split(fold) for fold in range(len(folds.validation))]
     fits: list[Fit | None] = [None] * len(parts)
     errors: list[float] = []
@@ -71,9 +80,6 @@ def _best_by_descent(
         if error < min(errors, default=np.inf):
             best = float(alpha), fits[0]
         errors.append(error)
-        # The first, strongest penalties all give nearly the same loss.
-        recent = errors[-3:]
-        moved = abs(error - errors[0]) > 0.01 * errors[0]
-        if len(recent) == 3 and moved and min(recent[1:]) > recent[0] * (1 - 1e-4):
+        if min(errors[-2:]) > min(errors) * (1 + 1e-4):
             break
     return best

@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.sparse
 
 from schuss.encoded import SparseRows
 from schuss.linear import coordinate_kernels, sparse_kernels
 from schuss.linear.design import ALL, Design, Rows
-from schuss.linear.hessian import Cholesky
+from schuss.linear.hessian import Cholesky, passes_to_factor
 from schuss.linear.moments import Moments
 from schuss.linear.problem import Penalty
 
@@ -109,12 +108,9 @@ def descend(
 ) -> Step:
     """`sample`, if given, is (curvature, rows) that estimate the Gram matrix of a narrow design."""
     columns = _working_set(design, model.gradient, coef, penalty)
-    if len(columns) == design.width and design.width <= NARROW:
-        part = design
-    elif design.sparse is None and len(columns) <= _WIDEST_GRAM:
-        part = design.dense_columns(columns)
-    else:
-        return _descend_by_columns(design, columns, model, coef, penalty)
+    part = design.columns(columns)
+    if not _suits_gram(part):
+        return _descend_by_columns(design, columns, part, model, coef, penalty)
     curvature, rows = sample or (model.curvature, ALL)
     moments = Moments.of(part, None, curvature, rows).about(design.intercept)
     total_slope = model.slope.sum() * design.intercept
@@ -127,6 +123,12 @@ def descend(
     level = -total_slope / moments.weight
     scores = part.times(change[None])[0] + (level - (moments.mean - part.shift) @ change)
     return Step(new, level - mean @ change, scores)
+
+
+def _suits_gram(part: Design) -> bool:
+    if part.sparse is None or part.width <= NARROW:
+        return part.width <= _WIDEST_GRAM
+    return passes_to_factor(part, part.width, len(part)) < 8
 
 
 def _working_set(
@@ -145,10 +147,15 @@ def _working_set(
 
 
 def _descend_by_columns(
-    design: Design, columns: np.ndarray, model: Expansion, coef: np.ndarray, penalty: Penalty
+    design: Design,
+    columns: np.ndarray,
+    chosen: Design,
+    model: Expansion,
+    coef: np.ndarray,
+    penalty: Penalty,
 ) -> Step:
     """Sweep until the fall is small next to that of the first sweeps."""
-    part = _compressed_columns(design, columns)
+    part = _compressed_columns(chosen, design.shift[columns])
     curvature = np.ones(len(design)) if model.curvature is None else model.curvature
     weight = curvature.sum()
     sums, squares = sparse_kernels.row_sums_and_squares(part, curvature).T
@@ -198,12 +205,17 @@ def extrapolate(history: list[np.ndarray]) -> np.ndarray:
     return np.where(guess * history[-1] > 0, guess, 0)
 
 
-def _compressed_columns(design: Design, columns: np.ndarray) -> SparseRows:
-    """The transpose of the given (sorted) columns of the shifted design."""
-    dense = columns[columns < design.dense_width]
-    parts = []
-    if len(dense):
-        parts.append(scipy.sparse.csc_array(design.dense[:, dense] - design.shift[dense]))
-    if len(dense) < len(columns):
-        parts.append(design.csc[:, columns[len(dense) :] - design.dense_width])
-    return sparse_kernels.rows_of((parts[0] if len(parts) == 1 else scipy.sparse.hstack(parts)).T)
+def _compressed_columns(design: Design, shift: np.ndarray) -> SparseRows:
+    """The transpose of X - shift."""
+    rows, split = design.dense.shape
+    starts, indices = np.arange(split + 1) * rows, np.tile(np.arange(rows, dtype=np.int32), split)
+    values = (design.dense - shift[:split]).T.ravel()
+    if design.sparse is None:
+        return SparseRows(starts, indices, values, rows)
+    sparse = sparse_kernels.rows_of(design.csr.T)
+    if split == 0:
+        return sparse
+    starts = np.append(starts, starts[-1] + sparse.starts[1:])
+    return SparseRows(
+        starts, np.append(indices, sparse.columns), np.append(values, sparse.values), rows
+    )

@@ -10,12 +10,14 @@ import scipy.sparse
 
 from schuss.encoded import Encoded, SparseRows
 from schuss.errors import SchussError
+from schuss.linear.problem import Fit
 from schuss.threads import run_in_threads, thread_count
 
 Rows = slice | np.ndarray
 ALL = slice(None)
 LARGEST_VALUE = 1e150  # its square still fits in a float64
 _BLOCK_ENTRIES = 500_000  # stays in cache between a product and its transposed product
+_SMALL_ENTRIES = 200_000  # not worth a second thread
 _BLOCK_ROWS = 32_768
 _MOST_GROUPS = 64
 
@@ -32,6 +34,7 @@ class Design:
     order: np.ndarray
     intercept: bool = True
     threads: int | None = None
+    source: "Design | None" = None  # if these are some of its rows, errors give its row numbers
 
     @classmethod
     def of(cls, data: Any, intercept: bool = True, threads: int | None = None) -> Self:
@@ -67,13 +70,29 @@ class Design:
     @cached_property
     def shift(self) -> np.ndarray:
         """Zeros, unless a column lies far from zero for its spread."""
-        shift = np.zeros(self.width)
-        middle = self.sample[len(self.sample) // 2]
+        if self.intercept:
+            with np.errstate(all="ignore"):
+                spread = self.sample[-1] - self.sample[0]
+            if (np.abs(self.typical[: self.dense_width]) / 100 > spread).any():
+                return self.typical
+        return np.zeros(self.width)
+
+    @cached_property
+    def typical(self) -> np.ndarray:
+        """A value near the middle of each dense column, and 0 for each sparse one."""
+        return np.append(
+            self.sample[len(self.sample) // 2], np.zeros(self.width - self.dense_width)
+        )
+
+    @cached_property
+    def centred(self) -> np.ndarray | None:
+        """[X - typical, 1] transposed, kept for the repeated passes over a small dense design."""
+        if self.sparse is not None or self.entries >= _SMALL_ENTRIES:
+            return None
+        columns = np.ones((self.width + 1, len(self)))
         with np.errstate(all="ignore"):
-            far = np.abs(middle) > 100 * (self.sample[-1] - self.sample[0])
-        if self.intercept and far.any():
-            shift[: self.dense_width] = middle
-        return shift
+            np.subtract(self.dense.T, self.typical[:, None], out=columns[:-1])
+        return columns
 
     @cached_property
     def _shifted(self) -> bool:
@@ -87,10 +106,6 @@ class Design:
         starts = rows.starts.astype(np.int32) if len(rows.values) < 2**31 else rows.starts
         return scipy.sparse.csr_array((rows.values, rows.columns, starts), (len(self), rows.width))
 
-    @cached_property
-    def csc(self) -> scipy.sparse.csc_array:
-        return self.csr.tocsc()
-
     def restore(self, values: np.ndarray) -> np.ndarray:
         """Values for each column (the last axis), in the caller's order."""
         restored = np.empty_like(values)
@@ -99,11 +114,20 @@ class Design:
 
     def take(self, rows: Rows) -> Self:
         sparse = self.sparse and self.sparse.take(np.arange(len(self))[rows])
-        return replace(self, dense=self.dense[rows], sparse=sparse)
+        return replace(self, dense=self.dense[rows], sparse=sparse, source=self.source or self)
 
-    def dense_columns(self, columns: Rows = ALL) -> Self:
-        order = self.order[: self.dense_width][columns]
-        return replace(self, dense=self.dense[:, columns], sparse=None, order=order)
+    def columns(self, chosen: np.ndarray) -> Self:
+        """The design of some columns, given in rising order."""
+        if len(chosen) == self.width:
+            return self
+        split = int(np.searchsorted(chosen, self.dense_width))
+        dense = self.dense if split == self.dense_width else self.dense[:, chosen[:split]]
+        sparse = None
+        if self.sparse is not None and split < len(chosen):
+            from schuss.linear import sparse_kernels
+
+            sparse, _ = sparse_kernels.select(self.sparse, chosen[split:] - self.dense_width)
+        return replace(self, dense=dense, sparse=sparse, order=self.order[chosen])
 
     def expanded(self, rows: Rows) -> np.ndarray:
         """A block of rows with every column dense, unshifted."""
@@ -130,22 +154,33 @@ class Design:
         self.accumulate(visit, result_size=0)
         return scores
 
+    def scores(self, fit: Fit) -> np.ndarray:
+        return self.times(fit.coef) + (fit.intercept + fit.coef @ self.shift)[:, None]
+
     def transposed_times(self, values: np.ndarray) -> np.ndarray:
         return self.accumulate(
             lambda rows: (self.block(rows).transposed_times(values[:, rows]),), self.width
         )[0]
 
     def accumulate(
-        self, visit: Callable[[slice], Sequence[Any]], result_size: int, count: int | None = None
+        self,
+        visit: Callable[[slice], Sequence[Any]],
+        result_size: int,
+        count: int | None = None,
+        longer: int = 1,
     ) -> list[Any]:
         """Add up what `visit` returns for each block of `count` rows (default: all), in threads.
 
         Blocks and the order of additions depend on the data's shape alone, so any number of
         threads gives the same bits. Blocks are large, and few are kept, next to `result_size`.
+        A visit that reads its block only once can ask for `longer` ones.
         """
         count = len(self) if count is None else count
         entries = self.entries * count // len(self)
-        blocks = max(entries // _BLOCK_ENTRIES, count // _BLOCK_ROWS, min(entries // 100_000, 2))
+        if entries < _SMALL_ENTRIES:
+            with np.errstate(all="ignore"):
+                return list(visit(slice(0, count)))
+        blocks = max(entries // (_BLOCK_ENTRIES * longer), count // _BLOCK_ROWS, 2)
         blocks = max(1, min(blocks, count, max(2, entries // (4 * result_size + 1))))
         groups = min(blocks, _MOST_GROUPS, max(2, entries // (40 * result_size + 1)))
         groups = 1 << (groups.bit_length() - 1)
@@ -166,6 +201,10 @@ class Design:
         """Bad values in X show in any sum over it, so X needs no checking pass of its own."""
         if np.isfinite(result).all():
             return
+        (self.source or self).refuse_bad_values()
+        raise SchussError("The fit overflowed: X, y or the weights are too large. Rescale them.")
+
+    def refuse_bad_values(self) -> None:
         step = max(1, _BLOCK_ENTRIES // max(1, self.dense_width))
         for start in range(0, len(self), step):
             block = self.dense[start : start + step].astype(np.float64)
@@ -177,7 +216,6 @@ class Design:
                 row = np.searchsorted(self.sparse.starts, entry, side="right") - 1
                 column = self.order[self.dense_width + self.sparse.columns[entry]]
                 raise bad_value("X", values[entry], row, column)
-        raise SchussError("The fit overflowed: X, y or the weights are too large. Rescale them.")
 
 
 @dataclass(frozen=True)
@@ -261,7 +299,9 @@ def _split_by_fill(matrix: Any) -> tuple[np.ndarray, SparseRows | None, np.ndarr
     order = np.argsort(~filled, kind="stable")
     if filled.all():
         return matrix.toarray(), None, order
-    dense = np.empty((matrix.shape[0], 0))
+    sparse, dense = sparse_kernels.rows_of(matrix), np.empty((matrix.shape[0], 0))
     if filled.any():
-        dense, matrix = matrix[:, filled].toarray(), matrix[:, ~filled]
-    return dense, sparse_kernels.rows_of(matrix), order
+        sparse, dense = sparse_kernels.select(
+            sparse, np.flatnonzero(~filled), np.flatnonzero(filled)
+        )
+    return dense, sparse, order

@@ -23,8 +23,7 @@ def gram(x: np.ndarray, origin: np.ndarray, y: np.ndarray, scale: np.ndarray) ->
         x.ctypes.data, x.itemsize, x.strides[0] // x.itemsize, x.strides[1] // x.itemsize,
         origin, np.ascontiguousarray(y), scale, panel, sums,
     )  # fmt: skip
-    lower = np.tril(sums[:size, :size])
-    return lower + np.tril(lower, -1).T
+    return np.where(np.tri(size, dtype=bool), sums[:size, :size], sums[:size, :size].T)
 
 
 def _aligned_zeros(rows: int, stride: int) -> np.ndarray:

@@ -55,14 +55,14 @@ class Hessian:
         rows: Rows = ALL,
     ) -> Self:
         """`together` is 0, the dense width or the whole width. `rows` samples a whole factor."""
-        l2 = np.broadcast_to(l2, design.width)
+        l2 = np.full(design.width, l2)
         weight, mean, squares = float(curvature[rows].sum()), np.zeros(design.width), np.zeros(0)
         scatter = np.zeros((0, 0))
         if together < design.width:
             mean, squares = column_spreads(design, curvature)
-            squares = np.where(squares > 0, squares + l2, np.inf)[together:]
+            squares = np.where(squares + l2 > 0, squares + l2, np.inf)[together:]
         if together:
-            part = design if together == design.width else design.dense_columns()
+            part = design.columns(np.arange(together))
             moments = Moments.of(part, None, curvature, rows).about(design.intercept)
             varies = moments.scatter.diagonal() > rounding_errors(part, moments) ** 2
             scatter = moments.scatter * varies * varies[:, None]

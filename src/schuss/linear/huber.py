@@ -40,13 +40,8 @@ def huber_regression(
     spread = _best_scale(target - np.median(target) * design.intercept, counts, 1.0)
     floor = 1e-9 * (spread or float(np.abs(target).max()) or 1.0)
 
-    def residuals(fitted: Fit) -> np.ndarray:
-        return (
-            target - design.times(fitted.coef)[0] - (fitted.intercept + fitted.coef @ design.shift)
-        )
-
     def log_best_scale(fitted: Fit) -> float:
-        return np.log(max(_best_scale(residuals(fitted), counts, epsilon), floor))
+        return np.log(max(_best_scale(target - design.scores(fitted)[0], counts, epsilon), floor))
 
     current = start or fit(
         design, target[None], weights, losses.SQUARED, Penalty(l2=alpha * spread)
@@ -68,7 +63,7 @@ def huber_regression(
         log_scale += change if abs(change) > 1 else np.clip(longer, -1, 1)
         log_scale = max(log_scale, np.log(floor))
     current = replace(current, iterations=iteration, converged=abs(change) <= stop.tolerance)
-    return current, scale, np.abs(residuals(current)) > epsilon * scale
+    return current, scale, np.abs(target - design.scores(current)[0]) > epsilon * scale
 
 
 def _best_scale(residuals: np.ndarray, weights: np.ndarray, epsilon: float) -> float:

@@ -5,8 +5,8 @@ import numpy as np
 from schuss.linear.design import Design
 from schuss.linear.least_squares import factorise
 from schuss.linear.moments import Moments
-from schuss.linear.newton import coupled_factor
 from schuss.linear.objective import Objective
+from schuss.linear.preconditioner import coupled_factor
 from schuss.linear.problem import L2, Uncertainty
 
 MOST_PARAMETERS = 2000
@@ -34,7 +34,7 @@ def likelihood_uncertainty(
     inverse, _ = factorise(design, no_targets, weights, l2, moments)
     if outputs == 1:
         return inverse.uncertainty(moments, design.intercept, np.ones(1), np.inf)
-    factor, centre = coupled_factor(objective, parameters, l2)
+    factor, centre = coupled_factor(objective, parameters, l2), design.typical * design.intercept
     root = factor.inverse_root().reshape(outputs, size, -1)
     root = root - root.mean(axis=0)
     return Uncertainty(root, np.ones(outputs), centre, inverse.unidentified, np.inf)

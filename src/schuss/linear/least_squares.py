@@ -13,8 +13,9 @@ from schuss.linear.problem import L2, Fit, Uncertainty
 # The normal equations lose about log10(inflation) digits, where inflation is the trace of the
 # inverse of the correlation matrix.
 _REFINE_ABOVE = 1e6
+_SMALL_REFINE_ABOVE = 1e4
 _QR_ABOVE = 1e11
-_PRECISE_ENTRIES = 200_000  # up to here, refining in extra precision takes milliseconds
+_PRECISE_ENTRIES = 100_000  # up to here, refining in extra precision takes milliseconds
 
 
 @dataclass(frozen=True)
@@ -54,16 +55,18 @@ def least_squares(
     squares = totals - (coef * moments.scatter[width:, :width]).sum(axis=1)
 
     small = len(design) * width <= _PRECISE_ENTRIES
-    doubtful = inverse.inflation > _REFINE_ABOVE or (l2 == 0 and (squares < 1e-9 * totals).any())
+    close_fit = l2 == 0 and (squares < 1e-9 * totals).any()  # `squares` is then mostly rounding
+    doubtful = close_fit or inverse.inflation > (_SMALL_REFINE_ABOVE if small else _REFINE_ABOVE)
     if doubtful and (small or inverse.inflation <= _QR_ABOVE):
         gradient = precise_gradient if small else _gradient
         centre = moments.mean[:width]
-        for _ in range(3 if small else 1):
+        for _ in range(3 if small and inverse.inflation > _REFINE_ABOVE else 1):
             pull, level, squares = gradient(design, targets, weights, coef, intercept, centre)
             step = inverse.times(pull - l2 * coef)
-            coef = coef + step
+            coef, squares = coef + step, squares - (step * pull).sum(axis=1)
             if design.intercept:
                 intercept = intercept + level / moments.weight - step @ centre
+                squares -= level**2 / moments.weight
     if l2 > 0:
         return Fit(coef, intercept)
 

@@ -8,7 +8,7 @@ import numpy as np
 from schuss.linear.design import ALL, Design, Rows
 
 # BLAS reaches the machine's peak on wide blocks; on small ones, loading Numba would cost more.
-_KERNEL_WIDEST = 320
+_KERNEL_WIDEST = 256
 _KERNEL_FEWEST_ENTRIES = 1_000_000
 
 
@@ -29,27 +29,27 @@ class Moments:
         rows: Rows = ALL,
     ) -> Self:
         """The moments of the given rows. `targets` and `weights` cover all the design's rows."""
-        targets = np.empty((0, len(design))) if targets is None else targets[:, rows]
+        targets = (np.empty((0, len(design))) if targets is None else targets)[:, rows]
         weights = None if weights is None else weights[rows]
         if design.sparse is not None and rows is not ALL:
             design, rows = design.take(rows), ALL
         # Sums are taken about a typical row and corrected after, which needs only one pass.
-        target_sample = np.sort(targets[:, :: targets.shape[1] // 16 + 1], axis=1)
-        origin = np.zeros(design.width + len(targets))
-        origin[: design.dense_width] = design.sample[len(design.sample) // 2]
-        origin[design.width :] = target_sample[:, target_sample.shape[1] // 2]
+        origin = design.typical
+        if len(targets):
+            sample = np.sort(targets[:, :: targets.shape[1] // 16 + 1], axis=1)
+            origin = np.append(origin, sample[:, sample.shape[1] // 2])
         for _ in range(2):
             products = _products(design, targets, weights, rows, origin)
             design.require_finite(products)
             weight = products[-1, -1]
             offset = products[-1, :-1] / (weight or 1.0)
-            scatter = products[:-1, :-1] - np.outer(weight * offset, offset)
+            scatter = products[:-1, :-1] - products[-1, :-1] * offset[:, None]
             mean = origin + offset
             cancelled = 1e4 * scatter.diagonal() < products.diagonal()[:-1]
             cancelled[design.dense_width : design.width] = False
             if not cancelled.any():
                 break
-            origin[cancelled] = mean[cancelled]
+            origin = np.where(cancelled, mean, origin)
         return cls(float(weight), mean, scatter)
 
     def __add__(self, other: Self) -> Self:
@@ -84,6 +84,9 @@ def _products(
     design: Design, targets: np.ndarray, weights: np.ndarray | None, rows: Rows, origin: np.ndarray
 ) -> np.ndarray:
     """Z' diag(weights) Z for Z = [[X, targets] - origin, 1]."""
+    if origin is design.typical and rows is ALL and design.centred is not None:
+        with np.errstate(all="ignore"):
+            return (design.centred * (1 if weights is None else weights)) @ design.centred.T
     dense, split, width = design.dense, design.dense_width, design.width
     if isinstance(rows, slice):
         dense = dense[rows]
@@ -109,14 +112,16 @@ def _products(
             from schuss.linear import sparse_kernels
 
             sparse = replace(design.sparse, starts=design.sparse.starts[part.start : part.stop + 1])
-            mixed = sparse_kernels.transposed_times(sparse, z.T * w), sparse_kernels.gram(sparse, w)
+            mixed = sparse_kernels.gram(sparse, w, z)
         if weights is not None:
             z *= np.sqrt(w)[:, None]
         return z.T @ z, *mixed
 
-    products, *mixed = design.accumulate(visit, (len(origin) + 1) ** 2, count)
+    products, *mixed = design.accumulate(
+        visit, (len(origin) + 1) ** 2, count, 4 if compiled and isinstance(rows, slice) else 1
+    )
     if not mixed:
         return products
-    whole = np.block([[products, mixed[0]], [mixed[0].T, mixed[1]]])
+    whole = np.block([[products, mixed[1].T], [mixed[1], mixed[0]]])
     position = np.r_[:split, size : len(whole), split:size]
     return whole[np.ix_(position, position)]

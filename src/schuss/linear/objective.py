@@ -43,6 +43,9 @@ class Objective:
             value, slope, curvature = (
                 f(scores, targets, self.parameter) for f in (loss.value, loss.slope, loss.curvature)
             )
+        if loss is losses.HUBER:
+            # Where the loss is straight, the parabola that bounds it keeps steps finite.
+            curvature = self.parameter / np.maximum(np.abs(scores - targets), self.parameter)
         if self.weights is None:
             return value.sum(), slope, curvature
         weights = self.weights[rows]
@@ -87,3 +90,10 @@ class Objective:
             if self.loss is losses.CROSS_ENTROPY:
                 parameters[:, -1] -= parameters[:, -1].mean()
         return parameters
+
+
+def class_targets(codes: np.ndarray, classes: int) -> np.ndarray:
+    """0/1 targets from class indices: one row of them for two classes, else one for each."""
+    if classes == 2:
+        return codes[None].astype(np.float64)
+    return (codes == np.arange(classes)[:, None]).astype(np.float64)

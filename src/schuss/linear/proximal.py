@@ -3,8 +3,8 @@
 import numpy as np
 
 from schuss.linear.coordinate import NARROW, Expansion, descend, extrapolate
-from schuss.linear.newton import sample_rows, sample_size
 from schuss.linear.objective import Objective
+from schuss.linear.preconditioner import sample_rows, sample_size
 from schuss.linear.problem import Penalty, Stop
 
 _ROUNDS_PER_EXTRAPOLATION = 5
@@ -44,7 +44,7 @@ class _Search:
     def __init__(self, objective: Objective, penalty: Penalty, start: np.ndarray) -> None:
         self.objective, self.penalty = objective, penalty
         design = objective.design
-        self.sample = sample_size(design) if design.width <= NARROW else len(design)
+        self.sample = sample_size(design, 1) if design.width <= NARROW else len(design)
         self.move_to(start, always=True)
 
     def move_to(
@@ -80,7 +80,7 @@ class _Search:
         sample = sample_rows(self.objective, curvature, self.sample)
         step = descend(design, model, coef, penalty, 1e-10 * stiffness, sample)
         expected = penalty.value(coef) - penalty.value(step.coef) - slope @ step.scores
-        change = np.append(step.coef - coef, step.intercept)
+        change = np.concatenate([step.coef - coef, [step.intercept]])
         for halvings in range(30):
             parameters, scores = self.parameters.copy(), self.scores.copy()
             parameters[output] += change / 2**halvings

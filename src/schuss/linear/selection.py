@@ -110,9 +110,7 @@ class Folds:
         def errors(fold: int) -> np.ndarray:
             training, (part, targets, weights) = folds.split(fold)
             fits = path(*training)
-            coef = np.vstack([fit.coef for fit in fits])
-            level = np.hstack([fit.intercept for fit in fits]) + coef @ part.shift
-            scores = (part.times(coef) + level[:, None]).reshape(len(fits), len(self.targets), -1)
+            scores = part.scores(Fit.stacked(list(fits))).reshape(len(fits), len(targets), -1)
             return np.average((scores - targets) ** 2, axis=2, weights=weights)
 
         # Each fold in flight holds a copy of its rows, so large ones run in turn.

@@ -45,11 +45,27 @@ def row_sums_and_squares(rows: SparseRows, weights: np.ndarray) -> np.ndarray:
     return sums.T
 
 
-def gram(rows: SparseRows, weights: np.ndarray) -> np.ndarray:
-    """X' diag(weights) X, as a dense matrix."""
-    half = np.zeros((rows.width, rows.width))
-    _add_half_gram(*arrays(rows), np.array(weights), half)
-    return half + half.T
+def gram(
+    rows: SparseRows, weights: np.ndarray, beside: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """X' diag(weights) X and X' diag(weights) `beside`, as dense matrices."""
+    half, mixed = np.zeros((rows.width, rows.width)), np.zeros((rows.width, beside.shape[1]))
+    _add_half_gram(*arrays(rows), np.array(weights), np.ascontiguousarray(beside), half, mixed)
+    return half + half.T, mixed
+
+
+def select(
+    rows: SparseRows, sparse: np.ndarray, dense: np.ndarray | None = None
+) -> tuple[SparseRows, np.ndarray]:
+    """Some columns as sparse rows, and others as an array."""
+    dense = sparse[:0] if dense is None else dense
+    places = np.full(rows.width, -1, np.int32)
+    places[sparse], places[dense] = np.arange(len(sparse)), -2 - np.arange(len(dense))
+    block = np.zeros((len(rows.starts) - 1, len(dense)), rows.values.dtype)
+    # Pages of these that are never written take no memory.
+    starts, columns, values = map(np.empty_like, (rows.starts, rows.columns, rows.values))
+    end = _select(*arrays(rows), places, starts, columns, values, block)
+    return SparseRows(starts, columns[:end], values[:end], len(sparse)), block
 
 
 def column_counts(matrix: Any) -> np.ndarray:
@@ -107,11 +123,43 @@ def _add_sums_and_squares(
 
 @kernel
 def _add_half_gram(
-    starts: np.ndarray, columns: np.ndarray, values: np.ndarray, by: np.ndarray, out: np.ndarray
+    starts: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+    by: np.ndarray,
+    beside: np.ndarray,
+    half: np.ndarray,
+    mixed: np.ndarray,
 ) -> None:
     for row in range(len(starts) - 1):
         for entry in range(starts[row], starts[row + 1]):
             column, weighted = columns[entry], values[entry] * by[row]
-            out[column, column] += 0.5 * weighted * values[entry]
+            half[column, column] += 0.5 * weighted * values[entry]
             for earlier in range(starts[row], entry):
-                out[column, columns[earlier]] += weighted * values[earlier]
+                half[column, columns[earlier]] += weighted * values[earlier]
+            for other in range(beside.shape[1]):
+                mixed[column, other] += weighted * beside[row, other]
+
+
+@kernel
+def _select(
+    starts: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+    places: np.ndarray,
+    new_starts: np.ndarray,
+    new_columns: np.ndarray,
+    new_values: np.ndarray,
+    block: np.ndarray,
+) -> int:
+    end = new_starts[0] = 0
+    for row in range(len(starts) - 1):
+        for entry in range(starts[row], starts[row + 1]):
+            place = places[columns[entry]]
+            if place < -1:
+                block[row, -2 - place] = values[entry]
+            # Writing always, and advancing sometimes, avoids a branch that cannot be predicted.
+            new_columns[end], new_values[end] = place, values[entry]
+            end += place >= 0
+        new_starts[row + 1] = end
+    return end

@@ -74,8 +74,8 @@ def _row_products(design: Design) -> tuple[np.ndarray, np.ndarray]:
     if design.sparse is not None:
         from schuss.linear import sparse_kernels
 
-        columns = sparse_kernels.rows_of(design.csc.T)
-        products += sparse_kernels.gram(columns, np.ones(design.sparse.width))
+        columns, count = sparse_kernels.rows_of(design.csr.T), design.sparse.width
+        products += sparse_kernels.gram(columns, np.ones(count), np.empty((count, 0)))[0]
         mean[split:] = sparse_kernels.transposed_times(design.sparse, np.full((1, rows), 1 / rows))
     design.require_finite(products)
     if not design.intercept:

@@ -11,9 +11,9 @@ from schuss.errors import SchussError
 from schuss.features.layout import Layout
 from schuss.linear.automatic import fit_best
 from schuss.linear.blas import one_blas_thread
-from schuss.linear.design import Design
+from schuss.linear.design import ALL, Design
 from schuss.linear.inference import has_uncertainty
-from schuss.linear.objective import Objective
+from schuss.linear.objective import Objective, class_targets
 from schuss.linear.problem import Fit, Penalty, Stop
 from schuss.linear.selection import Folds
 from schuss.linear.separation import fit_despite_separation
@@ -101,12 +101,10 @@ class _Columns:
         numbers = dense.shape[1]
         if len(self.kept) == numbers:
             return dense
-        sparse = Design.of(encoded).csr[:, self.kept[numbers:] - numbers]
-        if len(dense) * len(self.kept) <= _SMALL_TABLE:
-            return np.hstack([dense, sparse.toarray()])
-        from schuss.linear.sparse_kernels import rows_of
-
-        return Encoded(dense, encoded.codes[:, :0], (), rows_of(sparse))
+        design = Design.of(replace(encoded, dense=dense))
+        if len(dense) * design.width <= _SMALL_TABLE:
+            return design.expanded(ALL)[:, self.kept]
+        return Encoded(dense, encoded.codes[:, :0], (), design.columns(self.kept).sparse)
 
 
 @one_blas_thread()
@@ -118,8 +116,7 @@ def _fit_named(problem: Problem, name: str, rows: Any) -> _Outcome:
     )
     loss, link = SQUARED, "identity"
     if problem.classes:
-        classes = np.arange(1 if problem.classes == 2 else 0, problem.classes)
-        targets = (targets == classes[:, None]).astype(np.float64)
+        targets = class_targets(problem.target, problem.classes)
         loss, link = likelihood_of(targets), "logit" if problem.classes == 2 else "softmax"
     if name == "linear" and not problem.classes:
         fitted = fit(design, targets, weights, loss, stop=Stop(1e-8, 100_000))
@@ -153,6 +150,8 @@ def _fit_logistic(objective: Objective, link: str) -> _Outcome:
 def _fit_estimator(problem: Problem, model: Any, rows: Any) -> _Outcome:
     from sklearn.base import clone
 
+    from schuss.estimators.inputs import named_class_weights
+
     name = type(model).__name__
     if (task_of(model) == "classification") != bool(problem.classes):
         other = "a regressor" if not problem.classes else "a classifier"
@@ -166,7 +165,7 @@ def _fit_estimator(problem: Problem, model: Any, rows: Any) -> _Outcome:
         estimator.set_params(cv=problem.folds(cv or _FOLDS))
     target = problem.target
     if isinstance(settings.get("class_weight"), dict):
-        weights = estimator._class_weights(list(problem.labels), np.ones(problem.classes))
+        weights = named_class_weights(settings["class_weight"], list(problem.labels))
         estimator.set_params(class_weight=dict(enumerate(weights)))
     estimator.fit(rows, target, problem.weight)
     coef, intercept = np.atleast_2d(estimator.coef_), np.atleast_1d(estimator.intercept_)

@@ -1,0 +1,137 @@
+"""Gradient descent on the network engine: a linear model is a network with no hidden layer."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse
+
+from schuss.engine.graph import Graph, Node
+from schuss.engine.parameters import AVERAGE, SECOND, WEIGHTS, Kernel, Parameter
+from schuss.engine.program import Program
+from schuss.engine.settings import Clock, Feed, Objective, Optimiser
+from schuss.linear.design import Design
+from schuss.linear.problem import Fit, Penalty
+from schuss.linear.sparse_kernels import rows_of
+from schuss.threads import thread_count
+
+_STEPS_PER_RUN = 65_536  # bounds the memory of the schedule
+_SLOTS = (WEIGHTS, AVERAGE, SECOND)  # the last holds the L1 penalty paid so far
+
+
+@dataclass(frozen=True)
+class Progress:
+    """All that the next step depends on, in the caller's order of columns."""
+
+    slots: np.ndarray  # (3, columns + 1, outputs); the last row is the intercept
+    clock: Clock = field(default_factory=Clock)
+
+    @classmethod
+    def starting_at(cls, coef: np.ndarray, intercept: np.ndarray) -> Self:
+        slots = np.zeros((len(_SLOTS), coef.shape[1] + 1, len(coef)), np.float32)
+        slots[:2] = np.column_stack([coef, intercept]).T
+        return cls(slots)
+
+    def fit(self, averaged: bool) -> Fit:
+        parameters = self.slots[int(averaged)].T.astype(np.float64)
+        return Fit(parameters[:, :-1], parameters[:, -1])
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What a compiled program depends on. The penalty is added to each batch's mean loss."""
+
+    objective: Objective
+    penalty: Penalty
+    batch_size: int
+    columns: int
+    outputs: int
+    sparse: bool
+    intercept: bool
+    threads: int | None
+
+
+class Descent:
+    """A program for one recipe, which can be fed any rows and resume from any progress."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self.recipe = recipe
+        kind = Parameter if recipe.sparse else Kernel
+        self.coef = kind(np.zeros((recipe.columns, recipe.outputs)))
+        self.bias = Parameter(np.zeros(recipe.outputs), decays=False)
+        penalty = recipe.penalty
+        optimiser = Optimiser(weight_decay=penalty.l2, lasso=penalty.l1, shrinks_in_arrears=True)
+        threads = thread_count(recipe.threads)
+        self.program = Program(
+            self._build, recipe.batch_size, recipe.objective, optimiser, threads=threads
+        )
+
+    def _build(self, graph: Graph) -> Node:
+        if isinstance(self.coef, Kernel):
+            scores = graph.product(
+                graph.read_numbers(graph.node(self.recipe.columns, False)), self.coef
+            )
+        else:
+            scores = graph.node(self.recipe.outputs, True)
+            graph.bag(scores, 0, self.coef)
+        return (
+            graph.activate(scores, bias=self.bias, overwrite=True)
+            if self.recipe.intercept
+            else scores
+        )
+
+    def feed(self, design: Design, targets: np.ndarray, weights: np.ndarray | None) -> None:
+        self._order = design.order
+        feed = Feed(numbers=design.dense, targets=targets.T, weights=weights)
+        if design.sparse is not None:
+            sparse = design.sparse
+            if design.dense_width:
+                sparse = rows_of(
+                    scipy.sparse.hstack([scipy.sparse.csr_array(design.dense), design.csr])
+                )
+            feed = replace(feed, numbers=None, sparse=sparse)
+        self._data: Any = self.program.bind(feed)
+
+    def release(self) -> None:
+        """Let go of the user's rows."""
+        self._data = None
+
+    def run(
+        self,
+        start: Progress,
+        rows: np.ndarray,
+        rates: Callable[[np.ndarray], np.ndarray | float],
+        average_from: int,
+        on_step: Callable[[float, Progress], None] | None = None,
+    ) -> tuple[float, Progress]:
+        """One step for each batch of `rows`. Gives their mean loss, each before its step.
+
+        Steps are numbered from 1. `average_from` is the first to be averaged, or 0 for none.
+        """
+        for slot, values in zip(_SLOTS, start.slots, strict=True):
+            self.coef.write(values[self._order], slot)
+            self.bias.write(values[-1], slot)
+        clock, size, total = replace(start.clock), self.recipe.batch_size, 0.0
+        stride = size * (1 if on_step else _STEPS_PER_RUN)
+        for first in range(0, len(rows), stride):
+            part = rows[first : first + stride]
+            steps = np.arange(clock.step + 1.0, clock.step + 1 - (-len(part) // size))
+            schedule = np.zeros((len(steps), 3))
+            schedule[:, 0] = schedule[:, 1] = rates(steps)
+            if average_from:
+                schedule[:, 2] = (steps >= average_from) / np.maximum(steps - average_from + 1, 1)
+            losses, _ = self.program.run(self._data, part, schedule=schedule, clock=clock)
+            with np.errstate(all="ignore"):
+                total += losses[:-1].sum() * size + losses[-1] * (
+                    len(part) - (len(steps) - 1) * size
+                )
+            if on_step:
+                on_step(float(losses[0]), self._progress(clock))
+        return total / len(rows), self._progress(clock)
+
+    def _progress(self, clock: Clock) -> Progress:
+        slots = np.empty((len(_SLOTS), self.recipe.columns + 1, self.recipe.outputs), np.float32)
+        for slot, values in zip(_SLOTS, slots, strict=True):
+            values[self._order], values[-1] = self.coef.read(slot), self.bias.read(slot)
+        return Progress(slots, replace(clock))

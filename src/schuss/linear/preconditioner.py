@@ -1,0 +1,134 @@
+"""How much of the Hessian is worth its cost, for a given size and sparsity of the design."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from schuss.engine.activations import SOFTMAX
+from schuss.engine.losses import HUBER
+from schuss.linear.design import ALL, Design, Rows
+from schuss.linear.hessian import Cholesky, Hessian, passes_to_factor, softmax_hessian
+from schuss.linear.objective import Objective
+from schuss.linear.problem import L2
+
+Solve = Callable[[np.ndarray], np.ndarray]
+_MOST_PASSES_PER_HESSIAN = 12
+
+
+class Preconditioner:
+    """Builds approximate inverse Hessians.
+
+    `together` columns of each output are factored together, from `sample` rows, and `coupled` says
+    whether the outputs are too. A `whole` Hessian leaves no terms out; an `exact` one also uses all
+    rows and is cheap enough to renew at every step. Others must last `patience` steps.
+    """
+
+    def __init__(self, objective: Objective, l2: L2) -> None:
+        self.objective, self.l2, self.ridge = objective, l2, _ridge(objective.design, l2)
+        design, outputs = objective.design, len(objective.targets)
+        self.sample = sample_size(design, outputs)
+        self.together, cost = 0, 1.0
+        for columns in (design.dense_width, design.width):
+            rows = self.sample if columns == design.width else len(design)
+            passes = passes_to_factor(design, columns, rows)
+            if passes <= _MOST_PASSES_PER_HESSIAN:
+                self.together, cost = columns, passes
+        if self.together < design.width:
+            self.sample = len(design)
+        size = outputs * (design.width + 1)
+        self.coupled = (
+            outputs > 1 and size**2 <= 10_000 * outputs + 1e9 / len(design) and size < 1000
+        )
+        self.whole = self.coupled or (outputs == 1 and self.together == design.width)
+        self.patience = 1 if self.coupled else int(cost) if self.whole else max(3, int(cost * 2))
+        true_curvature = objective.loss is not HUBER and self.sample == len(design)
+        self.exact = self.whole and not self.coupled and true_curvature and cost < 1.5
+
+    def stop_sampling(self) -> bool:
+        """A sample that misses some rare column gives wild steps. Gives whether there was one."""
+        sampled, self.sample = self.sample < len(self.objective.design), len(self.objective.design)
+        return sampled
+
+    def inverse(self, parameters: np.ndarray, curvature: np.ndarray) -> Solve:
+        if self.coupled:
+            factor = coupled_factor(self.objective, parameters, self.l2)
+            return _summing_to_zero(_about_typical_row(self.objective.design, factor))
+        design, blocks = self.objective.design, []
+        if self.whole and design.centred is not None and design.intercept and curvature.any():
+            # Few NumPy calls matter more here than few operations.
+            with np.errstate(all="ignore"):
+                hessian = (design.centred * curvature) @ design.centred.T
+            design.require_finite(hessian)
+            return _about_typical_row(design, Cholesky(hessian, self.ridge))
+        for output_curvature in curvature:
+            weights, rows = sample_rows(self.objective, output_curvature, self.sample)
+            blocks.append(Hessian.of(design, weights, self.l2, self.together, rows))
+
+        def solve(gradient: np.ndarray) -> np.ndarray:
+            return np.array([block.solve(g) for block, g in zip(blocks, gradient, strict=True)])
+
+        return solve if len(blocks) == 1 else _summing_to_zero(solve)
+
+
+def _ridge(design: Design, l2: L2) -> np.ndarray:
+    """The penalty on each parameter of an output: none on the intercept."""
+    ridge = np.zeros(design.width + 1)
+    ridge[:-1] = l2
+    return ridge
+
+
+def _about_typical_row(design: Design, factor: Cholesky) -> Solve:
+    """For a Hessian whose last parameter in each output is the score of the typical row."""
+    lever = (design.typical - design.shift) * design.intercept
+
+    def solve(gradient: np.ndarray) -> np.ndarray:
+        centred = gradient.copy()
+        centred[:, :-1] -= centred[:, -1:] * lever
+        step = factor.solve(centred.ravel()).reshape(gradient.shape)
+        step[:, -1] -= step[:, :-1] @ lever
+        return step
+
+    return solve
+
+
+def _summing_to_zero(solve: Solve) -> Solve:
+    """Adding one vector to every class changes no probability, so no step needs to."""
+
+    def balanced(gradient: np.ndarray) -> np.ndarray:
+        step = solve(gradient - gradient.mean(axis=0))
+        return step - step.mean(axis=0)
+
+    return balanced
+
+
+def coupled_factor(objective: Objective, parameters: np.ndarray, l2: L2) -> Cholesky:
+    """The factored Hessian of cross-entropy over all classes, about the typical row."""
+    design, classes = objective.design, len(parameters)
+    weights = np.ones(len(design)) if objective.weights is None else objective.weights
+    centre = design.typical * design.intercept
+    probabilities = SOFTMAX.value(objective.scores(parameters).T, 0).T
+    hessian = softmax_hessian(design, probabilities, weights, centre)
+    design.require_finite(hessian)
+    # Stiffen the directions that move all classes alike, which no step takes.
+    stiffness = hessian.diagonal().reshape(classes, -1).mean(axis=0) / classes
+    blocks, same = hessian.reshape(classes, len(stiffness), classes, -1), np.arange(len(stiffness))
+    blocks[:, same, :, same] += stiffness[:, None, None]
+    return Cholesky(hessian, np.tile(_ridge(design, l2), classes))
+
+
+def sample_size(design: Design, outputs: int) -> int:
+    """Rows enough to estimate the Hessian within about a tenth, for the price of a pass or two."""
+    rows, width = len(design), design.width
+    size = max(5000, 20 * width, min(300 * width, 30 * rows // width) // outputs)
+    return size if design.sparse is None and size < rows // 3 else rows
+
+
+def sample_rows(objective: Objective, curvature: np.ndarray, size: int) -> tuple[np.ndarray, Rows]:
+    """Draw rows in proportion to their curvature, and weight them to stand for all rows."""
+    total = curvature.sum()
+    if not total > 0:  # every score is so far out that its curvature underflowed
+        return np.ones(len(curvature)) if objective.weights is None else objective.weights, ALL
+    if size >= len(curvature):
+        return curvature, ALL
+    draws = np.random.default_rng(0).random(len(curvature), np.float32) * (total / size)
+    return np.maximum(curvature, total / size), np.flatnonzero(draws < curvature)
