@@ -1,5 +1,31 @@
 """Schuss takes a raw table to a trained model, at the limit of the CPU."""
 
-from schuss.errors import SchussError
+import importlib
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["SchussError"]
+from schuss.errors import SchussError
+from schuss.tables import read_table, write_table
+
+if TYPE_CHECKING:
+    from schuss.model.fitted import Model, load
+    from schuss.workflow.training import train
+
+__all__ = ["Model", "SchussError", "load", "read_table", "train", "write_table"]
+
+# Imported on first use, so that `import schuss` and `schuss --help` are instant.
+_HOMES = {"Model": "model.fitted", "load": "model.fitted", "train": "workflow.training"}
+_SUBMODULES = ("estimators", "features", "metrics", "nn")
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"schuss.{_HOMES[name]}"), name)
+    if name in _SUBMODULES:
+        return importlib.import_module(f"schuss.{name}")
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version("schuss")
+    raise AttributeError(f"module 'schuss' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, *_SUBMODULES])

@@ -9,7 +9,7 @@ import numpy as np
 from schuss.encoded import Encoded
 
 if TYPE_CHECKING:
-    from schuss.features import Encoder
+    from schuss.features import Encoder, Layout
 
 RowSplits = list[tuple[np.ndarray, np.ndarray]]  # pairs of (training rows, validation rows)
 
@@ -43,11 +43,17 @@ class Learner(Protocol):
 
     kind: ClassVar[str]  # names the class in the model file
 
-    def predict(self, encoded: Encoded, threads: int | None = None) -> np.ndarray:
-        """float64 probabilities of shape (rows, classes), or values of shape (rows,).
+    @property
+    def description(self) -> str:
+        """One line for the user."""
+        ...
 
-        Raises ValueError if `encoded` is not laid out as the training rows were.
-        """
+    def predict(self, encoded: Encoded, threads: int | None = None) -> np.ndarray:
+        """float64 probabilities of shape (rows, classes), or values of shape (rows,)."""
+        ...
+
+    def check(self, layout: "Layout", classes: int) -> None:
+        """Raise ValueError unless it takes rows of that layout and gives that output."""
         ...
 
     def to_state(self) -> dict[str, Any]: ...

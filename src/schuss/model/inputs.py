@@ -1,0 +1,138 @@
+"""From a user's later table or row to what the learner takes, as it was done in training."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from schuss.encoded import Encoded
+from schuss.errors import SchussError
+from schuss.features import Encoder
+from schuss.model.target import Target
+from schuss.tables import ReadOptions, Schema
+
+if TYPE_CHECKING:
+    import polars as pl
+
+log = logging.getLogger("schuss")
+
+
+@dataclass(frozen=True)
+class Answers:
+    """What each row of a table should be predicted as, and how much that counts."""
+
+    truth: np.ndarray  # as `Target.encode` gives it
+    weight: np.ndarray | None
+
+    @classmethod
+    def of(cls, frame: "pl.DataFrame", target: Target, weight: str | None) -> Self:
+        truth = target.encode(frame[target.name])
+        labelled = ~np.isnan(truth)
+        if not labelled.any():
+            raise SchussError(f"No row has a value for the target {target.name!r}.")
+        if not labelled.all():
+            log.warning("Left out %s whose %r is empty or infinite.", _rows(~labelled), target.name)
+        return cls(truth, None if weight is None else _weights(frame[weight], labelled))
+
+    @cached_property
+    def usable(self) -> np.ndarray:
+        """The rows that have a label and count for something."""
+        counts = True if self.weight is None else self.weight > 0
+        return np.flatnonzero(~np.isnan(self.truth) & counts)
+
+    def take(self, rows: np.ndarray) -> Self:
+        return type(self)(self.truth[rows], None if self.weight is None else self.weight[rows])
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The columns that a model reads, their types, and the features made from them."""
+
+    schema: Schema
+    encoder: Encoder
+    target: Target
+    weight: str | None
+
+    def encode(self, data: Any, history: Any, options: ReadOptions, threads: int | None) -> Encoded:
+        frame = self._features.read(data, optional=self.encoder.optional_inputs, **options)
+        return self._transform(frame, history, options, threads)
+
+    def encode_labelled(
+        self, data: Any, history: Any, options: ReadOptions, threads: int | None
+    ) -> tuple[Encoded, Answers]:
+        """The rows of a table that can be scored."""
+        optional = set(self.schema) - set(self.encoder.inputs) | set(self.encoder.optional_inputs)
+        frame = self.schema.read(data, optional=optional - {self.target.name}, **options)
+        weight = self.weight if self.weight in frame.columns else None
+        if weight != self.weight:
+            log.warning("The table has no %r, so every row has the same weight.", self.weight)
+        answers = Answers.of(frame, self.target, weight)
+        encoded = self._transform(frame, history, options, threads)
+        if len(answers.usable) == len(encoded):
+            return encoded, answers
+        return encoded.take(answers.usable), answers.take(answers.usable)
+
+    def encode_row(
+        self, row: Mapping[str, Any], history: Sequence[Mapping[str, Any]] | None
+    ) -> Encoded:
+        values = self._features.read_row(row, optional=self.encoder.optional_inputs)
+        if history is None or not self.encoder.history_inputs:
+            return self.encoder.transform_row(values)
+        if not isinstance(history, list | tuple):
+            raise SchussError("For one row, history must be a list of dicts, one for each row.")
+        return self.encoder.transform_row(values, [self._history.read_row(r) for r in history])
+
+    def _transform(
+        self, frame: "pl.DataFrame", history: Any, options: ReadOptions, threads: int | None
+    ) -> Encoded:
+        is_needed = history is not None and self.encoder.history_inputs
+        earlier = self._history.read(history, **options) if is_needed else None
+        return self.encoder.transform(frame, earlier, threads)
+
+    @cached_property
+    def _features(self) -> Schema:
+        return self.schema.select(self.encoder.inputs)
+
+    @cached_property
+    def _history(self) -> Schema:
+        return self.schema.select(self.encoder.history_inputs)
+
+    def to_state(self) -> dict[str, Any]:
+        return {
+            "schema": self.schema.to_state(),
+            "features": self.encoder.to_state(),
+            "target": self.target.to_state(),
+            "weight": self.weight,
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        schema, encoder = Schema.from_state(state["schema"]), Encoder.from_state(state["features"])
+        target, weight = Target.from_state(state["target"]), state["weight"]
+        if set(schema) != {*encoder.inputs, target.name, weight} - {None}:
+            raise ValueError("the schema does not list the columns that the model reads")
+        return cls(schema, encoder, target, weight)
+
+
+def _weights(column: "pl.Series", labelled: np.ndarray) -> np.ndarray:
+    if not column.dtype.is_numeric():
+        raise SchussError(f"The weight column {column.name!r} must hold numbers.")
+    weight = column.cast(float).to_numpy()
+    if (wrong := labelled & ~((weight >= 0) & np.isfinite(weight))).any():
+        raise SchussError(
+            f"The weight {column.name!r} is empty, negative or infinite in {_rows(wrong)}. "
+            "Give every row a weight of 0 or more."
+        )
+    if not (weight[labelled] > 0).any():
+        raise SchussError(f"The weight {column.name!r} is 0 in every row.")
+    return weight
+
+
+def _rows(chosen: np.ndarray) -> str:
+    """Such as "3 rows (2, 40, 41)", counting from the first row of data."""
+    rows = np.flatnonzero(chosen) + 1
+    shown = ", ".join(map(str, rows[:5])) + ", ..." * (len(rows) > 5)
+    return f"1 row (row {shown})" if len(rows) == 1 else f"{len(rows):,} rows (rows {shown})"

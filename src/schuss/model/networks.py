@@ -1,0 +1,116 @@
+"""Networks inside a `Model`: the default ensemble, and one network of the user's design."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from schuss.encoded import Encoded
+from schuss.engine.activations import SOFTMAX, sigmoid
+from schuss.features import Layout
+from schuss.model.learner import Problem
+from schuss.nn import Sequential, tabular
+from schuss.nn.layers import Bag, Columns, Embedding, OneHot
+
+
+@dataclass(frozen=True)
+class EnsembleLearner:
+    kind: ClassVar[str] = "ensemble"
+
+    ensemble: tabular.Ensemble
+
+    @classmethod
+    def fit(cls, problem: Problem) -> Self:
+        ensemble = tabular.fit_ensemble(
+            problem.encoded,
+            problem.target,
+            layout=problem.encoder.layout,
+            classes=problem.classes,
+            holdouts=problem.holdouts(tabular.MEMBERS),
+            weight=problem.weight,
+            seed=problem.seed,
+            threads=problem.threads,
+            progress=problem.progress,
+        )
+        return cls(ensemble)
+
+    @property
+    def description(self) -> str:
+        return f"an ensemble of {len(self.ensemble.members)} networks"
+
+    def predict(self, encoded: Encoded, threads: int | None = None) -> np.ndarray:
+        return self.ensemble.predict(encoded, threads)
+
+    def check(self, layout: Layout, classes: int) -> None:
+        if self.ensemble.classes != classes:
+            raise ValueError("the networks do not have the target's classes")
+        for member in self.ensemble.members:
+            check_reads(member, layout)
+
+    def to_state(self) -> dict[str, Any]:
+        return self.ensemble.to_state()
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        return cls(tabular.Ensemble.from_state(state))
+
+
+@dataclass(frozen=True)
+class NetworkLearner:
+    kind: ClassVar[str] = "network"
+
+    network: Sequential
+    classes: int
+    centre: float = 0.0  # of the target
+    scale: float = 1.0
+    history: dict[str, list[Any]] = field(default_factory=dict)  # of its `fit`; not saved
+
+    @property
+    def description(self) -> str:
+        return f"a network of {self.network.count_params():,} weights"
+
+    def predict(self, encoded: Encoded, threads: int | None = None) -> np.ndarray:
+        output = self.network.predict(encoded, verbose=0, threads=threads).astype(np.float64)
+        if not self.classes:
+            return output[:, 0] * self.scale + self.centre
+        is_raw = self.network.stack.last_activation not in ("sigmoid", "softmax")
+        if output.shape[1] == 1:
+            return sigmoid(output * [-1, 1]) if is_raw else np.c_[1 - output, output]
+        return SOFTMAX.value(output, None) if is_raw else output / output.sum(axis=1, keepdims=True)
+
+    def check(self, layout: Layout, classes: int) -> None:
+        if self.classes != classes or self.network.output_shape[1:] not in output_shapes(classes):
+            raise ValueError("the network's outputs do not match the target")
+        check_reads(self.network, layout)
+
+    def to_state(self) -> dict[str, Any]:
+        network = self.network.to_state(include_optimizer=False)
+        return {"network": network, **{k: getattr(self, k) for k in ("classes", "centre", "scale")}}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        centre, scale = float(state["centre"]), float(state["scale"])
+        if not math.isfinite(centre + scale):
+            raise ValueError("the scale of the target is not finite")
+        return cls(Sequential.from_state(state["network"]), int(state["classes"]), centre, scale)
+
+
+def output_shapes(classes: int) -> list[tuple[int]]:
+    return [(1,), (2,)] if classes == 2 else [(classes or 1,)]
+
+
+def check_reads(network: Sequential, layout: Layout) -> None:
+    """Raise ValueError unless the network's first layer takes rows of this layout."""
+    reader = network.stack.reader
+    if not isinstance(reader, Columns):
+        raise ValueError("the network does not start with a layer that reads features")
+    bags = [layer.input_dim for layer in reader.layers if isinstance(layer, Bag)]
+    levels = [
+        layer.levels if isinstance(layer, OneHot) else layer.input_dim
+        for layer in reader.layers
+        if isinstance(layer, OneHot | Embedding) and not isinstance(layer, Bag)
+    ]
+    expected = ([len(each.levels) for each in part] for part in (layout.categories, layout.bags))
+    if (reader.numbers, levels, bags) != (len(layout.numbers), *expected):
+        raise ValueError("the network's inputs do not match the features")

@@ -1,0 +1,83 @@
+"""What only a real process shows: imports, signals, pipes and terminals."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import polars as pl
+import pytest
+
+import schuss
+
+SCHUSS = [sys.executable, "-m", "schuss"]
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and terminals")
+
+
+def imported_by(*words):
+    command = [sys.executable, "-X", "importtime", *words]
+    log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    return {line.rpartition("|")[2].strip() for line in log.splitlines()}
+
+
+@pytest.fixture(scope="module")
+def long_table(tmp_path_factory):
+    path = tmp_path_factory.mktemp("long") / "long.parquet"
+    x = np.random.default_rng(0).normal(size=(300_000, 8))
+    pl.DataFrame(x).with_columns(y=np.sin(x).sum(axis=1)).write_parquet(path)
+    return path
+
+
+@pytest.mark.parametrize("words", [("-c", "import schuss"), ("-m", "schuss", "--help")])
+def test_starting_loads_nothing_heavy(words):
+    modules = imported_by(*words)
+    assert "schuss" in modules
+    assert not modules & {"numba", "sklearn", "polars", "numpy"}
+
+
+def test_the_default_model_needs_no_scikit_learn_or_pandas(penguins, tmp_path):
+    model = tmp_path / "m.schuss"
+    modules = imported_by("-m", "schuss", "train", penguins, "--target", "sex", "--out", model)
+    modules |= imported_by("-m", "schuss", "predict", model, penguins)
+    assert "numba" in modules
+    assert not modules & {"sklearn", "pandas", "scipy.linalg", "scipy.sparse"}
+
+
+@posix_only
+def test_a_terminal_shows_time_left_and_ctrl_c_keeps_the_old_model(long_table, tmp_path):
+    import pty
+
+    model = tmp_path / "m.schuss"
+    model.write_text("earlier")
+    screen, terminal = pty.openpty()
+    with subprocess.Popen(
+        [*SCHUSS, "train", long_table, "--target", "y", "--out", model],
+        stderr=terminal,
+        env=os.environ | {"TERM": "xterm", "COLUMNS": "100"},
+        # A job that was started in the background would otherwise ignore the signal.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        os.close(terminal)
+        shown = b""
+        while b" left" not in shown:
+            shown += os.read(screen, 4096) or pytest.fail(shown.decode())
+        process.send_signal(signal.SIGINT)
+        while b"Interrupted." not in shown:
+            shown += os.read(screen, 4096) or pytest.fail(shown.decode())
+    os.close(screen)
+    assert process.returncode == 130
+    assert b"Traceback" not in shown
+    assert shown.rindex(b"\x1b[?25h") > shown.rindex(b"\x1b[?25l")  # the cursor is back
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+@posix_only
+def test_a_closed_pipe_ends_quietly(long_table, tmp_path):
+    model = tmp_path / "m.schuss"
+    schuss.train(pl.read_parquet(long_table).head(100), "y", model="linear").save(model)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*SCHUSS, "predict", model, long_table], **pipes) as process:
+        assert process.stdout.readline() == b"prediction\n"
+        process.stdout.close()
+        assert process.stderr.read() == b""
