@@ -11,6 +11,11 @@ from schuss.errors import SchussError, did_you_mean
 Thing = TypeVar("Thing")
 
 
+def saved_name(kind: type) -> str:
+    """Such as "losses.Huber": the public name, wherever in that package the class is defined."""
+    return ".".join([*kind.__module__.split(".")[2:3], kind.__name__])
+
+
 class Configurable:
     """Remembers its constructor's arguments, which are all that a model file holds of it.
 
@@ -21,8 +26,8 @@ class Configurable:
     _arguments: dict[str, Any]
 
     def __init_subclass__(cls) -> None:
-        if cls.__module__.startswith("schuss."):
-            Configurable._classes[cls.__name__] = cls
+        if cls.__module__.startswith("schuss.nn."):
+            Configurable._classes[saved_name(cls)] = cls
 
     def __new__(cls, *positional: Any, **named: Any) -> Self:
         self = super().__new__(cls)
@@ -45,11 +50,9 @@ def _positional_names(kind: type) -> list[str]:
 
 def to_state(value: Any) -> Any:
     """A tree of JSON values and arrays for a `Configurable`, or for any of its arguments."""
-    if isinstance(value, Configurable) and Configurable._classes.get(type(value).__name__) is type(
-        value
-    ):
+    if Configurable._classes.get(saved_name(type(value))) is type(value):
         arguments = {name: to_state(each) for name, each in value.get_config().items()}
-        return {"class": type(value).__name__, "arguments": arguments}
+        return {"class": saved_name(type(value)), "arguments": arguments}
     if isinstance(value, list | tuple | range):
         return [to_state(each) for each in value]
     if isinstance(value, np.generic):
