@@ -4,7 +4,7 @@ from scipy.special import expit, softmax
 from sklearn import metrics as reference
 
 from schuss import SchussError
-from schuss.nn import metrics, registry
+from schuss.nn import losses, metrics, registry
 
 RNG = np.random.default_rng(0)
 WEIGHT = RNG.uniform(0.1, 3, 200)
@@ -112,6 +112,12 @@ def test_a_function_is_averaged_with_the_weights():
     metric = metrics.get(gap)
     expected = reference.mean_absolute_error(FLAGS, SCORES, sample_weight=WEIGHT)
     assert (metric.name, metric(FLAGS, SCORES, WEIGHT)) == ("gap", pytest.approx(expected))
+
+
+def test_a_loss_is_weighted_like_any_metric():
+    expected = reference.mean_pinball_loss(FLAGS, SCORES, sample_weight=WEIGHT, alpha=0.8)
+    assert metrics.get(losses.Quantile(0.8))(FLAGS, SCORES, WEIGHT) == pytest.approx(expected)
+    assert metrics.get("huber")([0, 0], [0.5, 3]) == (0.125 + 2.5) / 2
 
 
 def test_rows_given_in_parts_score_as_one():

@@ -74,6 +74,7 @@ class Dataset:
     _batch_size: int | None = None
     _generator: _GeneratorSource | None = None
     _reshuffles: bool = False
+    _frame: tuple[np.ndarray, Any] | None = None  # x as an array, and the data frame that it was
     _passes: Iterator[int] = field(default_factory=itertools.count, init=False)
 
     @staticmethod
@@ -84,7 +85,9 @@ class Dataset:
         """
         block = Block(_as_arrays(tensors), lasting=True)
         rows = blocks.count_rows(block.data)
-        return Dataset(lambda _: iter([block] if rows else []), rows)
+        x = tensors[0] if isinstance(tensors, tuple) else tensors
+        frame = (blocks.leaves(block.data)[0], x) if hasattr(x, "columns") else None
+        return Dataset(lambda _: iter([block] if rows else []), rows, _frame=frame)
 
     @staticmethod
     def from_generator(
@@ -222,7 +225,18 @@ class Dataset:
         """One pass, in the form that the training loop takes. It draws once from `rng`."""
         this_pass = _Pass(np.random.default_rng(rng.integers(2**63)))
         stream = blocks.loaded(self._open(this_pass))
-        return (_as_chunk(part) for block in stream for part in self._in_common_batches(block))
+        return (self._as_chunk(part) for block in stream for part in self._in_common_batches(block))
+
+    def _as_chunk(self, block: Block) -> Chunk:
+        parts = block.data if isinstance(block.data, tuple) else (block.data,)
+        if len(parts) > 3:
+            raise SchussError(
+                f"A Dataset must give a model x, (x, y) or (x, y, weight), not {len(parts)} parts."
+            )
+        x, y, weight = (*parts, None, None)[:3]
+        if self._frame is not None and x is self._frame[0]:
+            x = self._frame[1]  # so that the network matches its columns by name
+        return Chunk(x, y, weight, block.order)
 
     def _in_common_batches(self, block: Block) -> Iterator[Block]:
         """A chunk has one batch size, so a generator's smaller batches each go on their own."""
@@ -257,16 +271,6 @@ def _as_arrays(tree: Tree) -> Tree:
             f"A Dataset needs rows of one shape, and features and targets as a tuple, (x, y), "
             f"not a list: {error}"
         ) from error
-
-
-def _as_chunk(block: Block) -> Chunk:
-    parts = block.data if isinstance(block.data, tuple) else (block.data,)
-    if len(parts) > 3:
-        raise SchussError(
-            f"A Dataset for a model must give x, (x, y) or (x, y, weight), not {len(parts)} parts."
-        )
-    x, y, weight = (*parts, None, None)[:3]
-    return Chunk(x, y, weight, block.order)
 
 
 def _count(name: str, value: object, least: int) -> int:

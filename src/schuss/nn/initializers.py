@@ -160,6 +160,13 @@ class LecunNormal(VarianceScaling):
         super().__init__(1, "fan_in", "truncated_normal", seed)
 
 
+# Keras programs use either spelling.
+zeros, ones, constant, orthogonal = Zeros, Ones, Constant, Orthogonal
+random_uniform, random_normal, truncated_normal = RandomUniform, RandomNormal, TruncatedNormal
+glorot_uniform, he_uniform, lecun_uniform = GlorotUniform, HeUniform, LecunUniform
+glorot_normal, he_normal, lecun_normal = GlorotNormal, HeNormal, LecunNormal
+
+
 def _matrix(initializer: Initializer, shape: Shape) -> tuple[int, int]:
     if len(shape) != 2:
         raise SchussError(f"{initializer!r} makes a matrix, not weights of shape {shape}.")

@@ -12,9 +12,8 @@ from numpy.typing import ArrayLike
 from schuss import metrics as scores
 from schuss.engine import activations, losses
 from schuss.errors import SchussError
+from schuss.nn.losses import EPSILON, Huber, Poisson
 from schuss.nn.registry import Configurable, Registry
-
-_EPSILON = 1e-7  # Keras keeps probabilities this far from 0 and 1
 
 
 @dataclass
@@ -61,7 +60,10 @@ class Outcome:
         """The targets as yes or no. A soft label counts as the nearer of the two."""
         targets = self.targets
         if targets.min() < 0 or targets.max() > 1:
-            raise SchussError("A metric of yes-or-no decisions needs targets from 0 to 1.")
+            raise SchussError(
+                "Accuracy, precision and the like need targets from 0 to 1. For regression, use "
+                "'mae', 'rmse' or 'r2'."
+            )
         return targets > 0.5
 
     @property
@@ -102,6 +104,8 @@ class Metric(Configurable):
     ) -> float:
         """`logits` says that the predictions are raw scores rather than probabilities."""
         weight = None if sample_weight is None else np.ravel(sample_weight)
+        if weight is not None and not weight.any():
+            return np.nan
         return float(self.compute(Outcome(_as_table(y_true), _as_table(y_pred), weight, logits)))
 
     def compute(self, outcome: Outcome) -> float:
@@ -124,14 +128,14 @@ class Metric(Configurable):
 
 
 class MeanMetricWrapper(Metric):
-    """The mean of a NumPy function `fn(y_true, y_pred)` that gives one value, or one a row."""
+    """The mean of a loss, or of a NumPy `fn(y_true, y_pred)` that gives a value or one a row."""
 
     def __init__(self, fn: Callable[..., ArrayLike], name: str | None = None) -> None:
         super().__init__(name or getattr(fn, "name", None) or getattr(fn, "__name__", None))
         self.fn = fn
 
     def compute(self, outcome: Outcome) -> float:
-        values = np.asarray(self.fn(outcome.truth, outcome.predicted))
+        values = np.asarray(getattr(self.fn, "by_row", self.fn)(outcome.truth, outcome.predicted))
         return outcome.mean(values) if values.ndim else float(values)
 
 
@@ -164,7 +168,7 @@ class MeanAbsolutePercentageError(Metric):
     higher_is_better = False
 
     def compute(self, outcome: Outcome) -> float:
-        size = np.maximum(np.abs(outcome.targets), _EPSILON)
+        size = np.maximum(np.abs(outcome.targets), EPSILON)
         return 100 * outcome.mean(np.abs(outcome.targets - outcome.predicted) / size)
 
 
@@ -183,7 +187,7 @@ class LogLoss(Metric):
     def compute(self, outcome: Outcome) -> float:
         categorical, raw = self._categorical(outcome), outcome.predicted.astype(np.float64)
         if not (self.from_logits or outcome.logits):
-            chance = np.clip(raw, _EPSILON, 1 - _EPSILON)
+            chance = np.clip(raw, EPSILON, 1 - EPSILON)
             raw = np.log(chance if categorical else chance / (1 - chance))
         if not categorical:
             return outcome.mean(losses.LOGISTIC.value(raw, outcome.targets, None))
@@ -393,6 +397,8 @@ _BY_NAME: dict[str, Any] = {
     "mape": MeanAbsolutePercentageError,
     "r2": R2Score,
     "f1": F1Score,
+    "huber": partial(MeanMetricWrapper, Huber()),
+    "poisson": partial(MeanMetricWrapper, Poisson()),
     "crossentropy": LogLoss,
     "average_precision": partial(AUC, curve="PR"),
 } | {
@@ -417,3 +423,11 @@ def get(identifier: Any) -> Metric:
     if isinstance(identifier, str):
         return type(metric)(**metric.get_config(), name=identifier)
     return metric
+
+
+# Keras programs also pass these to `compile`.
+mse = mean_squared_error = MeanSquaredError()
+mae = mean_absolute_error = MeanAbsoluteError()
+binary_accuracy = BinaryAccuracy()
+categorical_accuracy = CategoricalAccuracy()
+sparse_categorical_accuracy = SparseCategoricalAccuracy()

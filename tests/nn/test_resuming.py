@@ -1,0 +1,95 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import schuss
+from schuss import nn
+
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=(150, 9)).astype(np.float32)
+Y = X[:, :3].argmax(axis=1)
+ROWS = nn.Dataset.from_tensor_slices((X, Y))
+STREAM = nn.Dataset.from_generator(lambda: zip(X, Y, strict=True))
+
+OPTIMIZERS = {
+    "nesterov": lambda: nn.optimizers.SGD(momentum=0.9, nesterov=True),
+    "adagrad": nn.optimizers.Adagrad,
+    "adadelta": nn.optimizers.Adadelta,
+    "rmsprop": lambda: nn.optimizers.RMSprop(momentum=0.5),
+    "adam": nn.optimizers.Adam,
+    "scheduled": lambda: nn.optimizers.AdamW(nn.schedules.CosineDecay(0.01, 40), clipnorm=0.5),
+    "averaged": lambda: nn.optimizers.Adam(use_ema=True),
+}
+FEEDS = {
+    "arrays": {"x": X, "y": Y, "batch_size": 16, "validation_split": 0.2},
+    "dataset": {"x": ROWS.shuffle(50).batch(16)},
+    "generator": {"x": STREAM.shuffle(20).batch(16).prefetch(1)},
+    "endless": {"x": ROWS.shuffle(50).batch(16).repeat(), "steps_per_epoch": 7},
+    "part of a pass": {"x": X, "y": Y, "batch_size": 16, "steps_per_epoch": 4},
+}
+
+
+def network(optimizer="adam"):
+    hidden = [nn.Dense(21), nn.BatchNormalization(), nn.ReLU(), nn.Dropout(0.3)]
+    model = nn.Sequential([*hidden, nn.Dense(3, "softmax")], seed=4)
+    model.compile(OPTIMIZERS[optimizer](), "sparse_categorical_crossentropy", metrics=["accuracy"])
+    return model
+
+
+def bits(model):
+    return b"".join(weights.tobytes() for weights in model.get_weights())
+
+
+@pytest.mark.parametrize(
+    ("optimizer", "feed"),
+    [*((name, "arrays") for name in OPTIMIZERS), *(("adam", name) for name in list(FEEDS)[1:])],
+)
+def test_a_checkpoint_resumes_to_the_same_bits(optimizer, feed, tmp_path):
+    whole, options = network(optimizer), FEEDS[feed] | {"epochs": 5, "verbose": 0}
+    saving = nn.callbacks.ModelCheckpoint(tmp_path / "{epoch}")
+    history = whole.fit(callbacks=[saving], **options).history
+
+    resumed = schuss.load(tmp_path / "2")
+    rest = resumed.fit(initial_epoch=resumed.epochs_done, **options).history
+    assert bits(resumed) == bits(whole)
+    assert rest == {name: values[2:] for name, values in history.items()}
+
+
+def test_a_checkpoint_resumes_in_another_process_on_other_threads(tmp_path):
+    whole = network()
+    saving = nn.callbacks.ModelCheckpoint(tmp_path / "{epoch}")
+    whole.fit(X, Y, epochs=4, verbose=0, callbacks=[saving])
+    np.savez(tmp_path / "rows.npz", x=X, y=Y)
+    program = (
+        "import numpy, schuss; net = schuss.load('2'); net.threads = 3;"
+        "net.fit(**numpy.load('rows.npz'), epochs=4, initial_epoch=2); net.save('resumed')"
+    )
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
+    assert bits(schuss.load(tmp_path / "resumed")) == bits(whole)
+
+
+def test_fitting_again_continues():
+    whole, halves = network(), network()
+    whole.fit(X, Y, epochs=4, verbose=0)
+    for _ in range(2):
+        halves.fit(X, Y, epochs=2, verbose=0)
+    assert bits(halves) == bits(whole)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        ROWS.batch(16),
+        STREAM.batch(16),
+        nn.Dataset.from_tensor_slices(({f"c{n}": X[:, n] for n in range(9)}, Y)).batch(16),
+        nn.Dataset.from_generator(lambda: ((X[n:][:16], Y[n:][:16]) for n in range(0, 150, 16))),
+    ],
+)
+def test_a_dataset_trains_as_its_arrays_do(source):
+    from_arrays, from_dataset = network(), network()
+    expected = from_arrays.fit(X, Y, 16, epochs=2, shuffle=False, verbose=0).history
+    history = from_dataset.fit(source, epochs=2, verbose=0).history
+    assert bits(from_dataset) == bits(from_arrays)
+    assert history == {name: pytest.approx(values) for name, values in expected.items()}
