@@ -125,6 +125,11 @@ def test_names_that_differ_in_case_are_two_columns(typed):
         ("country,a,b\nChad,1,2\nNew Zealand,,\n", 2),
         ("country,a,b\nPeru,1,2\n\nChad,1,2\nNew Zealand,,\n", 3),
         ("sex,age\nm,-\nf,30\nm,40\n", 3),
+        ("x\n#DIV/0!\n1.5\n", 2),
+        ('x\n1.5\n""\n', 2),
+        ("sex,n\nTotal,3\nMen,1\nTotal,4\n", 3),
+        ("id,400.5,401.0,401.5\na,0.1,0.2,0.3\n", 1),
+        ("land,2020-01,2020-02\nChad,1,2\n", 1),
         ("a,b,c\nx,,\ny,1,2\nz,3,4\n", 3),
         ("a,b,c\n\nx,y,z\nu,v,w\n", 2),
         ("a,b\n\nx,y\n\nu,v\n\n", 2),
@@ -162,7 +167,10 @@ def test_lines_are_counted_through_titles_blanks_and_long_cells(typed):
             schema.read(f'Title\n\na,b\n"two\nlines",1\n{blank}z,oops\n'.encode())
 
 
-@pytest.mark.parametrize("text", ["5.1,3.5,1.4,setosa\n4.9,3.0,1.4,setosa\n", "7,3\n4,5\n"])
+@pytest.mark.parametrize(
+    "text",
+    ["5.1,3.5,1.4,setosa\n4.9,3.0,1.4,setosa\n", "7,3\n4,5\n", "39,Self,77516\n50,State,83311\n"],
+)
 def test_a_file_without_a_header(typed, text):
     with pytest.raises(SchussError, match="header=0"):
         typed(text)

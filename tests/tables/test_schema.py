@@ -44,8 +44,9 @@ def test_the_date_order_is_saved(typed):
         schema.read(io.StringIO("day\n01/29/2024\n"))
 
 
-def test_an_order_that_was_never_seen_is_not_guessed(typed):
-    schema = saved(typed("day\n2024-01-29\n"))
+@pytest.mark.parametrize("day", ["2024-01-29", "01.01.2024"])
+def test_an_order_that_was_never_seen_is_not_guessed(typed, day):
+    schema = saved(typed(f"day\n{day}\n"))
     with pytest.raises(SchussError, match="date_order"):
         schema.read(io.StringIO("day\n02.03.2024\n"))
     with pytest.raises(SchussError, match="ambiguous"):

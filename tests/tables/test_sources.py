@@ -142,6 +142,7 @@ def test_rarer_types():
 def test_a_real_number_beside_text_is_not_taken_for_thousands():
     frame = read_table({"a": [1.234, "n/a", "2,5"], "b": ["0,5", "1,5", "2,5"]})
     assert frame["a"].to_list() == [1.234, None, 2.5]
+    assert read_table(b'{"a": 1.234, "b": "1,5"}\n{"a": "", "b": "2,5"}')["a"][0] == 1.234
 
 
 @pytest.mark.parametrize(
@@ -155,6 +156,9 @@ def test_a_real_number_beside_text_is_not_taken_for_thousands():
         (pd.DataFrame([[1, 2]], columns=["a", "a"]), "both called 'a'"),
         (pa.table([[1], [2]], names=["a", "a"]), "both called 'a'"),
         ([], "empty"),
+        ({"^a.*$": [1]}, "Rename"),
+        ({"a": ["\ud800"]}, "not valid Unicode"),
+        (b'{"a": {"b": 1}, "a.b": 2}', "both called"),
         ("a,b\n1,2\n", "StringIO"),
         (bytes(range(256)) * 4, "not a table"),
         (b'{"a": 1}\n{"a": oops}\n', "line 2"),

@@ -5,8 +5,9 @@ import re
 import unicodedata
 from decimal import Decimal
 
-# Trimmed from both ends: white space, the NULs of fixed-width exports, zero-width marks.
-PADDING = " \t\r\n\v\f\0\u200b\u200e\u200f\ufeff"
+# Trimmed from both ends: white space, the NULs of fixed-width exports, DOS's end of file,
+# and marks of no width.
+PADDING = " \t\r\n\v\f\0\x1a\u200b\u200e\u200f\ufeff"
 ODD_SPACES = dict.fromkeys("\u00a0\u2007\u2009\u202f\u3000", " ")
 # Odd spaces, and the separate accents, kana marks and Hangul letters that macOS writes.
 UNTIDY = f"[{''.join(ODD_SPACES)}\u0300-\u036f\u1100-\u11ff\u3099\u309a]"

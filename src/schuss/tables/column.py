@@ -1,6 +1,6 @@
 """What is remembered about one column, and the decisions that follow from it.
 
-Whole columns (`convert`) and single rows (`rows`) both ask these methods, so they agree.
+Whole columns (`known`) and single rows (`rows`) both ask these methods, so they agree.
 """
 
 import re
@@ -58,16 +58,16 @@ class Column:
     missing: tuple[str, ...] = ()  # the user's own spellings of a gap
 
     @cached_property
-    def _levels(self) -> Levels:
+    def spellings(self) -> Levels:
         return Levels(self.levels)
 
     def respell(self, text: str) -> str | None:
         """A cleaned cell of text as it was first spelt, or None if it is a gap."""
-        if text in self._levels.exact and text not in self.missing:
+        if text in self.spellings.exact and text not in self.missing:
             return text
         if not text or text in self.missing or (text.lower() in GAPS and not self.verbatim):
             return None
-        candidates = self._levels.candidates(text)
+        candidates = self.spellings.candidates(text)
         if len(candidates) > 1:
             raise CellFault(text, f"could be any of {listed(candidates)}. Give it as text.")
         return candidates[0] if candidates else text

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from datetime import date, timedelta
 
 ORDERS = ("dmy", "mdy", "ymd")
-CLOCK = r"(?:T|,? +(?:at )?)[0-9]{1,2}:[0-9]{2}.*$"
+CLOCK = r"(?:T|,? {1,3}(?:at )?)[0-9]{1,2}:[0-9]{2}.*$"
 
 _MONTH_NAMES = (
     "january february march april may june july august september october november december"

@@ -14,6 +14,7 @@ from schuss.tables import layout, limits
 from schuss.tables.cells import shown
 from schuss.tables.options import ReadOptions, both_ways
 from schuss.tables.raw import RawTable, column_names
+from schuss.tables.trimming import trim
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # in order of preference
 _SEPARATORS = "\t;,|"  # a tie goes to the first: cells hold commas more often than tabs
@@ -70,8 +71,8 @@ def read_delimited(data: bytes, origin: str, options: ReadOptions) -> RawTable:
     notes += [layout.skipped("a credit", where(first_line + count + n), row) for n, row in credits]
 
     rest = _Page(body, separator, origin, first_line)
-    frame, lines = _parse_if_regular(rest, names, count) or _parse_carefully(rest, names)
-    return layout.trim(RawTable(frame, origin, separator=separator, notes=notes), lines, where)
+    frame, lines = _parse_if_regular(rest, names, count) or _parse_carefully(rest, names, notes)
+    return trim(RawTable(frame, origin, separator=separator, notes=notes), lines, where)
 
 
 def _separator_of(data: bytes) -> str:
@@ -152,6 +153,8 @@ def _without_footer(
         line = body[start:end]
         if line.count(b'"') % 2 or len(line) > limits.CELL_CHARACTERS:
             break  # perhaps the end of a cell that spans lines
+        if line == b'""' and width == 1:
+            break  # a gap that was written on purpose
         starts.append(start)
         tail.insert(0, next(csv.reader([line.decode()], delimiter=separator), []))
         end = start - 1
@@ -165,6 +168,8 @@ def _parse_if_regular(
 ) -> tuple[pl.DataFrame, pl.Series] | None:
     """The cells by Polars and each row's line, or None unless all rows are full and well quoted."""
     body, separator = page.data, page.separator
+    if line_count * (len(names) - 1) > len(body):
+        return None  # Polars would pad each of very many blank lines to a full row
     try:
         frame = _parse(body, names, separator)
     except pl.exceptions.PolarsError:
@@ -197,18 +202,27 @@ def _parse(body: bytes, names: list[str], separator: str) -> pl.DataFrame:
     )
 
 
-def _parse_carefully(page: _Page, names: list[str]) -> tuple[pl.DataFrame, pl.Series]:
+def _parse_carefully(
+    page: _Page, names: list[str], notes: list[str]
+) -> tuple[pl.DataFrame, pl.Series]:
     """Check each record and write it out regularly for Polars. Also gives each row's line."""
-    width, lines = len(names), []
+    width, lines, blanks = len(names), [], []
     regular = io.StringIO()
     writer = csv.writer(regular, lineterminator="\n")
     for line, _, row in page.records(page.first_line):
+        if width > 1 and layout.is_blank(row):
+            blanks.append(line)
+            continue
         if len(row) != width:
             if layout.filled(row if len(row) < width else row[width:]):
                 raise _ragged(row, width, f"Line {line} of {page.origin}", page.separator)
             row = (row + [""] * width)[:width]
         writer.writerow(row)
         lines.append(line)
+    if blanks:
+        notes.append(
+            layout.skipped_rows("blank", len(blanks), f"line {blanks[0]} of {page.origin}")
+        )
     return _parse(regular.getvalue().encode(), names, ","), pl.Series(lines, dtype=pl.Int64)
 
 

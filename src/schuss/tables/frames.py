@@ -11,7 +11,7 @@ import polars as pl
 
 from schuss.errors import SchussError
 from schuss.tables import limits, numbers
-from schuss.tables.cells import TYPED_GAPS, as_text, clean
+from schuss.tables.cells import TYPED_GAPS, as_text, clean, shown
 from schuss.tables.raw import RawTable, column_names
 from schuss.tables.rows import flattened
 
@@ -29,7 +29,10 @@ _NUMBERS = (float, Decimal, np.floating)
 def from_memory(source: Any, origin: str = "the table") -> RawTable:
     header, columns = _columns_of(source)
     names = column_names(header, origin)
-    series = [series_of(values, name) for name, values in zip(names, columns, strict=True)]
+    try:
+        series = [series_of(values, name) for name, values in zip(names, columns, strict=True)]
+    except UnicodeEncodeError as error:
+        raise SchussError(f"{shown(error.object)} in {origin} is not valid Unicode.") from error
     for other in series[1:]:
         if len(other) != len(series[0]):
             raise SchussError(
@@ -78,12 +81,16 @@ def _columns_of_array(array: np.ndarray) -> tuple[Sequence[object], Iterable[Any
             "For a single column, use array.reshape(-1, 1)."
         )
     limits.check_columns(array.shape[1], "the array")
-    return [f"x{index}" for index in range(array.shape[1])], np.asanyarray(array).T
+    return [f"x{index}" for index in range(array.shape[1])], (
+        array.A if isinstance(array, np.matrix) else array
+    ).T
 
 
 def _unnested(frame: pl.DataFrame) -> pl.DataFrame:
     """Nested records become columns such as `address.city`."""
     while nested := [name for name, dtype in frame.schema.items() if dtype == pl.Struct]:
+        inner = [f"{name}.{field}" for name in nested for field in frame[name].struct.fields]
+        column_names([*frame.columns, *inner], "the table")
         frame = frame.unnest(nested, separator=".")
     return frame
 

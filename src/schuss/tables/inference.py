@@ -10,11 +10,13 @@ from schuss.tables import convert, dates, known, numbers
 from schuss.tables.cells import TRUE_AND_FALSE, TYPED_GAPS, clean, shown
 from schuss.tables.column import CellFault, Column, Context, Kind, MixedUnits
 from schuss.tables.convert import Converted
+from schuss.tables.date_columns import plain_moments
 from schuss.tables.levels import as_levels, count_spellings, with_levels
+from schuss.tables.number_columns import native_numbers, plain_numbers
 from schuss.tables.options import both_ways, set_type
 
 _SAMPLE = 24
-_DIGIT = re.compile(r"\d")
+_DIGIT = re.compile(r"\d|(?i:^[-+]?inf)")
 _OPEN_ENDED = re.compile(r"[<>]=? ?\d+|\d+ ?(\+|(or )?more)")  # the last of 0, 1, 2, 3+
 _CODE = re.compile(r"[A-Za-z]{1,4}[-_/]?\d{3,}|\d{3,}[-_/]?[A-Za-z]{1,4}|\d+(-\d+)+")
 
@@ -30,9 +32,7 @@ def infer(cells: pl.Series, blank: Column, context: Context) -> Converted:
     if dtype == pl.String:
         read = _infer_from_text(cells, blank, context)
     elif dtype.is_numeric():
-        read = Converted(
-            convert.native_numbers(cells, blank.missing), replace(blank, kind="number")
-        )
+        read = Converted(native_numbers(cells, blank.missing), replace(blank, kind="number"))
     else:
         read = Converted(cells, replace(blank, kind="boolean" if dtype == pl.Boolean else "date"))
     return described(read)
@@ -55,11 +55,9 @@ def _largest(values: pl.Series) -> float:
 
 
 def _infer_from_text(cells: pl.Series, blank: Column, context: Context) -> Converted:
-    if plain := convert.plain_numbers(cells, replace(blank, kind="number"), context):
+    if plain := plain_numbers(cells, replace(blank, kind="number"), context):
         return _unless_codes(plain, cells, cells, blank)
-    if ":" in (cells[0] or "") and (
-        plain := convert.plain_moments(cells, replace(blank, kind="date"))
-    ):
+    if ":" in (cells[0] or "") and (plain := plain_moments(cells, replace(blank, kind="date"))):
         return plain
 
     # A sample only rules kinds out. A kind is chosen when every row fits it.
@@ -71,7 +69,7 @@ def _infer_from_text(cells: pl.Series, blank: Column, context: Context) -> Conve
     column = replace(blank, kind=kind)
     present = convert.without_gaps(convert.cleaned(cells), TYPED_GAPS, blank.missing)
     try:
-        read = convert.read_kind(present, column, context)
+        read = known.read_kind(present, column, context)
     except MixedUnits as fault:
         return replace(with_levels(cells, counts, blank), note=f"as text, because {fault}"[:-1])
     if read.values.null_count() > present.null_count():

@@ -5,9 +5,11 @@ from dataclasses import replace
 import polars as pl
 
 from schuss.tables import convert
-from schuss.tables.cells import TRUE_AND_FALSE, TYPED_GAPS, as_text
+from schuss.tables.cells import TRUE_AND_FALSE, TRUTH_WORDS, TYPED_GAPS, as_text
 from schuss.tables.column import CellFault, Column, Context, wrong_kind
 from schuss.tables.convert import Converted
+from schuss.tables.date_columns import plain_moments, spelt_dates
+from schuss.tables.number_columns import native_numbers, plain_numbers, spelt_numbers
 
 _ALREADY = {("boolean", pl.Boolean), ("date", pl.Date), ("date", pl.Datetime)}
 
@@ -34,19 +36,19 @@ def _check_percentages(cells: pl.Series, values: pl.Series) -> None:
 def _read(cells: pl.Series, column: Column, context: Context) -> Converted:
     if column.kind == "number" and (cells.dtype.is_numeric() or cells.dtype == pl.Boolean):
         values = cells.cast(pl.Int64) if cells.dtype == pl.Boolean else cells
-        return Converted(_sized(convert.native_numbers(values, column.missing), column), column)
+        return Converted(_sized(native_numbers(values, column.missing), column), column)
     if (column.kind, cells.dtype.base_type()) in _ALREADY:
         return Converted(cells, column)
     cells = as_strings(cells)
     if column.kind in ("text", "empty"):
         return Converted(convert.read_text(cells, column), column)
-    if column.kind == "number" and (plain := convert.plain_numbers(cells, column, context)):
+    if column.kind == "number" and (plain := plain_numbers(cells, column, context)):
         return replace(plain, values=_sized(plain.values, column))
-    if column.kind == "date" and (plain := convert.plain_moments(cells, column)):
+    if column.kind == "date" and (plain := plain_moments(cells, column)):
         return plain
 
     cells = convert.without_gaps(convert.cleaned(cells), TYPED_GAPS, column.missing)
-    read = convert.read_kind(cells, column, context)
+    read = read_kind(cells, column, context)
     if column.kind == "number":
         values = read.values
         if values.null_count() > cells.null_count():
@@ -57,6 +59,15 @@ def _read(cells: pl.Series, column: Column, context: Context) -> Converted:
         unread = read.values.is_null() & cells.is_not_null()
         raise wrong_kind(convert.first_where(cells, unread), read.column, context)
     return read
+
+
+def read_kind(cells: pl.Series, column: Column, context: Context) -> Converted:
+    """Cleaned cells without gaps, as numbers, dates or truth values."""
+    if column.kind == "number":
+        return plain_numbers(cells, column, context) or spelt_numbers(cells, column, context)
+    if column.kind == "date":
+        return plain_moments(cells, column) or spelt_dates(cells, column, context)
+    return Converted(convert.looked_up(cells.str.to_lowercase(), TRUTH_WORDS, pl.Boolean), column)
 
 
 def bare(cells: pl.Series) -> pl.Series:

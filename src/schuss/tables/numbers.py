@@ -13,7 +13,7 @@ from schuss.tables.cells import TYPED_GAPS, clean
 _EXPONENT = "(?:[eE][-+]?[0-9]+)?"
 _LAKHS = r"[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"  # 12,34,567
 
-PLAIN = rf"^[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+){_EXPONENT}|(?i:inf|infinity))$"
+PLAIN = rf"^[-+]?(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+){_EXPONENT}|(?i:inf|infinity))$"
 DIGITS = rf"(?:[.,]?[0-9](?:[0-9.,' ]*[0-9])?){_EXPONENT}"
 WITH_DECIMAL = {
     ".": rf"^(?:[0-9]*|[1-9][0-9]{{0,2}}(?:[,' ][0-9]{{3}})+|{_LAKHS})(?:\.[0-9]+)?{_EXPONENT}$",

@@ -30,6 +30,10 @@ def column_names(header: Sequence[object], origin: str) -> list[str]:
     cleaned = (clean(as_text(cell) or "") for cell in header)
     names = [name or unnamed(index) for index, name in enumerate(cleaned)]
     for name, count in Counter(names).items():
+        if name == "*" or (name.startswith("^") and name.endswith("$")):
+            raise SchussError(
+                f"Rename the column {name!r} of {origin}: Polars takes such a name for a pattern."
+            )
         if count > 1:
             places = [str(index + 1) for index, other in enumerate(names) if other == name]
             raise SchussError(

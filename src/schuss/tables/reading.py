@@ -51,9 +51,11 @@ def read_first(source: object, options: ReadOptions, needed: Callable[[str], boo
     reads = {}
     for cells in raw.frame.iter_columns():
         name = cells.name
+        was_text = name in earlier and earlier[name].kind == "text" and cells.dtype == pl.String
+        kind = kinds.get(name, "text" if was_text else None)
         try:
             with _located(cells, name, raw):
-                reads[name] = _read_new(cells, kinds.get(name), blank, context)
+                reads[name] = _read_new(cells, kind, blank, context)
         except SchussError:
             if needed is None or needed(name):
                 raise

@@ -1,5 +1,6 @@
-"""Reading one row in plain Python: the twin of `convert`, with no Polars."""
+"""Reading one row in plain Python: the twin of `known`, with no Polars."""
 
+import contextlib
 import re
 from collections.abc import Collection, Mapping
 from datetime import date, datetime, time
@@ -14,6 +15,7 @@ from schuss.tables.names import match_names
 Value = int | float | str | bool | date | None
 
 _PLAIN = re.compile(numbers.PLAIN)
+_ISO_DAY = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 _INTEGER = re.compile(r"[-+]?[0-9]{1,19}")
 _EITHER_WAY = re.compile(numbers.EITHER_WAY)
 
@@ -34,9 +36,14 @@ def read_row(
     context = None
     for name, column in columns.items():
         value = row[name]
-        if type(value) in (float, int) and column.kind == "number" and not column.missing:
-            values[name] = _sized(value, column)
-            continue
+        # What a service usually sends needs no parsing.
+        if not column.missing:
+            if type(value) in (float, int) and column.kind == "number":
+                values[name] = _sized(value, column)
+                continue
+            if value is None or (type(value) is str and value in column.spellings.exact):
+                values[name] = value
+                continue
         context = context or _context_of(row)
         try:
             values[name] = _read_cell(value, column, context)
@@ -128,6 +135,9 @@ def _sized(number: float, column: Column) -> int | float | None:
 
 
 def _read_date(text: str, column: Column, context: Context) -> date | None:
+    if _ISO_DAY.fullmatch(text):
+        with contextlib.suppress(ValueError):
+            return date.fromisoformat(text)
     day_text, clock_text = dates.split(text)
     readings, clock = dates.read_day(day_text), dates.read_clock(clock_text)
     if not readings or clock is None:

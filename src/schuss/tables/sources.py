@@ -106,7 +106,11 @@ def _records(data: bytes, origin: str) -> object:
     """JSON Lines, or one JSON array of records."""
     with contextlib.suppress(pl.exceptions.PolarsError, pl.exceptions.PanicException):
         if data.lstrip().startswith(b"{"):
-            return pl.read_ndjson(data, infer_schema_length=None)
+            frame = pl.read_ndjson(data, infer_schema_length=None)
+            # Polars turns a number among strings into text, and then 1.234 could mean 1234.
+            doubts = frame.select(pl.col(pl.String).str.contains(r"^-?\d{1,3}\.\d{3}$").any())
+            if not any(doubt.item() for doubt in doubts):
+                return frame
     # Python's reader is slower, but it takes the NaN that Python writes, and names a bad line.
     text, decoder, records = data.decode(), json.JSONDecoder(), []
     start = _BLANK.match(text).end()  # type: ignore[union-attr]

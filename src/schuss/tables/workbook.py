@@ -15,6 +15,7 @@ from schuss.tables.frames import series_of
 from schuss.tables.names import fold, listed
 from schuss.tables.options import ReadOptions, both_ways
 from schuss.tables.raw import RawTable, column_names
+from schuss.tables.trimming import trim
 
 _DIMENSION = re.compile(rb'<(?:\w+:)?dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?r="([A-Z]+)(\d+)"[^>]*?(?<!/)>')
@@ -131,7 +132,7 @@ def _table_in(grid: list[list[Any]], merged: list, origin: str, header_row: int 
     columns = zip(*body, strict=True) if body else [()] * len(names)
     frame = pl.DataFrame([_column(*pair) for pair in zip(columns, names, strict=True)])
     rows = pl.int_range(at + 2, end + 1, eager=True)
-    return layout.trim(RawTable(frame, origin, notes=notes, is_workbook=True), rows, where)
+    return trim(RawTable(frame, origin, notes=notes, is_workbook=True), rows, where)
 
 
 def _column(cells: tuple[Any, ...], name: str) -> pl.Series:
