@@ -105,4 +105,5 @@ def test_version_1_files_still_predict_the_same(name):
     recorded = json.loads((FIXTURES / "version_1.json").read_text())
     columns = schuss.load(FIXTURES / f"version_1_{name}.schuss").predict_columns(recorded["rows"])
     for key, values in recorded["expected"][name].items():
-        assert columns[key].tolist() == pytest.approx(values, rel=1e-4, abs=1e-5)
+        is_label = isinstance(values[0], str)
+        assert columns[key].tolist() == (values if is_label else pytest.approx(values, 1e-4, 1e-5))

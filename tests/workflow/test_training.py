@@ -226,8 +226,3 @@ def test_a_lagged_target_may_be_absent_from_the_next_row():
 def test_bad_arguments_are_named(arguments, message):
     with pytest.raises(SchussError, match=message):
         schuss.train(line(30), "y", **arguments)
-
-
-def test_rain_tomorrow_with_no_settings(data_dir):
-    model = schuss.train(data_dir / "weatherAUS.csv.gz", "RainTomorrow", drop=["RISK_MM"])
-    assert model.scores["auc"] >= 0.895

@@ -1,5 +1,6 @@
 """`train`: from a raw table to a scored model."""
 
+import inspect
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +9,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from schuss.errors import SchussError
+from schuss.errors import SchussError, did_you_mean
 from schuss.features import fit_transform
 from schuss.model.fitted import Model, Training
 from schuss.model.inputs import Answers, Inputs
@@ -75,6 +76,9 @@ def train(
         progress: called, from any thread, with the share of the training that is done.
     """
     require_polars()
+    for name in options.keys() - ReadOptions.__annotations__.keys():
+        known = [*inspect.signature(train).parameters, *ReadOptions.__annotations__]
+        raise SchussError(f"train has no argument {name!r}.{did_you_mean(name, known)}")
     if not isinstance(seed, Integral) or not 0 <= seed < 2**32:
         raise SchussError(f"seed must be a whole number from 0 to {2**32 - 1}, not {seed!r}.")
     for name, share in [("test_size", test_size), ("validation_size", validation_size)]:
