@@ -54,6 +54,14 @@ def quantile_loss(k):
     return lambda y, guess: k.ops.mean(k.ops.maximum(0.8 * (y - guess), 0.2 * (guess - y)), -1)
 
 
+def residual(k, width):
+    inner = [k.layers.LayerNormalization(), k.layers.Dense(9, "gelu"), k.layers.Dense(width)]
+    if hasattr(k.layers, "Residual"):
+        return k.layers.Residual(inner)
+    x = k.Input((width,))
+    return k.Model(x, x + k.Sequential(inner)(x))
+
+
 def adam(k):
     return k.optimizers.Adam(0.02)
 
@@ -111,7 +119,10 @@ CASES = {
         fit={"class_weight": {0: 0.5, 1: 3.0, 2: 1.0}},
     ),
     "binary class weights": Case(
-        loss="binary_crossentropy", target="flag", last="sigmoid", fit={"class_weight": {0: 1, 1: 4}}
+        loss="binary_crossentropy",
+        target="flag",
+        last="sigmoid",
+        fit={"class_weight": {0: 1, 1: 4}},
     ),
     "one row a batch": Case(lambda k: k.optimizers.SGD(0.02), fit={"batch_size": 1}),
     "all rows a batch": Case(adam, fit={"batch_size": ROWS}),
@@ -150,6 +161,7 @@ CASES = {
         lambda k: [k.layers.Dense(7, "tanh", kernel_regularizer=k.regularizers.L2(0.3))],
         optimizer=lambda k: k.optimizers.SGD(0.1, global_clipnorm=0.5),
     ),
+    "residual": hidden(lambda k: [residual(k, INPUTS), k.layers.Dense(6, "relu"), residual(k, 6)]),
     "rescaling": hidden(lambda k: [k.layers.Rescaling(0.5, 0.2), k.layers.Dense(7, "relu")]),
     "frozen normalization": hidden(
         lambda k: [k.layers.Dense(7, "tanh"), k.layers.BatchNormalization(trainable=False)]
@@ -159,7 +171,9 @@ CASES = {
         callbacks=lambda k: [k.callbacks.LearningRateScheduler(lambda epoch, rate: rate / 2)]
     ),
     "rate on plateau": Case(
-        callbacks=lambda k: [k.callbacks.ReduceLROnPlateau("loss", 0.5, 2, min_delta=9, cooldown=2)],
+        callbacks=lambda k: [
+            k.callbacks.ReduceLROnPlateau("loss", 0.5, 2, min_delta=9, cooldown=2)
+        ],
         fit={"epochs": 9},
     ),
     "early stopping": Case(

@@ -53,6 +53,25 @@ def test_bad_data_is_named_and_does_no_damage(method, x, y, message):
     assert np.isfinite(model.predict(X)).all()
 
 
+def test_bad_validation_data_is_found_before_training():
+    model = network()
+    with pytest.raises(SchussError, match=r"validation data.*Row 17"):
+        model.fit(X, Y, validation_data=(X, changed(Y, 17, 3)))
+    assert model.optimizer.iterations == 0
+
+
+def test_normalization_refuses_a_column_that_float32_would_blur():
+    with pytest.raises(SchussError, match="Column 1"):
+        nn.Normalization().adapt(np.column_stack([X[:, 0], 1.7e9 + np.arange(100)]))
+
+
+def test_keras_code_that_the_engine_cannot_run_is_explained():
+    with pytest.raises(SchussError, match="functional API"):
+        nn.Dense(3)(nn.Input((4,)))
+    with pytest.raises(SchussError, match="cannot run"):
+        network(loss=lambda y_true, y_pred: y_true - y_pred)
+
+
 def test_predict_refuses_nan():
     with pytest.raises(SchussError, match="row 41"):
         network().predict(changed(X, (41, 2), np.nan))

@@ -70,6 +70,22 @@ def test_a_checkpoint_resumes_in_another_process_on_other_threads(tmp_path):
     assert bits(schuss.load(tmp_path / "resumed")) == bits(whole)
 
 
+def test_a_schedule_of_ones_own_is_asked_for_on_resuming(tmp_path):
+    class Harmonic(nn.schedules.LearningRateSchedule):
+        def __call__(self, step):
+            return 0.1 / (1 + step)
+
+    whole = network()
+    whole.optimizer.learning_rate = Harmonic()
+    whole.fit(X, Y, epochs=2, callbacks=[nn.callbacks.ModelCheckpoint(tmp_path / "{epoch}")])
+    resumed = schuss.load(tmp_path / "1")
+    with pytest.raises(schuss.SchussError, match="schedule of your own"):
+        resumed.fit(X, Y, epochs=2, initial_epoch=1)
+    resumed.optimizer.learning_rate = Harmonic()
+    resumed.fit(X, Y, epochs=2, initial_epoch=1)
+    assert bits(resumed) == bits(whole)
+
+
 def test_fitting_again_continues():
     whole, halves = network(), network()
     whole.fit(X, Y, epochs=4, verbose=0)

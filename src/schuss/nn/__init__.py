@@ -2,6 +2,7 @@
 
 from schuss.nn import (
     activations,
+    backend,
     callbacks,
     initializers,
     layers,
@@ -10,10 +11,12 @@ from schuss.nn import (
     models,
     optimizers,
     regularizers,
+    saving,
     schedules,
     tabular,
     utils,
 )
+from schuss.nn import dataset as data
 from schuss.nn.dataset import AUTOTUNE, Dataset
 from schuss.nn.layers import (
     ELU,
@@ -40,7 +43,8 @@ from schuss.nn.layers import (
     Scale,
     Softmax,
 )
-from schuss.nn.sequential import Sequential, load_model
+from schuss.nn.saving import load_model
+from schuss.nn.sequential import Sequential
 
 __all__ = [
     "AUTOTUNE",
@@ -70,7 +74,9 @@ __all__ = [
     "Sequential",
     "Softmax",
     "activations",
+    "backend",
     "callbacks",
+    "data",
     "initializers",
     "layers",
     "load_model",
@@ -79,6 +85,7 @@ __all__ = [
     "models",
     "optimizers",
     "regularizers",
+    "saving",
     "schedules",
     "tabular",
     "utils",

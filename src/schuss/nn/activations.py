@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from schuss.engine import activations as formulas
-from schuss.errors import SchussError
 from schuss.nn.registry import Registry
 
 
@@ -60,8 +59,4 @@ _REGISTRY = Registry(
 
 
 def get(given: Any) -> ActivationFunction:
-    if callable(given) and not isinstance(given, ActivationFunction):
-        raise SchussError(
-            f"The engine cannot run {given!r} as an activation. Name one of: {', '.join(_BY_NAME)}."
-        )
     return linear if given is None else _REGISTRY.get(given)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Arrays:
-    """Data in memory, with the interface of a batched `Dataset`. `rows` picks some without a copy."""
+    """Data in memory that acts as a batched `Dataset`. `rows` picks some without a copy."""
 
     x: Any
     y: Any = None

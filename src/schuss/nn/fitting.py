@@ -11,6 +11,7 @@ from schuss.engine.parameters import GRADIENT, WEIGHTS
 from schuss.errors import SchussError
 from schuss.nn.callbacks import CallbackList
 from schuss.nn.dataset import Chunk
+from schuss.nn.examples import Arrays
 from schuss.nn.passes import Batches, Passes, Source, Tally
 
 if TYPE_CHECKING:
@@ -20,11 +21,20 @@ if TYPE_CHECKING:
 MOST_GROWTH = 1e6
 
 
+@contextmanager
+def blaming_validation() -> Iterator[None]:
+    try:
+        yield
+    except SchussError as error:
+        raise SchussError(f"In the validation data: {error}") from error
+
+
 class Fit:
     def __init__(
         self,
         model: "Sequential",
         source: Source,
+        validation: Source | None,
         steps_per_epoch: int | None,
         class_weight: Any,
         callbacks: CallbackList,
@@ -32,7 +42,7 @@ class Fit:
         if steps_per_epoch is None and source.endless:
             raise SchussError("This Dataset is endless, so fit needs steps_per_epoch.")
         self.model, self.source, self.callbacks = model, source, callbacks
-        self.steps_per_epoch = steps_per_epoch
+        self.validation, self.steps_per_epoch = validation, steps_per_epoch
         self.optimizer = model.compiled_optimizer()
         self.training, self.validating = Passes(model, class_weight), Passes(model)
         self.batches: Batches | None = None
@@ -42,7 +52,6 @@ class Fit:
         self,
         first_epoch: int,
         epochs: int,
-        validation: Source | None,
         validation_steps: int | None,
         validation_freq: int,
     ) -> None:
@@ -70,9 +79,10 @@ class Fit:
                 if epoch == epochs - 1 or model.stop_training:
                     self.check_weights()
             logs = self.training.logs(tally)
-            if validation is not None and (epoch + 1) % validation_freq == 0:
+            if self.validation is not None and (epoch + 1) % validation_freq == 0:
                 callbacks.on_test_begin()
-                scores = self.validating.score(validation, validation_steps)
+                with blaming_validation():
+                    scores = self.validating.score(self.validation, validation_steps)
                 callbacks.on_test_end(scores)
                 logs |= {f"val_{name}": value for name, value in scores.items()}
             model.epochs_done = epoch + 1
@@ -120,10 +130,7 @@ class Fit:
 
         for chunk, steps in self.chunks():
             if self.starting_weights is None:
-                self.training.examples(chunk)  # builds the network, if need be
-                self.starting_weights = [
-                    each.slots[WEIGHTS].copy() for each in self.model.stack.parameters
-                ]
+                self.prepare(chunk)
             if callbacks.wants_batches:
                 callbacks.on_train_batch_begin(done)
             self.training.learn(chunk, self.source.batch_size or 1, tally, report)
@@ -133,6 +140,14 @@ class Fit:
             if self.model.stop_training:
                 break
         return tally
+
+    def prepare(self, first: Chunk) -> None:
+        """Build the network if need be, and find faults in validation arrays before any work."""
+        self.training.examples(first)
+        if isinstance(held := self.validation, Arrays):
+            with blaming_validation():
+                self.validating.examples(Chunk(held.x, held.y, held.weight, None))
+        self.starting_weights = [each.slots[WEIGHTS].copy() for each in self.model.stack.parameters]
 
     def check_weights(self) -> None:
         """The last step's damage is in no loss yet."""

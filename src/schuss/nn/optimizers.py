@@ -1,5 +1,6 @@
 """Keras's optimisers: the settings of the engine's update rules, and the rate of each step."""
 
+import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -11,9 +12,11 @@ from schuss.engine.settings import Clock, Optimiser
 from schuss.errors import SchussError
 from schuss.nn import schedules
 from schuss.nn.arguments import number, refuse_unsupported
-from schuss.nn.registry import Configurable, Registry
+from schuss.nn.registry import Configurable, Registry, is_ours
 
 Rate = float | schedules.LearningRateSchedule
+
+sys.modules[f"{__name__}.schedules"] = schedules  # where Keras programs import them from
 
 
 class Optimizer(Configurable):
@@ -80,7 +83,9 @@ class Optimizer(Configurable):
             self._rate = number("learning_rate", rate)
 
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"learning_rate": self._rate}
+        is_foreign = not (isinstance(self._rate, float) or is_ours(self._rate))
+        rate = schedules.UnsavedSchedule() if is_foreign else self._rate
+        return super().get_config() | {"learning_rate": rate}
 
     def _rates(self, count: int) -> np.ndarray:
         if isinstance(self._rate, schedules.LearningRateSchedule):

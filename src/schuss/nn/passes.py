@@ -76,8 +76,8 @@ class Tally:
             losses[:-1].sum() * size + losses[-1] * ((len(order) - 1) % size + 1)
         )
         if outputs.size and examples.truth is not None:
-            weight = None if examples.weight is None else examples.weight[order]
-            self.parts.append((examples.truth[order], outputs, weight))
+            weight = None if examples.weight is None else examples.weight.take(order)
+            self.parts.append((examples.truth.take(order, axis=0), outputs, weight))
 
     @property
     def loss(self) -> float:

@@ -1,6 +1,7 @@
 """Look things up by their Keras names, and save them as their constructor's arguments."""
 
 import inspect
+from collections.abc import Callable
 from functools import cache
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
@@ -31,7 +32,7 @@ class Configurable:
 
     def __new__(cls, *positional: Any, **named: Any) -> Self:
         self = super().__new__(cls)
-        names = _positional_names(cls)
+        names = _positional_names(cls.__init__)
         self._arguments = dict(zip(names, positional, strict=False)) | named
         return self
 
@@ -44,13 +45,17 @@ class Configurable:
 
 
 @cache
-def _positional_names(kind: type) -> list[str]:
-    return list(inspect.signature(kind.__init__).parameters)[1:]  # type: ignore[misc]
+def _positional_names(constructor: Callable[..., None]) -> list[str]:
+    return list(inspect.signature(constructor).parameters)[1:]
+
+
+def is_ours(value: Any) -> bool:
+    return Configurable._classes.get(saved_name(type(value))) is type(value)
 
 
 def to_state(value: Any) -> Any:
     """A tree of JSON values and arrays for a `Configurable`, or for any of its arguments."""
-    if Configurable._classes.get(saved_name(type(value))) is type(value):
+    if is_ours(value):
         arguments = {name: to_state(each) for name, each in value.get_config().items()}
         return {"class": saved_name(type(value)), "arguments": arguments}
     if isinstance(value, list | tuple | range):
@@ -92,6 +97,11 @@ class Registry(Generic[Thing]):
             return given()
         if isinstance(given, str) and self.fold(given) in self.makers:
             return self.makers[self.fold(given)]()
+        if callable(given):
+            raise SchussError(
+                f"The engine cannot run {given!r} as its {self.what}. "
+                f"Choose from: {', '.join(self.names)}."
+            )
         raise SchussError(
             f"Unknown {self.what} {given!r}.{did_you_mean(given, self.names)} "
             f"Choose from: {', '.join(self.names)}."

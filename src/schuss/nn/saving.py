@@ -5,17 +5,31 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from schuss import storage
 from schuss.engine.parameters import AVERAGE, FIRST, SECOND
 from schuss.errors import SchussError
 from schuss.nn import registry
 from schuss.nn.arguments import whole
 from schuss.nn.layers.base import Shape, checked_weights
 from schuss.nn.layers.core import as_layers
+from schuss.nn.schedules import UnsavedSchedule
 
 if TYPE_CHECKING:
     from schuss.nn.sequential import Sequential
 
 KIND = "sequential"
+
+
+def load_model(
+    filepath: storage.FilePath, custom_objects: Any = None, compile: bool = True
+) -> "Sequential":
+    """`custom_objects` is never needed, since the file holds no code."""
+    from schuss.nn.sequential import Sequential
+
+    model = storage.load(filepath, {KIND: Sequential.from_state})
+    if not compile:
+        model.optimizer, model.loss, model.metrics = None, None, []
+    return model
 
 
 def to_state(model: "Sequential", include_optimizer: bool) -> dict[str, Any]:
@@ -114,7 +128,8 @@ def resume(model: "Sequential", state: dict[str, Any]) -> None:
     """Take a checkpoint's place in training, keeping the model's own layers and metrics."""
     load_weights(model, state)
     model.seed = whole("seed", state["seed"], least=0)
-    rate = state["training"]["optimizer"]["arguments"]["learning_rate"]
-    model.compiled_optimizer().learning_rate = registry.from_state(rate)
+    rate = registry.from_state(state["training"]["optimizer"]["arguments"]["learning_rate"])
+    if not isinstance(rate, UnsavedSchedule):
+        model.compiled_optimizer().learning_rate = rate
     restore_progress(model, state["training"])
     model.was_resumed = True

@@ -32,6 +32,16 @@ class LearningRateSchedule(Configurable):
         return rates
 
 
+class UnsavedSchedule(LearningRateSchedule):
+    """Stands in a model file for a user's own schedule, since the file holds no code."""
+
+    def __call__(self, step: Steps) -> Any:
+        raise SchussError(
+            "This network was trained with a schedule of your own, which its file does not hold. "
+            "To train on, set model.optimizer.learning_rate to that schedule."
+        )
+
+
 class _DecayByPeriods(LearningRateSchedule):
     def __init__(
         self,

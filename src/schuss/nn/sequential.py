@@ -1,9 +1,11 @@
 """`Sequential`, with Keras's methods, argument order and defaults."""
 
 import copy
+import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -18,7 +20,7 @@ from schuss.nn.dataset import Chunk, Dataset
 from schuss.nn.examples import Arrays, classes_of, count_rows
 from schuss.nn.fitting import Fit
 from schuss.nn.layers import Input, Layer
-from schuss.nn.layers.base import Shape, checked_weights, write_weights
+from schuss.nn.layers.base import Shape, checked_weights, read_only, write_weights
 from schuss.nn.layers.core import as_layers
 from schuss.nn.passes import Passes, Source, Tally
 from schuss.nn.stack import Stack
@@ -129,6 +131,20 @@ class Sequential:
         """Copies, in Keras's order and shapes."""
         return [parameter.read() for parameter in self.stack.built_parameters()]
 
+    @property
+    def weights(self) -> list[np.ndarray]:
+        return read_only(self.stack.parameters)
+
+    @property
+    def trainable_weights(self) -> list[np.ndarray]:
+        return read_only(each for each in self.stack.parameters if each.trainable)
+
+    @property
+    def non_trainable_weights(self) -> list[np.ndarray]:
+        return read_only(each for each in self.stack.parameters if not each.trainable)
+
+    variables, trainable_variables = weights, trainable_weights
+
     def set_weights(self, weights: Sequence[Any]) -> None:
         write_weights(self.stack.built_parameters(), weights)
 
@@ -139,7 +155,8 @@ class Sequential:
             for name, parameter in layer.own_weights.items()
         }
 
-    def summary(self, print_fn: Callable[[str], Any] | None = None) -> None:
+    def summary(self, *, print_fn: Callable[[str], Any] | None = None, **layout: Any) -> None:
+        """Print the layers. Keras's options for the table's layout do nothing."""
         (print_fn or print)("\n".join([f"Model: {self.name}", *summary_lines(self.stack)]))
 
     # Training
@@ -161,17 +178,17 @@ class Sequential:
         """Choose the optimiser, the loss and the metrics. Keras's execution options do nothing."""
         check_precision(precision)
         refuse_unsupported("compile", loss_weights=loss_weights)
-        chosen = []
+        chosen: list[metric_objects.Metric] = []
         for given in (metrics, weighted_metrics):
             for each in given if isinstance(given, list | tuple) else [given] if given else []:
                 metric = copy.copy(metric_objects.get(each))
-                if repeats := sum(
-                    other.name.startswith(metric.name)
-                    for other in chosen
-                    if type(other) is type(metric)
-                ):
-                    metric.name += f"_{repeats}"
+                taken = {"loss", *(other.name for other in chosen)}
+                numbered = (f"{metric.name}_{count}" for count in itertools.count(1))
+                metric.name = next(
+                    n for n in itertools.chain([metric.name], numbered) if n not in taken
+                )
                 chosen.append(metric)
+        loss = loss[0] if isinstance(loss, list | tuple) and len(loss) == 1 else loss
         self.loss, self.optimizer = losses.get(loss), optimizers.get(optimizer)
         self.metrics, self.threads = chosen, self.threads if threads is None else threads
 
@@ -212,14 +229,8 @@ class Sequential:
         loss = self.compiled_loss()
         source = as_source(x, y, sample_weight, batch_size, shuffle)
         validation = None
-        if isinstance(validation_data, tuple | list):
-            if len(validation_data) not in (2, 3):
-                raise SchussError("validation_data must be (x, y), (x, y, weight) or a Dataset.")
-            validation = as_source(
-                *(*validation_data, None)[:3], validation_batch_size or batch_size
-            )
-        elif validation_data is not None:
-            validation = as_source(validation_data, None, None, validation_batch_size or batch_size)
+        if validation_data is not None:
+            validation = as_validation(validation_data, validation_batch_size or batch_size)
         elif number("validation_split", validation_split, below=1):
             if not isinstance(source, Arrays):
                 raise SchussError("A Dataset cannot be split. Pass validation_data instead.")
@@ -242,10 +253,9 @@ class Sequential:
         listeners = CallbackList(
             [*given, ProgbarLogger() if verbose else None, history], self, params
         )
-        Fit(self, source, steps_per_epoch, class_weight, listeners).run(
+        Fit(self, source, validation, steps_per_epoch, class_weight, listeners).run(
             whole("initial_epoch", initial_epoch, least=0),
             epochs,
-            validation,
             validation_steps,
             whole("validation_freq", validation_freq),
         )
@@ -267,6 +277,9 @@ class Sequential:
         )
         passes.learn(Chunk(x, y, sample_weight, np.arange(rows)), rows, tally)
         return as_scores(passes.logs(tally), return_dict)
+
+    def reset_metrics(self) -> None:
+        """There is nothing to reset: each call scores only its own rows."""
 
     # Scores and predictions
 
@@ -330,12 +343,16 @@ class Sequential:
         saving.from_state(model, state)
         return model
 
-    def save(self, filepath: storage.FilePath, include_optimizer: bool = True) -> None:
+    def save(
+        self, filepath: storage.FilePath, overwrite: bool = True, *, include_optimizer: bool = True
+    ) -> None:
         """With the optimiser, the file is a checkpoint from which training resumes exactly."""
+        if not overwrite and Path(filepath).exists():
+            raise SchussError(f"{filepath} exists already, and overwrite is False.")
         storage.save(filepath, saving.KIND, self.to_state(include_optimizer))
 
-    def save_weights(self, filepath: storage.FilePath) -> None:
-        self.save(filepath, include_optimizer=False)
+    def save_weights(self, filepath: storage.FilePath, overwrite: bool = True) -> None:
+        self.save(filepath, overwrite, include_optimizer=False)
 
     def load_weights(self, filepath: storage.FilePath) -> None:
         saving.load_weights(self, read_state(filepath))
@@ -350,12 +367,8 @@ class Sequential:
         saving.resume(self, state)
 
 
-def load_model(filepath: storage.FilePath) -> Sequential:
-    return storage.load(filepath, {saving.KIND: Sequential.from_state})
-
-
 def read_state(filepath: storage.FilePath) -> dict[str, Any]:
-    return load_model(filepath).to_state()
+    return saving.load_model(filepath).to_state()
 
 
 def check_precision(precision: str) -> None:
@@ -380,6 +393,15 @@ def as_source(x: Any, y: Any, weight: Any, batch_size: int | None, shuffle: bool
     return replace(
         x if isinstance(x, Arrays) else Arrays(x, y, weight), batch_size=size, shuffle=shuffle
     )
+
+
+def as_validation(data: Any, batch_size: int | None) -> Source:
+    if not isinstance(data, tuple | list):
+        return as_source(data, None, None, batch_size)
+    if len(data) not in (2, 3):
+        raise SchussError("validation_data must be (x, y), (x, y, weight) or a Dataset.")
+    x, y, weight = (*data, None)[:3]
+    return as_source(x, y, weight, batch_size)
 
 
 def as_scores(logs: dict[str, float], as_dict: bool) -> Scores:

@@ -118,7 +118,10 @@ class CallbackList:
     """Calls each callback in turn. They share one `logs`, so later ones see what others add."""
 
     def __init__(
-        self, callbacks: Iterable[Callback] | Callback | None, model: Any, params: dict[str, Any]
+        self,
+        callbacks: Iterable[Callback | None] | Callback | None,
+        model: Any,
+        params: dict[str, Any],
     ) -> None:
         given = callbacks if isinstance(callbacks, Iterable) else [callbacks]
         self.callbacks = [callback for callback in given if callback is not None]

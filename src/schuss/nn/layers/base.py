@@ -1,6 +1,6 @@
 """What every layer has: a shape, weights, and a way to add itself to the engine's graph."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -32,7 +32,10 @@ class Layer(Configurable):
         trainable: bool = True,
         input_shape: Any = None,
         input_dim: int | None = None,
+        dtype: Any = None,
     ) -> None:
+        if dtype not in (None, "float32", np.float32):
+            raise SchussError(f"Layers work in float32, not in {dtype!r}.")
         self.name = name
         self.layers: list[Layer] = []  # those inside this one
         self.trainable = trainable
@@ -92,7 +95,7 @@ class Layer(Configurable):
     def flat_width(self, shape: Shape) -> int:
         if len(shape) > 1:
             raise SchussError(
-                f"{self.title} needs flat rows, and gets the shape {shape}. Put Flatten() before it."
+                f"{self.title} needs flat rows, not the shape {shape}. Put Flatten() before it."
             )
         return shape[0]
 
@@ -112,6 +115,26 @@ class Layer(Configurable):
     def count_params(self) -> int:
         return sum(int(np.prod(parameter.shape)) for parameter in self.parameters)
 
+    @property
+    def weights(self) -> list[np.ndarray]:
+        return read_only(self.parameters)
+
+    def __call__(self, x: Any) -> np.ndarray:
+        """The layer's output for an array of rows, as it would be in `predict`."""
+        from schuss.nn.sequential import Sequential
+
+        if isinstance(x, Layer):
+            raise SchussError(
+                "Layers cannot be called on one another, as in Keras's functional API. List them "
+                "in Sequential([...]), and use Residual([...]) for a skip connection."
+            )
+        names = {layer: layer.name for layer in self.walk()}
+        try:
+            return Sequential([self]).predict(x)
+        finally:  # The network that the layer joins later chooses its name.
+            for layer, name in names.items():
+                layer.name = name
+
     def get_weights(self) -> list[np.ndarray]:
         return [parameter.read() for parameter in self.parameters]
 
@@ -122,7 +145,26 @@ class Layer(Configurable):
         """Once there are weights, how they started no longer matters."""
         config = super().get_config() | {"name": self.name, "trainable": self.trainable}
         is_built = self.output_shape is not None
-        return {k: v for k, v in config.items() if not (is_built and k.endswith("initializer"))}
+        return {
+            k: v
+            for k, v in config.items()
+            if k != "dtype" and not (is_built and k.endswith(("initializer", "weights")))
+        }
+
+
+def read_only(parameters: Iterable[Parameter]) -> list[np.ndarray]:
+    """Copies that refuse to be changed, since a change would not reach the network."""
+    arrays = [parameter.read() for parameter in parameters]
+    for array in arrays:
+        array.flags.writeable = False
+    return arrays
+
+
+def weight_named(name: str) -> Any:
+    """A property for one of a layer's weights. It is None if the layer has no such weight yet."""
+    return property(
+        lambda layer: read_only([layer.own_weights[name]])[0] if name in layer.own_weights else None
+    )
 
 
 def write_weights(parameters: list[Parameter], weights: Sequence[Any]) -> None:

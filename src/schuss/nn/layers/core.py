@@ -8,7 +8,7 @@ from schuss.engine.parameters import Kernel
 from schuss.errors import SchussError
 from schuss.nn import activations, initializers, regularizers
 from schuss.nn.arguments import number, refuse_unsupported, whole
-from schuss.nn.layers.base import Layer, Shape, Supply
+from schuss.nn.layers.base import Layer, Shape, Supply, weight_named
 
 if TYPE_CHECKING:
     from schuss.engine.graph import Graph, Node
@@ -80,6 +80,8 @@ class Softmax(Activation):
 
 class Dense(Activation):
     """activation(x @ kernel + bias)."""
+
+    kernel, bias = weight_named("kernel"), weight_named("bias")
 
     def __init__(
         self,

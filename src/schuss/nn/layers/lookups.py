@@ -11,7 +11,7 @@ from schuss.engine.records import CURVES
 from schuss.errors import SchussError
 from schuss.nn import initializers, regularizers
 from schuss.nn.arguments import number, refuse_unsupported, whole
-from schuss.nn.layers.base import Layer, Shape, Supply
+from schuss.nn.layers.base import Layer, Shape, Supply, weight_named
 from schuss.nn.layers.core import as_layers
 
 if TYPE_CHECKING:
@@ -64,6 +64,7 @@ class Embedding(ColumnReader):
     """A learned vector for each code from 0 to `input_dim` - 1."""
 
     source = "codes"
+    embeddings = weight_named("embeddings")
 
     def __init__(
         self,
@@ -73,6 +74,7 @@ class Embedding(ColumnReader):
         embeddings_regularizer: Any = None,
         embeddings_constraint: None = None,
         mask_zero: bool = False,
+        weights: Any = None,
         input_length: int | None = None,
         **options: Any,
     ) -> None:
@@ -84,6 +86,9 @@ class Embedding(ColumnReader):
             whole("input_dim", input_dim),
             whole("output_dim", output_dim),
         )
+        if weights is not None:
+            table = weights[0] if isinstance(weights, list) and len(weights) == 1 else weights
+            embeddings_initializer = initializers.Constant(table)
         self.embeddings_initializer = initializers.get(embeddings_initializer)
         self.embeddings_regularizer = regularizers.get(embeddings_regularizer)
 

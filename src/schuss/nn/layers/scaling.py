@@ -9,12 +9,15 @@ from schuss.engine.parameters import Parameter
 from schuss.errors import SchussError
 from schuss.nn import initializers, regularizers
 from schuss.nn.arguments import number
+from schuss.nn.blocks import Block
+from schuss.nn.dataset import Dataset
 from schuss.nn.layers.base import Layer, Shape, Supply
 
 if TYPE_CHECKING:
     from schuss.engine.graph import Graph, Node
 
 ZEROS, ONES = initializers.Zeros(), initializers.Ones()
+FINEST_SPREAD = 1e-5  # of the mean; at that, float32 has about 100 values in a standard deviation
 
 
 class Scale(Layer):
@@ -63,31 +66,50 @@ class Normalization(_OnLastAxis):
         self.pools_columns = axis is None
         self.moments = None if mean is None or variance is None else (mean, variance)
 
-    def adapt(self, data: ArrayLike) -> None:
-        """Give it the training rows only."""
-        rows = np.asarray(data, float)
-        rows = rows.reshape(len(rows), -1)
+    @property
+    def mean(self) -> np.ndarray:
+        return self._moment(0)
+
+    @property
+    def variance(self) -> np.ndarray:
+        return self._moment(1)
+
+    def _moment(self, position: int) -> np.ndarray:
+        moments = self.weights or self.moments
+        if moments is None:
+            raise SchussError("Call adapt(x_train) on Normalization before using it.")
+        return np.asarray(moments[position])
+
+    def adapt(self, data: Any) -> None:
+        """Give it the training rows only: an array, a data frame or a finite Dataset."""
+        if isinstance(data, Dataset):
+            if data.endless:
+                raise SchussError("Normalization.adapt needs a Dataset that ends. Use take().")
+            chunks = data.chunks(np.random.default_rng(0))
+            data = np.concatenate([Block(np.asarray(c.x), c.order).gather() for c in chunks])
+        given = np.asarray(data)
+        rows = given.astype(float).reshape(len(given), -1)
         if not (rows.size and np.isfinite(rows).all()):
             raise SchussError("Normalization.adapt needs rows of finite numbers.")
         axis = None if self.pools_columns else 0
-        variance = np.where(
-            np.ptp(rows, axis) == 0, 1, rows.var(axis)
-        )  # a constant is only centred
-        self.moments = (rows.mean(axis), variance)
+        mean, variance, varies = rows.mean(axis), rows.var(axis), np.ptp(rows, axis) > 0
+        blurred = varies & (np.sqrt(variance) < FINEST_SPREAD * np.abs(mean))
+        if blurred.any() and given.dtype != np.float32:
+            raise SchussError(
+                f"Column {np.argmax(blurred)} varies too little for its size: in float32, its rows "
+                "would look alike. Subtract its mean before giving it to the network."
+            )
+        self.moments = (mean, np.where(varies, variance, 1))  # a constant is only centred
         self.input_shape = self.input_shape or rows.shape[1:]
         if self.own_weights:
             self.set_weights([np.broadcast_to(each, rows.shape[1:]) for each in self.moments])
 
     def build(self, shape: Shape, supply: Supply) -> Shape:
         width = self.flat_width(shape)
-        for position, name in enumerate(("mean", "variance")):
-
-            def found(shape: Shape, rng: Any, position: int = position) -> np.ndarray:
-                if self.moments is None:
-                    raise SchussError("Call adapt(x_train) on Normalization before using it.")
-                return np.broadcast_to(self.moments[position], shape)
-
-            self.add_weight(name, supply((width,), found), is_statistic=True)
+        mean = supply((width,), lambda shape, _: np.broadcast_to(self.mean, shape))
+        variance = supply((width,), lambda shape, _: np.broadcast_to(self.variance, shape))
+        self.add_weight("mean", mean, is_statistic=True)
+        self.add_weight("variance", variance, is_statistic=True)
         return shape
 
     def add_to(self, graph: "Graph", x: "Node") -> "Node":
@@ -148,7 +170,7 @@ class LayerNormalization(_LearnedNormalization):
 
 
 class BatchNormalization(_LearnedNormalization):
-    """Uses each batch's statistics in training, and their moving averages otherwise or if frozen."""
+    """Uses each batch's statistics in training; otherwise, or if frozen, their moving averages."""
 
     def __init__(
         self,
