@@ -21,7 +21,7 @@ def make_files(folder: str) -> list[str]:
 
     rng = np.random.default_rng(0)
     rows = 1_000_000
-    words = np.array(["the", "parcel", "arrived", "late", "très", "bien", "café,", "thanks", "again", "never", "would"])
+    words = ["the", "parcel", "came", "late", "très", "bien", "café,", "thanks", "again", "never"]
     frames = {
         "orders": pl.DataFrame(
             {

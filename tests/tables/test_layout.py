@@ -91,6 +91,7 @@ def test_short_files_full_of_symbols_are_decoded(save, text, encoding):
         ("a,b,c\n1,2,3\n4,5,6\n7,8", 4),
         ("a,b,c\n1,2,3\n4,5,6\n7", 4),
         ("a,b,c\n1,2,3\n4,5\n7,8,9\n", 3),
+        ("a,b,c\n1,2,3\n\n\n4,5\n7,8,9\n", 5),
         ("a,b,c\n1,2\n4,5,6\n7,8,9\n", 2),
         ("a,b,c\n1,2,3,4\n5,6,7,8\n9,1,2,3\n", 2),
         ("a,b,c\nw,x,y,z\nw,x,y,z\nw,x,y,z\n", 2),

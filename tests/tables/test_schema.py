@@ -5,6 +5,7 @@ import json
 import multiprocessing
 import subprocess
 import sys
+import unicodedata
 from datetime import date
 
 import numpy as np
@@ -12,6 +13,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
+import schuss
 from schuss import SchussError
 from schuss.tables import Schema, read_table, read_typed
 
@@ -110,6 +112,13 @@ def test_levels_are_matched_whatever_their_case(typed):
     assert frame["colour"].to_list() == ["Red", "Sky blue", "green", None]
 
 
+@pytest.mark.parametrize("word", ["é", "\u0340", "が", "한", "a\u00a0b", "a\u202fb", "a\u3000b"])
+def test_free_text_is_tidied_alike_in_rows_and_columns(word):
+    schema = read_typed({"review": ["word " * 50]}).schema
+    tidy = unicodedata.normalize("NFKC", word)
+    assert later(schema, review=unicodedata.normalize("NFD", word)) == {"review": tidy}
+
+
 def test_free_text_is_not_kept_in_the_schema():
     schema = read_typed({"review": ["word " * 50, "other " * 50]}).schema
     assert "word" not in json.dumps(schema.to_state())
@@ -158,6 +167,15 @@ def test_a_schema_made_from_a_frame_reads_the_frames_file(save, route):
 def test_the_frame_from_read_table_remembers_how_its_file_was_spelt(save):
     path = save(GERMAN)
     assert read_typed(read_table(path)).schema == read_typed(path).schema
+
+
+def test_training_from_the_frame_agrees_with_training_from_the_path(save):
+    rows = (f"{row % 28 + 1}.02.2024;1.{row:03};0{row % 3};{row},5\n" for row in range(60))
+    path = save("day;qty;zip;y\n" + "".join(rows))
+    new = save("day;qty;zip\n02.03.2024;1.020;1\n", "new.csv")
+    models = [schuss.train(data, target="y", model="ridge") for data in (path, read_table(path))]
+    for file in (path, new):
+        np.testing.assert_array_equal(models[0].predict(file), models[1].predict(file))
 
 
 def test_a_column_named_as_text_stays_text_through_a_frame(save):

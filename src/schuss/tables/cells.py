@@ -11,6 +11,7 @@ PADDING = " \t\r\n\v\f\0\x1a\u200b\u200e\u200f\ufeff"
 ODD_SPACES = dict.fromkeys("\u00a0\u2007\u2009\u202f\u3000", " ")
 # Odd spaces, and the separate accents, kana marks and Hangul letters that macOS writes.
 UNTIDY = f"[{''.join(ODD_SPACES)}\u0300-\u036f\u1100-\u11ff\u3099\u309a]"
+UNTIDY_FIRST_BYTES = {character.encode()[:1] for character in UNTIDY if not character.isascii()}
 _PLAIN_SPACES = str.maketrans(ODD_SPACES)
 
 # Gaps in any column, in lower case.

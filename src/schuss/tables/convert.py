@@ -10,6 +10,7 @@ from schuss.tables.cells import (
     PADDING,
     TYPED_GAPS,
     UNTIDY,
+    UNTIDY_FIRST_BYTES,
     clean,
 )
 from schuss.tables.column import Column
@@ -26,8 +27,10 @@ class Converted:
 
 def cleaned(cells: pl.Series) -> pl.Series:
     """What `cells.clean` does, for a column."""
-    untidy = cells.str.contains(UNTIDY)
-    if untidy.any():
+    # Looking for single bytes is many times quicker than the pattern, and usually finds none.
+    encoded = pl.first().cast(pl.Binary)
+    suspect = pl.any_horizontal(encoded.bin.contains(byte).any() for byte in UNTIDY_FIRST_BYTES)
+    if cells.to_frame().select(suspect).item() and (untidy := cells.str.contains(UNTIDY)).any():
         tidied = cells.filter(untidy).str.normalize("NFC").str.replace_many(ODD_SPACES)
         cells = cells.clone().scatter(untidy.arg_true(), tidied)
     return cells.str.strip_chars(PADDING)

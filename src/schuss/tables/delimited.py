@@ -3,6 +3,7 @@
 import codecs
 import csv
 import io
+import re
 from collections.abc import Iterator
 from itertools import groupby, islice
 
@@ -178,7 +179,8 @@ def _parse_if_regular(
         return None  # Polars takes a quotation that follows a space as it stands
     if frame[names[-1]].null_count():  # Polars pads short rows, so count the separators
         within = _count_in_rows(frame, separator).sum() if b'"' in body else 0
-        if body.count(separator.encode()) - within != frame.height * (len(names) - 1):
+        empty = len(re.findall(rb"\n(?=\n)", body)) if frame.height == line_count else 0
+        if body.count(separator.encode()) - within != (frame.height - empty) * (len(names) - 1):
             return None
     lines = pl.int_range(page.first_line, page.first_line + frame.height, eager=True)
     if frame.height != line_count:

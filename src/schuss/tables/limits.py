@@ -1,4 +1,4 @@
-"""The largest input that is read. Anything past these is refused before it is parsed."""
+"""The largest input that is read."""
 
 from schuss.errors import SchussError
 
