@@ -18,7 +18,7 @@ ALL = slice(None)
 LARGEST_VALUE = 1e150  # its square still fits in a float64
 _BLOCK_ENTRIES = 500_000  # stays in cache between a product and its transposed product
 _SMALL_ENTRIES = 200_000  # not worth a second thread
-_BLOCK_ROWS = 32_768
+_BLOCK_SCORES = 32_768  # and so do the temporary arrays of a loss
 _MOST_GROUPS = 64
 
 
@@ -168,6 +168,7 @@ class Design:
         result_size: int,
         count: int | None = None,
         longer: int = 1,
+        outputs: int = 1,
     ) -> list[Any]:
         """Add up what `visit` returns for each block of `count` rows (default: all), in threads.
 
@@ -180,7 +181,7 @@ class Design:
         if entries < _SMALL_ENTRIES:
             with np.errstate(all="ignore"):
                 return list(visit(slice(0, count)))
-        blocks = max(entries // (_BLOCK_ENTRIES * longer), count // _BLOCK_ROWS, 2)
+        blocks = max(entries // (_BLOCK_ENTRIES * longer), count * outputs // _BLOCK_SCORES, 2)
         blocks = max(1, min(blocks, count, max(2, entries // (4 * result_size + 1))))
         groups = min(blocks, _MOST_GROUPS, max(2, entries // (40 * result_size + 1)))
         groups = 1 << (groups.bit_length() - 1)

@@ -26,9 +26,10 @@ class Cholesky:
                 break
 
     def solve(self, vector: np.ndarray) -> np.ndarray:
-        if not len(vector):
+        """For one vector, or for each row of a matrix."""
+        if not vector.size:
             return vector
-        return lapack.dpotrs(self._factor, vector * self._scale)[0] * self._scale
+        return lapack.dpotrs(self._factor, (vector * self._scale).T)[0].T * self._scale
 
     def inverse_root(self) -> np.ndarray:
         """R, such that R R' is the inverse."""
@@ -70,13 +71,14 @@ class Hessian:
         return cls(weight, mean, Cholesky(scatter, l2[:together]), 1 / squares, design.intercept)
 
     def solve(self, gradient: np.ndarray) -> np.ndarray:
-        """Vectors hold the coefficients, then the intercept."""
-        step = np.empty_like(gradient)
-        centred = gradient[:-1] - gradient[-1] * self.mean
-        split = len(centred) - len(self.inverse_diagonal)
-        step[:split] = self.together.solve(centred[:split])
-        np.multiply(centred[split:], self.inverse_diagonal, out=step[split:-1])
-        step[-1] = gradient[-1] / self.weight - self.mean @ step[:-1] if self.intercept else 0
+        """The last axis holds the coefficients, then the intercept."""
+        step = np.zeros_like(gradient)
+        coef, centred = step[..., :-1], gradient[..., :-1] - gradient[..., -1:] * self.mean
+        split = len(self.mean) - len(self.inverse_diagonal)
+        coef[..., :split] = self.together.solve(centred[..., :split])
+        np.multiply(centred[..., split:], self.inverse_diagonal, out=coef[..., split:])
+        if self.intercept:
+            step[..., -1] = gradient[..., -1] / self.weight - coef @ self.mean
         return step
 
 

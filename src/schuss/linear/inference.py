@@ -6,7 +6,7 @@ from schuss.linear.design import Design
 from schuss.linear.least_squares import factorise
 from schuss.linear.moments import Moments
 from schuss.linear.objective import Objective
-from schuss.linear.preconditioner import coupled_factor
+from schuss.linear.preconditioner import coupled_factor, coupled_hessian
 from schuss.linear.problem import L2, Uncertainty
 
 MOST_PARAMETERS = 2000
@@ -26,15 +26,16 @@ def likelihood_uncertainty(
     design, (outputs, size) = objective.design, parameters.shape
     if not has_uncertainty(design, outputs):
         return None
-    weights = objective.weights
-    if outputs == 1:
-        weights = objective.terms(objective.scores(parameters))[2][0]
+    scores = objective.scores(parameters)
+    _, _, curvature = objective.terms(scores)
+    weights = curvature[0] if outputs == 1 else objective.weights
     no_targets = np.zeros((1, len(design)))
     moments = Moments.of(design, no_targets, weights).about(design.intercept)
     inverse, _ = factorise(design, no_targets, weights, l2, moments)
     if outputs == 1:
         return inverse.uncertainty(moments, design.intercept, np.ones(1), np.inf)
-    factor, centre = coupled_factor(objective, parameters, l2), design.typical * design.intercept
+    hessian = coupled_hessian(objective, scores, curvature, len(design), caution=0)
+    factor, centre = coupled_factor(design, hessian, l2), design.typical * design.intercept
     root = factor.inverse_root().reshape(outputs, size, -1)
     root = root - root.mean(axis=0)
     return Uncertainty(root, np.ones(outputs), centre, inverse.unidentified, np.inf)

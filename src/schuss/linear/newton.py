@@ -71,7 +71,7 @@ def newton(
             if bend > 0:
                 memory.append((move, change, bend))
             travelled += bend
-            if length < 0.3 and travelled < 0.1 * stiffness and preconditioner.stop_sampling():
+            if length < 0.3 and travelled < 0.1 * stiffness and preconditioner.sample_more():
                 break
             if preconditioner.exact or (
                 travelled > 0.05 * stiffness and steps >= preconditioner.patience

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from schuss.engine import losses
-from schuss.engine.activations import log_sum_exp
+from schuss.engine.activations import softmax_share
 from schuss.linear.design import ALL, Design
 from schuss.linear.problem import Fit
 
@@ -32,9 +32,13 @@ class Objective:
         targets, loss = self.targets[:, rows], self.loss
         assert loss.curvature is not None
         if loss is losses.CROSS_ENTROPY:
-            log_total = log_sum_exp(scores.T).T
-            value, slope = (f(scores, targets, log_total) for f in (loss.value, loss.slope))
-            curvature = (slope + targets) * (1 - targets - slope)  # spares an exponential
+            # Exponentials are most of the work, so the slope reuses those of the total.
+            top = scores.max(axis=0)
+            shares = softmax_share(scores, top)
+            total = shares.sum(axis=0)
+            shares /= total
+            value = loss.value(scores, targets, top + np.log(total))
+            slope, curvature = shares - targets, shares * (1 - shares)
         elif len(self.design) > _COMPILED_ABOVE_ROWS and loss is not losses.SQUARED:
             from schuss.linear import loss_kernel
 
@@ -61,7 +65,9 @@ class Objective:
             return value, block.transposed_times(slope), slope.sum(axis=1)
 
         gradient = np.empty_like(parameters)
-        value, gradient[:, :-1], level = self.design.accumulate(visit, parameters.size)
+        value, gradient[:, :-1], level = self.design.accumulate(
+            visit, parameters.size, outputs=len(coef)
+        )
         gradient[:, -1] = level * self.design.intercept
         return value, gradient
 

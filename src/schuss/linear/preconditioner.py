@@ -12,6 +12,9 @@ from schuss.linear.objective import Objective
 from schuss.linear.problem import L2
 
 Solve = Callable[[np.ndarray], np.ndarray]
+# A row that is confidently wrong has a slope but no curvature, which makes steps wild. It is given
+# this much curvature for each unit of slope.
+CAUTION = 0.03
 _MOST_PASSES_PER_HESSIAN = 12
 
 
@@ -27,47 +30,53 @@ class Preconditioner:
         self.objective, self.l2, self.ridge = objective, l2, _ridge(objective.design, l2)
         design, outputs = objective.design, len(objective.targets)
         self.sample = sample_size(design, outputs)
+        self.coupled = outputs > 1 and can_couple(design, outputs)
+        # Classes with dense columns share one factor, which is paid for by a dearer pass.
+        self.shared = outputs > 1 and design.sparse is None
         self.together, cost = 0, 1.0
         for columns in (design.dense_width, design.width):
             rows = self.sample if columns == design.width else len(design)
-            passes = passes_to_factor(design, columns, rows)
+            passes = passes_to_factor(design, columns, rows) / (1 + self.shared * outputs / 3)
             if passes <= _MOST_PASSES_PER_HESSIAN:
                 self.together, cost = columns, passes
+        if self.coupled:
+            self.together, cost = design.width, _passes_to_couple(design, outputs)
         if self.together < design.width:
-            self.sample = len(design)
-        size = outputs * (design.width + 1)
-        self.coupled = (
-            outputs > 1 and size**2 <= 10_000 * outputs + 1e9 / len(design) and size < 1000
-        )
+            self.sample, self.shared = len(design), False
         self.whole = self.coupled or (outputs == 1 and self.together == design.width)
-        self.patience = 1 if self.coupled else int(cost) if self.whole else max(3, int(cost * 2))
+        self.patience = int(cost) if self.whole else max(3, int(cost * 2))
         true_curvature = objective.loss is not HUBER and self.sample == len(design)
-        self.exact = self.whole and not self.coupled and true_curvature and cost < 1.5
+        self.exact = self.whole and true_curvature and cost < 1.5
 
-    def stop_sampling(self) -> bool:
+    def sample_more(self) -> bool:
         """A sample that misses some rare column gives wild steps. Gives whether there was one."""
-        sampled, self.sample = self.sample < len(self.objective.design), len(self.objective.design)
+        rows = len(self.objective.design)
+        sampled, self.sample = self.sample < rows, min(4 * self.sample, rows)
         return sampled
 
     def inverse(self, parameters: np.ndarray, curvature: np.ndarray) -> Solve:
-        if self.coupled:
-            factor = coupled_factor(self.objective, parameters, self.l2)
-            return _summing_to_zero(_about_typical_row(self.objective.design, factor))
         design, blocks = self.objective.design, []
+        if self.coupled:
+            scores = self.objective.scores(parameters)
+            hessian = coupled_hessian(self.objective, scores, curvature, self.sample, CAUTION)
+            factor = coupled_factor(design, hessian, self.l2)
+            return _summing_to_zero(_about_typical_row(design, factor))
         if self.whole and design.centred is not None and design.intercept and curvature.any():
             # Few NumPy calls matter more here than few operations.
             with np.errstate(all="ignore"):
                 hessian = (design.centred * curvature) @ design.centred.T
             design.require_finite(hessian)
             return _about_typical_row(design, Cholesky(hessian, self.ridge))
-        for output_curvature in curvature:
+        for output_curvature in [curvature.mean(axis=0)] if self.shared else curvature:
             weights, rows = sample_rows(self.objective, output_curvature, self.sample)
             blocks.append(Hessian.of(design, weights, self.l2, self.together, rows))
 
         def solve(gradient: np.ndarray) -> np.ndarray:
+            if len(blocks) == 1:
+                return blocks[0].solve(gradient)
             return np.array([block.solve(g) for block, g in zip(blocks, gradient, strict=True)])
 
-        return solve if len(blocks) == 1 else _summing_to_zero(solve)
+        return solve if len(curvature) == 1 else _summing_to_zero(solve)
 
 
 def _ridge(design: Design, l2: L2) -> np.ndarray:
@@ -101,14 +110,39 @@ def _summing_to_zero(solve: Solve) -> Solve:
     return balanced
 
 
-def coupled_factor(objective: Objective, parameters: np.ndarray, l2: L2) -> Cholesky:
-    """The factored Hessian of cross-entropy over all classes, about the typical row."""
-    design, classes = objective.design, len(parameters)
+def can_couple(design: Design, classes: int) -> bool:
+    """Whether to build one Hessian over all classes."""
+    return classes * (design.width + 1) <= 1000 and _passes_to_couple(design, classes) < 40
+
+
+def _passes_to_couple(design: Design, classes: int) -> float:
+    size = classes * (design.width + 1)
+    nanoseconds = sample_size(design, classes) * size * (size / 40 + 3) + size**3 / 100
+    return nanoseconds / (200_000 + classes * (15 * len(design) + design.entries / 4))
+
+
+def coupled_hessian(
+    objective: Objective, scores: np.ndarray, curvature: np.ndarray, sample: int, caution: float
+) -> np.ndarray:
+    """Of cross-entropy over all classes, about the typical row, from about `sample` rows.
+
+    Probabilities are moved the share `caution` of the way to the targets.
+    """
+    design, targets, total = objective.design, objective.targets, curvature.sum(axis=0)
     weights = np.ones(len(design)) if objective.weights is None else objective.weights
     centre = design.typical * design.intercept
-    probabilities = SOFTMAX.value(objective.scores(parameters).T, 0).T
+    standing_for, rows = sample_rows(objective, total, sample)
+    if rows is not ALL:
+        weights = weights[rows] * standing_for[rows] / total[rows]
+        design, scores, targets = design.take(rows), scores[:, rows], targets[:, rows]
+    probabilities = (1 - caution) * SOFTMAX.value(scores.T, 0).T + caution * targets
     hessian = softmax_hessian(design, probabilities, weights, centre)
     design.require_finite(hessian)
+    return hessian
+
+
+def coupled_factor(design: Design, hessian: np.ndarray, l2: L2) -> Cholesky:
+    classes = len(hessian) // (design.width + 1)
     # Stiffen the directions that move all classes alike, which no step takes.
     stiffness = hessian.diagonal().reshape(classes, -1).mean(axis=0) / classes
     blocks, same = hessian.reshape(classes, len(stiffness), classes, -1), np.arange(len(stiffness))
@@ -120,7 +154,7 @@ def sample_size(design: Design, outputs: int) -> int:
     """Rows enough to estimate the Hessian within about a tenth, for the price of a pass or two."""
     rows, width = len(design), design.width
     size = max(5000, 20 * width, min(300 * width, 30 * rows // width) // outputs)
-    return size if design.sparse is None and size < rows // 3 else rows
+    return size if design.sparse is None and size < rows // 2 else rows
 
 
 def sample_rows(objective: Objective, curvature: np.ndarray, size: int) -> tuple[np.ndarray, Rows]:

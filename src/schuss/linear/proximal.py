@@ -1,13 +1,24 @@
 """Smooth losses with an L1 penalty: coordinate descent on one quadratic model after another."""
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 
-from schuss.linear.coordinate import NARROW, Expansion, descend, extrapolate
+from schuss.engine import losses
+from schuss.linear.coordinate import NARROW, Expansion, GramDescent, descend, extrapolate
+from schuss.linear.hessian import Cholesky
 from schuss.linear.objective import Objective
-from schuss.linear.preconditioner import sample_rows, sample_size
+from schuss.linear.preconditioner import (
+    CAUTION,
+    can_couple,
+    coupled_hessian,
+    sample_rows,
+    sample_size,
+)
 from schuss.linear.problem import Penalty, Stop
 
 _ROUNDS_PER_EXTRAPOLATION = 5
+_ROUNDING = 1e-11  # of the largest gradient
 
 
 def proximal_newton(
@@ -15,80 +26,141 @@ def proximal_newton(
 ) -> tuple[np.ndarray, int, bool]:
     """Gives (parameters, iterations, converged), and stops by the same rule as `newton`.
 
-    Several classes take turns, so each step is cheap but gains less: a round of extrapolation
-    then counts as one iteration.
+    Classes that are too many for one Hessian take turns. Each step is then cheap but gains less,
+    so several rounds and an extrapolation count as one iteration.
     """
-    search = _Search(objective, penalty, start.copy())
-    outputs = len(start)
-    rounds = 1 if outputs == 1 else _ROUNDS_PER_EXTRAPOLATION
-    first_stiffness = search.curvature.sum()
+    design, outputs = objective.design, len(start)
+    by_turns = outputs > 1 and not can_couple(design, outputs)
+    sampled = design.width <= NARROW
+    search = _Search(objective, penalty, sample_size(design, outputs) if sampled else len(design))
+    point = search.point_at(start)
+    first_stiffness = point.curvature.sum()
+    rounds = _ROUNDS_PER_EXTRAPOLATION if by_turns else 1
     for iteration in range(1, stop.iterations + 1):
-        history = [search.parameters.copy()]
+        history = [point.parameters]
         for _ in range(rounds):
-            expected = sum(search.improve(output) for output in range(outputs))
-            stiffness = max(search.curvature.sum(), 1e-3 * first_stiffness)
-            enough = max(stop.tolerance, 1e-7) ** 2 * stiffness * objective.score_unit**2
-            if outputs > 1:
-                search.move_to(_recentred(search.parameters, penalty), always=True)
-            if expected <= enough / rounds**2:
-                return search.parameters, iteration, True
-            history.append(search.parameters.copy())
-        if outputs > 1:
-            search.move_to(extrapolate(history))
-    return search.parameters, stop.iterations, False
+            point, expected = search.take_turns(point) if by_turns else search.step(point)
+            stiffness = max(point.curvature.sum(), 1e-3 * first_stiffness) * objective.score_unit**2
+            if expected <= (max(stop.tolerance, 1e-7) / rounds) ** 2 * stiffness:
+                parameters = point.parameters
+                return (
+                    _recentred(parameters, penalty) if outputs > 1 else parameters,
+                    iteration,
+                    True,
+                )
+            history.append(point.parameters)
+        if by_turns:
+            point = min(point, search.point_at(extrapolate(history)), key=lambda each: each.value)
+    return point.parameters, stop.iterations, False
 
 
+@dataclass(frozen=True)
+class _Point:
+    """Parameters with their scores, the objective, and the loss's derivatives in each score."""
+
+    parameters: np.ndarray
+    scores: np.ndarray
+    value: float
+    slope: np.ndarray
+    curvature: np.ndarray
+
+
+@dataclass
 class _Search:
-    """The current parameters, with their scores and the loss's derivatives there."""
+    objective: Objective
+    penalty: Penalty
+    sample: int  # rows that a Hessian is made from
 
-    def __init__(self, objective: Objective, penalty: Penalty, start: np.ndarray) -> None:
-        self.objective, self.penalty = objective, penalty
-        design = objective.design
-        self.sample = sample_size(design, 1) if design.width <= NARROW else len(design)
-        self.move_to(start, always=True)
-
-    def move_to(
-        self, parameters: np.ndarray, scores: np.ndarray | None = None, always: bool = False
-    ) -> bool:
-        """Move if that lowers the objective, and say whether it did."""
+    def point_at(self, parameters: np.ndarray, scores: np.ndarray | None = None) -> _Point:
         scores = self.objective.scores(parameters) if scores is None else scores
         with np.errstate(all="ignore"):
             loss, slope, curvature = self.objective.terms(scores)
-        value = loss + self.penalty.value(parameters[:, :-1])
-        if not (always or value <= self.value + 1e-14 * abs(self.value)):
-            return False
-        self.parameters, self.scores = parameters, scores
-        self.value: float = value
-        self.slope, self.curvature = slope, curvature
-        return True
-
-    def improve(self, output: int) -> float:
-        """One step for one output. Gives the fall that a straight line predicted for it."""
-        design, penalty = self.objective.design, self.penalty
-        coef, slope = self.parameters[output, :-1], self.slope[output]
-        # The floor bounds the step for rows that are confidently wrong.
-        curvature = np.maximum(
-            self.curvature[output], 1e-4 * np.abs(slope) / self.objective.score_unit
+        return _Point(
+            parameters, scores, loss + self.penalty.value(parameters[:, :-1]), slope, curvature
         )
-        gradient = design.transposed_times(slope[None])[0]
-        design.require_finite(gradient)
-        stiffness = float(curvature.sum()) * self.objective.score_unit**2
-        if not stiffness > 0:
-            return 0.0
-        rounding = 1e-11 * float(np.abs(gradient).max())
-        model = Expansion(slope, curvature, gradient, stiffness, rounding)
-        sample = sample_rows(self.objective, curvature, self.sample)
-        step = descend(design, model, coef, penalty, 1e-10 * stiffness, sample)
-        expected = penalty.value(coef) - penalty.value(step.coef) - slope @ step.scores
-        change = np.concatenate([step.coef - coef, [step.intercept]])
-        for halvings in range(30):
-            parameters, scores = self.parameters.copy(), self.scores.copy()
-            parameters[output] += change / 2**halvings
-            scores[output] += step.scores / 2**halvings
-            if self.move_to(parameters, scores):
-                break
-            self.sample = len(design)
-        return float(expected)
+
+    def step(self, point: _Point) -> tuple[_Point, float]:
+        """The next point, and the fall that a straight line predicted for it."""
+        gradient = self.objective.design.transposed_times(point.slope)
+        self.objective.design.require_finite(gradient)
+        if not point.curvature.any():
+            return point, 0.0
+        minimise = self._minimum_for_one if len(gradient) == 1 else self._minimum_for_all
+        target, scores = minimise(point, gradient)
+        change = target - point.parameters
+        expected = self.penalty.value(point.parameters[:, :-1]) - self.penalty.value(target[:, :-1])
+        expected -= float(np.vdot(point.slope, scores))
+        for _ in range(30):
+            trial = self.point_at(point.parameters + change, point.scores + scores)
+            if trial.value <= point.value + 1e-14 * abs(point.value):
+                return trial, expected
+            change, scores, self.sample = change / 2, scores / 2, len(self.objective.design)
+        return point, expected
+
+    def take_turns(self, point: _Point) -> tuple[_Point, float]:
+        """With the other classes fixed, each one is a two-class problem with shifted scores."""
+        parameters, scores, expected = point.parameters.copy(), point.scores, 0.0
+        scores = scores - scores.max(axis=0)
+        odds = np.exp(scores)
+        for output, targets in enumerate(self.objective.targets):
+            odds[output] = 0
+            others = np.log(odds.sum(axis=0) + 1e-300)
+            binary = replace(self.objective, targets=targets[None], loss=losses.LOGISTIC)
+            search, own = replace(self, objective=binary), slice(output, output + 1)
+            moved, fall = search.step(search.point_at(parameters[own], scores[own] - others))
+            parameters[own], odds[own] = (
+                moved.parameters,
+                np.exp(np.minimum(moved.scores + others, 600)),
+            )
+            expected, self.sample = expected + fall, search.sample
+        return self.point_at(_recentred(parameters, self.penalty)), expected
+
+    def _minimum_for_one(
+        self, point: _Point, gradient: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The minimum of the quadratic model, and the change in the scores on the way there."""
+        objective, slope, unit = self.objective, point.slope[0], self.objective.score_unit
+        curvature = np.maximum(point.curvature[0], np.abs(slope) * (CAUTION / unit))
+        stiffness = float(curvature.sum()) * unit**2
+        rounding = _ROUNDING * float(np.abs(gradient).max())
+        model = Expansion(slope, curvature, gradient[0], stiffness, rounding)
+        sample = sample_rows(objective, curvature, self.sample)
+        target = point.parameters.copy()
+        step = descend(
+            objective.design, model, target[0, :-1], self.penalty, 1e-10 * stiffness, sample
+        )
+        target[0, :-1] = step.coef
+        target[0, -1] += step.intercept
+        return target, step.scores[None]
+
+    def _minimum_for_all(
+        self, point: _Point, gradient: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The same for all classes at once. The unpenalised intercepts are eliminated first."""
+        design, (classes, size) = self.objective.design, point.parameters.shape
+        hessian = coupled_hessian(
+            self.objective, point.scores, point.curvature, self.sample, CAUTION
+        )
+        lever = (design.typical - design.shift) * design.intercept
+        level_pull = -point.slope.sum(axis=1) * design.intercept
+        pull = -(gradient + np.outer(level_pull, lever)).ravel()
+        is_level = np.arange(len(hessian)) % size == size - 1
+        levels, mixed = hessian[is_level][:, is_level], hessian[is_level][:, ~is_level]
+        root = Cholesky(levels + levels.trace() / classes**2).inverse_root()
+        mixed, level_pull = root.T @ mixed, root.T @ level_pull
+        gram = np.ascontiguousarray(hessian[~is_level][:, ~is_level] - mixed.T @ mixed)
+        pull -= level_pull @ mixed
+
+        coef, stiffness = point.parameters[:, :-1].ravel(), float(point.curvature.sum())
+        descent = GramDescent(gram, coef.copy(), pull, stiffness, _ROUNDING * np.abs(pull).max())
+        descent.solve(self.penalty, 1e-10 * stiffness, 160)
+        change = descent.coef - coef
+        level = root @ (level_pull - mixed @ change) - change.reshape(classes, -1) @ lever
+        target = np.column_stack(
+            [descent.coef.reshape(classes, -1), point.parameters[:, -1] + level]
+        )
+        target = _recentred(target, self.penalty)
+        return target, self.objective.scores(target - point.parameters)
 
 
 def _recentred(parameters: np.ndarray, penalty: Penalty) -> np.ndarray:

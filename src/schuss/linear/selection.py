@@ -159,8 +159,7 @@ def ridge_errors(folds: Folds, l2s: np.ndarray) -> np.ndarray:
 
     def by_moments(moments: Moments) -> np.ndarray:
         gram, cross = moments.scatter[:width, :width], moments.scatter[width:, :width]
-        factors = (Cholesky(gram, l2) for l2 in l2s)
-        return np.array([[factor.solve(pull) for pull in cross] for factor in factors])
+        return np.array([Cholesky(gram, l2).solve(cross) for l2 in l2s])
 
     if has_cheap_gram(folds.design, l2s.min()):
         return folds.errors_by_moments(by_moments)
