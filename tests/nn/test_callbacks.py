@@ -101,6 +101,7 @@ def test_the_csv_log_appends_and_gains_columns(tmp_path):
     path = tmp_path / "log.csv"
     path.write_text("something older")
     model, first = fit(callbacks.CSVLogger(path), epochs=2, validation_freq=2)
+    path.write_text(path.read_text().rstrip())  # as an editor may leave it
     _, second = fit(callbacks.CSVLogger(path, append=True), model=model, initial_epoch=2)
     with path.open() as file:
         rows = list(csv.DictReader(file))

@@ -1,3 +1,4 @@
+import collections
 import itertools
 import threading
 
@@ -37,7 +38,7 @@ def labels(dataset):
 def engine_batches(dataset, seed=0):
     """The labels of each batch, cut from the chunks as the training loop cuts them."""
     size = dataset.batch_size
-    for x, y, _, order in dataset.chunks(np.random.default_rng(seed)):
+    for x, y, _, order in dataset.chunks(seed):
         visited = np.arange(len(y)) if order is None else order
         assert visited.dtype == np.int64
         np.testing.assert_array_equal(x[visited], X[y[visited]])
@@ -83,6 +84,12 @@ def test_shuffle_visits_each_row_once_in_an_order_set_by_the_seed(rows, buffer):
     assert labels(dataset) != labels(dataset)
 
 
+def test_every_order_is_equally_likely():
+    dataset = Dataset.from_tensor_slices(np.arange(3)).shuffle(3).batch(3).repeat(3000)
+    counts = collections.Counter(map(tuple, dataset))
+    assert list(counts.values()) == pytest.approx([500] * 6, abs=70)
+
+
 def test_shuffling_batches_keeps_them_whole(rows):
     in_turn = labels(rows.batch(4))
     mixed = labels(rows.batch(4).shuffle(100))
@@ -103,7 +110,7 @@ def test_a_split_after_shuffling_cannot_leak():
 
 
 def test_arrays_reach_the_engine_in_one_chunk_without_a_copy():
-    (chunk,) = arrays().shuffle(10).batch(4).prefetch(2).chunks(np.random.default_rng(0))
+    (chunk,) = arrays().shuffle(10).batch(4).prefetch(2).chunks(0)
     assert chunk.x is X
 
 
@@ -134,7 +141,7 @@ def test_a_generator_of_batches_needs_no_batch_call_and_may_reuse_its_buffer():
 def test_dicts_of_columns_and_weights():
     dataset = Dataset.from_tensor_slices(({"a": [1, 2, 3], "b": [4.0, 5, 6]}, [0, 1, 0], [1, 1, 2]))
     summed = dataset.map(lambda row, y, w: (row["a"] + row["b"], y, w)).batch(3)
-    (chunk,) = summed.chunks(np.random.default_rng(0))
+    (chunk,) = summed.chunks(0)
     assert (chunk.x.tolist(), chunk.weight.tolist()) == ([5, 7, 9], [1, 1, 2])
     assert next(iter(dataset))[0] == {"a": 1, "b": 4}
 
@@ -197,7 +204,7 @@ def test_a_random_map_draws_anew_for_each_row_and_pass():
 
 def test_an_elementwise_map_of_arrays_is_computed_once():
     dataset = arrays().shuffle(9).batch(4).map(lambda x, y: (x / 255, y))
-    (first,), (second,) = (dataset.chunks(np.random.default_rng(seed)) for seed in (0, 1))
+    (first,), (second,) = (dataset.chunks(seed) for seed in (0, 1))
     assert first.x is second.x
 
 

@@ -221,10 +221,12 @@ def _permuted(block: Block, buffer: int, rng: np.random.Generator) -> Block:
 
 def _permutation_by_windows(count: int, window: int, rng: np.random.Generator) -> np.ndarray:
     """A permutation in which each window mixes a few runs of neighbours: a disk reads runs fast."""
+    from schuss.nn.shuffling import permutation  # loads Numba
+
     if window >= count:
-        return rng.permutation(count)
+        return permutation(count, rng)
     run = max(window // RUNS_PER_WINDOW, 1)
-    order = (rng.permutation(-(-count // run))[:, None] * run + np.arange(run)).ravel()
+    order = (permutation(-(-count // run), rng)[:, None] * run + np.arange(run)).ravel()
     order = order[order < count]
     for start in range(0, count, window):
         rng.shuffle(order[start : start + window])

@@ -15,6 +15,7 @@ from schuss.nn.blocks import Block, Tree
 from schuss.nn.mapping import Mapper
 
 AUTOTUNE = -1
+Seed = int | list[int]
 
 
 class Chunk(NamedTuple):
@@ -221,9 +222,9 @@ class Dataset:
         """Elements in one pass, or None if unknown or endless."""
         return None if self._length is None or self.endless else int(self._length)
 
-    def chunks(self, rng: np.random.Generator) -> Iterator[Chunk]:
-        """One pass, in the form that the training loop takes. It draws once from `rng`."""
-        this_pass = _Pass(np.random.default_rng(rng.integers(2**63)))
+    def chunks(self, seed: Seed) -> Iterator[Chunk]:
+        """One pass, in the form that the training loop takes. `seed` decides its shuffling."""
+        this_pass = _Pass(np.random.default_rng(seed))
         stream = blocks.loaded(self._open(this_pass))
         return (self._as_chunk(part) for block in stream for part in self._in_common_batches(block))
 

@@ -10,7 +10,7 @@ import numpy as np
 from schuss.encoded import Encoded, SparseRows
 from schuss.engine.settings import Feed
 from schuss.errors import SchussError
-from schuss.nn.dataset import Chunk
+from schuss.nn.dataset import Chunk, Seed
 from schuss.nn.layers import Bag, Columns
 from schuss.nn.layers.base import Shape
 from schuss.nn.losses import Loss
@@ -39,10 +39,13 @@ class Arrays:
     def steps(self) -> int:
         return -(-len(self) // self.batch_size)
 
-    def chunks(self, rng: np.random.Generator) -> Iterator[Chunk]:
+    def chunks(self, seed: Seed) -> Iterator[Chunk]:
         order = self.rows
         if self.shuffle:
-            order = rng.permutation(len(self) if order is None else order)
+            from schuss.nn.shuffling import permutation  # loads Numba
+
+            mixed = permutation(len(self), np.random.default_rng(seed))
+            order = mixed if order is None else order.take(mixed)
         yield Chunk(self.x, self.y, self.weight, order)
 
     def split(

@@ -94,7 +94,7 @@ class Fit:
     def open_pass(self, step: int) -> Batches:
         """A pass's order follows from the seed and its first step, which a checkpoint holds."""
         self.model.pass_start = step
-        self.batches = Batches(self.source, np.random.default_rng([self.model.seed, 1, step]))
+        self.batches = Batches(self.source, [self.model.seed, 1, step])
         return self.batches
 
     def replay(self, pass_start: int) -> None:

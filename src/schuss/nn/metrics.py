@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, ClassVar
 
@@ -16,7 +16,7 @@ from schuss.nn.losses import EPSILON, Huber, Poisson
 from schuss.nn.registry import Configurable, Registry
 
 
-@dataclass
+@dataclass(frozen=True)
 class Outcome:
     """What a network said about some rows, and what was true, in the forms that metrics need."""
 
@@ -32,7 +32,7 @@ class Outcome:
             return False
         return self.truth.shape[1] == 1 or np.allclose(self.truth.sum(axis=1), 1, atol=1e-3)
 
-    @property
+    @cached_property
     def classes(self) -> np.ndarray:
         """Each row's true class."""
         outputs = self.predicted.shape[1]
@@ -44,7 +44,7 @@ class Outcome:
             raise SchussError(f"With {outputs} outputs, labels must lie from 0 to {outputs - 1}.")
         return self.truth[:, 0].astype(np.intp)
 
-    @property
+    @cached_property
     def targets(self) -> np.ndarray:
         """The truth, with a column for each output."""
         if self.truth.shape == self.predicted.shape:
@@ -55,7 +55,7 @@ class Outcome:
             )
         return self.classes[:, None] == np.arange(self.predicted.shape[1])
 
-    @property
+    @cached_property
     def labels(self) -> np.ndarray:
         """The targets as yes or no. A soft label counts as the nearer of the two."""
         targets = self.targets
@@ -66,7 +66,7 @@ class Outcome:
             )
         return targets > 0.5
 
-    @property
+    @cached_property
     def ranks(self) -> np.ndarray:
         """Numbers that are in the order of the probabilities, from row to row too."""
         if not (self.logits and self.one_class_a_row):
@@ -78,6 +78,11 @@ class Outcome:
         if threshold is not None:
             return self.predicted > threshold
         return self.ranks > (0.0 if self.logits and not self.one_class_a_row else 0.5)
+
+    def score(self, metric: "Metric") -> float:
+        """NaN if no row has any weight."""
+        counts = self.weight is None or self.weight.any()
+        return float(metric.compute(self)) if counts else np.nan
 
     def mean(self, values: np.ndarray) -> float:
         """The weighted mean over rows of each row's mean."""
@@ -104,9 +109,7 @@ class Metric(Configurable):
     ) -> float:
         """`logits` says that the predictions are raw scores rather than probabilities."""
         weight = None if sample_weight is None else np.ravel(sample_weight)
-        if weight is not None and not weight.any():
-            return np.nan
-        return float(self.compute(Outcome(_as_table(y_true), _as_table(y_pred), weight, logits)))
+        return Outcome(_as_table(y_true), _as_table(y_pred), weight, logits).score(self)
 
     def compute(self, outcome: Outcome) -> float:
         raise NotImplementedError(f"{type(self).__name__} must define compute(self, outcome).")
@@ -375,7 +378,7 @@ class AUC(Metric):
         self.from_logits = from_logits
 
     def compute(self, outcome: Outcome) -> float:
-        outcome.logits |= self.from_logits
+        outcome = replace(outcome, logits=True) if self.from_logits else outcome
         pairs: Any = [(outcome.labels, outcome.ranks)]
         if self.multi_label:
             pairs = zip(outcome.labels.T, outcome.ranks.T, strict=True)

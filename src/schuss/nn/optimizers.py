@@ -184,16 +184,14 @@ class Adam(Optimizer):
         refuse_unsupported(type(self).__name__, amsgrad=amsgrad)
         self.beta_1, self.beta_2 = beta_1, beta_2
         shares = _share("beta_1", beta_1), _share("beta_2", beta_2)
+        self._log_betas = np.log(np.maximum([[beta_1], [beta_2]], 1e-30))
         super().__init__(learning_rate, updates.adam, *shares, epsilon, **options)
 
     def _correction(self, count: int) -> Any:
-        steps = self.clock.step + 1 + np.arange(count)
+        steps = np.arange(self.clock.step + 1.0, self.clock.step + 1 + count)
         # Past e^-40 a power no longer counts, and letting it underflow is slow.
-        first, second = (
-            1 - np.exp(np.maximum(steps * np.log(max(beta, 1e-30)), -40))
-            for beta in (self.beta_1, self.beta_2)
-        )
-        return np.sqrt(second) / first
+        filled = 1 - np.exp(np.maximum(self._log_betas * steps, -40))
+        return np.sqrt(filled[1]) / filled[0]
 
 
 class AdamW(Adam):

@@ -20,6 +20,7 @@ from schuss.nn.examples import (
     labelled,
     shape_of,
 )
+from schuss.nn.metrics import Outcome
 from schuss.nn.stack import Job
 from schuss.threads import thread_count
 
@@ -33,9 +34,9 @@ MOST_ROWS_AT_ONCE = 512  # when not learning, the size of a batch changes nothin
 class Batches:
     """A place in a source, from which any number of batches can be taken."""
 
-    def __init__(self, source: Source, rng: np.random.Generator) -> None:
+    def __init__(self, source: Source, seed: list[int]) -> None:
         self.size = source.batch_size or 1
-        self.chunks = source.chunks(rng)
+        self.chunks = source.chunks(seed)
         self.rest: Chunk | None = None
         self.is_finished = False
 
@@ -48,8 +49,8 @@ class Batches:
                 return
             order = np.arange(count_rows(chunk.x)) if chunk.order is None else chunk.order
             if len(order) > count * self.size:
-                order, rest = np.split(order, [int(count) * self.size])
-                self.rest = chunk._replace(order=rest)
+                rows = int(count) * self.size
+                order, self.rest = order[:rows], chunk._replace(order=order[rows:])
             steps = -(-len(order) // self.size)
             count -= steps
             if steps:
@@ -78,6 +79,13 @@ class Tally:
         if outputs.size and examples.truth is not None:
             weight = None if examples.weight is None else examples.weight.take(order)
             self.parts.append((examples.truth.take(order, axis=0), outputs, weight))
+
+    def outcome(self, logits: bool) -> Outcome:
+        truth, outputs, weight = (
+            part[0] if part[0] is None or len(part) == 1 else np.concatenate(part)
+            for part in zip(*self.parts, strict=True)
+        )
+        return Outcome(truth, outputs, weight, logits)
 
     @property
     def loss(self) -> float:
@@ -137,11 +145,8 @@ class Passes:
         tally: Tally,
         progress: Callable[[int], None] | None = None,
     ) -> None:
-        examples, optimizer, order = (
-            self.examples(chunk),
-            self.model.compiled_optimizer(),
-            chunk.order,
-        )
+        examples, order = self.examples(chunk), chunk.order
+        optimizer = self.model.compiled_optimizer()
         assert order is not None
         self.stack.columns = self.stack.columns or column_names(chunk.x)
         size = min(batch_size, len(order))
@@ -188,7 +193,7 @@ class Passes:
             raise SchussError(
                 "This Dataset is endless, so give the number of steps to take from it."
             )
-        batches = Batches(source, np.random.default_rng(self.model.seed))
+        batches = Batches(source, [self.model.seed])
         return (chunk for chunk, _ in batches.take(steps or math.inf))
 
     def infer(
@@ -220,12 +225,7 @@ class Passes:
     def logs(self, tally: Tally) -> dict[str, float]:
         logs = {"loss": tally.loss}
         if tally.parts:
-            truth, outputs, weight = (
-                None if part[0] is None else part[0] if len(part) == 1 else np.concatenate(part)
-                for part in zip(*tally.parts, strict=True)
-            )
             is_squashed = self.stack.last_activation in ("sigmoid", "softmax")
-            logits = self.model.compiled_loss().from_logits and not is_squashed
-            for metric in self.model.metrics:
-                logs[metric.name] = metric(truth, outputs, weight, logits=logits)  # type: ignore[arg-type]
+            outcome = tally.outcome(self.model.compiled_loss().from_logits and not is_squashed)
+            logs |= {metric.name: outcome.score(metric) for metric in self.model.metrics}
         return logs

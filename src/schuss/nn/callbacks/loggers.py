@@ -66,25 +66,28 @@ class CSVLogger(Callback):
 
     def on_train_begin(self, logs: Logs) -> None:
         prepare_to_write(self.filename)
-        self._columns: list[str] = []
-        if self.append and self.filename.exists():
-            self._columns, _ = self._read()
+        continues = self.append and self.filename.exists()
+        self._columns, self._rows = self._read() if continues else ([], [])
+        self._is_started = False
 
     def on_epoch_end(self, epoch: int, logs: Logs) -> None:
         row = {"epoch": epoch} | dict(sorted(logs.items()))
-        if new := [name for name in row if name not in self._columns]:
-            earlier = self._read()[1] if self._columns else []
+        new = [name for name in row if name not in self._columns]
+        if new or not self._is_started:
             self._columns += new
             header = {name: name for name in self._columns}
             with storage.atomic_write(self.filename) as temporary:
-                self._write(temporary, "w", [header, *earlier])
+                self._write(temporary, "w", [header, *self._rows])
+            self._is_started = True
+        self._rows.append(row)
         self._write(self.filename, "a", [row])
 
     def _read(self) -> tuple[list[str], list[Logs]]:
-        with self.filename.open(newline="", encoding="utf-8-sig", errors="replace") as file:
+        with self.filename.open(newline="", encoding="utf-8-sig", errors="surrogateescape") as file:
             reader = csv.DictReader(file, delimiter=self.separator)
             columns, rows = list(reader.fieldnames or ()), list(reader)
-        if columns and ("epoch" not in columns or any(None in row for row in rows)):
+        is_table = len(set(columns)) == len(columns) and not any(None in row for row in rows)
+        if (columns or rows) and not ("epoch" in columns and is_table):
             raise SchussError(
                 f"Cannot add to {self.filename}: it is not a training log with the separator "
                 f"{self.separator!r}. Choose another file."
@@ -92,7 +95,7 @@ class CSVLogger(Callback):
         return columns, rows
 
     def _write(self, path: Path, mode: str, rows: list[Logs]) -> None:
-        with path.open(mode, newline="", encoding="utf-8") as file:
+        with path.open(mode, newline="", encoding="utf-8", errors="surrogateescape") as file:
             csv.DictWriter(file, self._columns, delimiter=self.separator).writerows(rows)
 
 

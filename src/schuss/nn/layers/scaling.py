@@ -85,7 +85,7 @@ class Normalization(_OnLastAxis):
         if isinstance(data, Dataset):
             if data.endless:
                 raise SchussError("Normalization.adapt needs a Dataset that ends. Use take().")
-            chunks = data.chunks(np.random.default_rng(0))
+            chunks = data.chunks(seed=0)
             data = np.concatenate([Block(np.asarray(c.x), c.order).gather() for c in chunks])
         given = np.asarray(data)
         rows = given.astype(float).reshape(len(given), -1)
