@@ -1,6 +1,5 @@
 """Seeded properties of the typing: values are generated first, then spelt in many ways."""
 
-import contextlib
 import csv
 import io
 import random
@@ -159,6 +158,8 @@ def test_a_damaged_file_is_read_or_clearly_refused(seed):
             file[place : place + rng.choice([0, 1, 40])] = rng.choice(
                 [b"", b'"', b",", b"\n", b"\xff"]
             )
-        with contextlib.suppress(SchussError):
+        try:
             table = read_typed(bytes(file))
-            assert table.schema.read(bytes(file)).equals(table.frame)
+        except SchussError:
+            continue
+        assert table.schema.read(bytes(file)).equals(table.frame)

@@ -108,8 +108,8 @@ def test_codes_that_differ_in_padding_stay_apart(typed):
 
 def test_levels_are_matched_whatever_their_case(typed):
     schema = saved(typed("colour\nRed\nSky blue\n"))
-    frame = schema.read({"colour": ["RED", "sky  Blue ", "green", "n/a"]})
-    assert frame["colour"].to_list() == ["Red", "Sky blue", "green", None]
+    frame = schema.read({"colour": ["RED", "sky  Blue ", "green", "n/a", "red."]})
+    assert frame["colour"].to_list() == ["Red", "Sky blue", "green", None, "Red"]
 
 
 @pytest.mark.parametrize("word", ["é", "\u0340", "が", "한", "a\u00a0b", "a\u202fb", "a\u3000b"])

@@ -78,5 +78,6 @@ class Levels:
         if _NUMBER.fullmatch(text):  # a code that has been through a spreadsheet or pandas
             whole = text.rstrip("0").removesuffix(".") if "." in text else text
             return [whole] if whole in self.exact else self._by_number.get(Decimal(text), [])
-        level = self._by_fold.get(fold(text))
+        folded = fold(text)
+        level = self._by_fold.get(folded) or self._by_fold.get(folded.removesuffix("."))
         return [] if level is None else [level]
