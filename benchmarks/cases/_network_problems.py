@@ -67,6 +67,7 @@ class Problem:
 
 def keras_style_model(library, problem: Problem, **compile_options):
     """The same lines build the network in Keras and in Schuss."""
+    library.utils.set_random_seed(0)
     layers = [library.Input((problem.widths[0],))]
     layers += [library.layers.Dense(n, problem.activation) for n in problem.widths[1:-1]]
     layers += [library.layers.Dense(problem.widths[-1], problem.last_activation)]

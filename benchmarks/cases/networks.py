@@ -1,11 +1,14 @@
 """`Sequential.fit` beside Keras, PyTorch, JAX and scikit-learn."""
 
+import subprocess
+import sys
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 
 import numpy as np
 
 from benchmarks.cases._network_problems import Problem, keras_style_model, time_epochs
-from benchmarks.harness import Table, ratio, seconds
+from benchmarks.harness import Table, best_time, ratio, seconds
 
 SWEEP_SEED = 0
 SWEEP_SIZE = 10
@@ -50,7 +53,6 @@ def swept_problems(seed=SWEEP_SEED, count=SWEEP_SIZE):
 
 def machine():
     from schuss.engine.peak import measure_peak
-
     from schuss.threads import thread_count
 
     threads = thread_count(None)
@@ -64,20 +66,58 @@ def has_bf16():
     return any(features.get(name) for name in ("avx512bf16", "amx-bf16", "bf16"))
 
 
-def with_schuss(problems, feed="arrays", **options):
+def schuss_epoch(problem, x, y, feed="arrays", threads=None):
+    """A function that trains a new network for one more epoch and gives its loss."""
     from schuss import nn
 
-    def measure(problem):
-        x, y = problem.data()
-        model = keras_style_model(nn, problem, **options)
-        data = {"x": x, "y": y, "batch_size": problem.batch}
-        if feed != "arrays":
-            rows = nn.Dataset.from_tensor_slices((x, y))
-            rows = rows.map(lambda x, y: (x * 1.0, y)) if feed == "mapped" else rows
-            data = {"x": rows.shuffle(10_000).batch(problem.batch).prefetch(1)}
-        return time_epochs(problem, lambda: model.fit(**data, verbose=0).history["loss"][-1])
+    model = keras_style_model(nn, problem, threads=threads)
+    data = {"x": x, "y": y, "batch_size": problem.batch}
+    if feed != "arrays":
+        rows = nn.Dataset.from_tensor_slices((x, y))
+        rows = rows.map(lambda x, y: (x * 1.0, y)) if feed == "mapped" else rows
+        data = {"x": rows.shuffle(10_000).batch(problem.batch).prefetch(1)}
+    return lambda: model.fit(**data, verbose=0).history["loss"][-1]
 
-    return [measure(Problem(**fields)) for fields in problems]
+
+def with_schuss(problems):
+    problems = [Problem(**fields) for fields in problems]
+    return [time_epochs(problem, schuss_epoch(problem, *problem.data())) for problem in problems]
+
+
+@contextmanager
+def busy_programs(count):
+    spin = [sys.executable, "-c", "print(flush=True)\nwhile True: pass"]
+    programs = [subprocess.Popen(spin, stdout=subprocess.PIPE) for _ in range(count)]
+    try:
+        for program in programs:
+            program.stdout.readline()
+        yield
+    finally:
+        for program in programs:
+            program.kill()
+            program.communicate()
+
+
+def with_variations(problem, cores, rounds=5):
+    """Epoch times relative to the plain way. The ways take turns, so that drift hits all alike."""
+    problem = Problem(**problem)
+    ways = {
+        "plain": ({}, 0),
+        "A Dataset that shuffles, batches and prefetches": ({"feed": "dataset"}, 0),
+        "The same with an elementwise `map`": ({"feed": "mapped"}, 0),
+        "One thread": ({"threads": 1}, 0),
+        f"{4 * cores} threads on {cores} cores": ({"threads": 4 * cores}, 0),
+        "Another program busy on every core": ({}, cores),
+    }
+    data = problem.data()
+    epochs = {name: schuss_epoch(problem, *data, **options) for name, (options, _) in ways.items()}
+    times = {name: [] for name in ways}
+    for _ in range(1 + rounds):
+        for name, (_, busy) in ways.items():
+            with busy_programs(busy):
+                times[name].append(best_time(epochs[name], repeats=1, warm_ups=0))
+    plain = np.array(times.pop("plain"))
+    return {name: np.median((each / plain)[1:]) for name, each in times.items()}
 
 
 def peer_jobs(host):
@@ -106,9 +146,9 @@ def time_peers(bench, jobs, problems):
     }
 
 
-def time_schuss(bench, problems, **options):
+def time_schuss(bench, problems):
     fields = [asdict(problem) for problem in problems]
-    return bench.ours(with_schuss, problems=fields, **options).value
+    return bench.ours(with_schuss, problems=fields).value
 
 
 def against_the_fastest(title, note, problems, ours, peers, peak):
@@ -153,20 +193,15 @@ def every_peer(problems, ours, peers):
     return table
 
 
-def variations(bench, problems, ours, host):
-    crowd = 4 * host["threads"]
+def variations(bench, problems, cores):
     table = Table(
         "Networks: other ways to run",
-        ["Time a step, relative to arrays on all cores", *map(str, problems)],
+        ["Time, relative to arrays on all cores", *map(str, problems)],
+        "The median over five epochs, after a first that also computes the `map`.",
     )
-    for name, options in {
-        "A Dataset that shuffles, batches and prefetches": {"feed": "dataset"},
-        "The same with an elementwise `map`": {"feed": "mapped"},
-        "One thread": {"threads": 1},
-        f"{crowd} threads on {host['threads']} cores": {"threads": crowd},
-    }.items():
-        pairs = zip(time_schuss(bench, problems, **options), ours, strict=True)
-        table.add(name, *(f"{a['step'] / b['step']:.2f}" for a, b in pairs))
+    columns = [bench.ours(with_variations, problem=asdict(p), cores=cores).value for p in problems]
+    for name in columns[0]:
+        table.add(name, *(f"{column[name]:.2f}" for column in columns))
     return table
 
 
@@ -182,7 +217,7 @@ def run(bench):
     )
     yield against_the_fastest("Networks", note, problems, ours, peers, host["peak"])
     yield every_peer(problems, ours, peers)
-    yield variations(bench, problems, ours, host)
+    yield variations(bench, problems, host["threads"])
 
     problems = swept_problems()
     jobs = {name: job for name, job in jobs.items() if name not in (KERAS_DEFAULTS, TORCH_COMPILED)}

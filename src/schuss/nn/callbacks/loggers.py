@@ -84,7 +84,7 @@ class CSVLogger(Callback):
 
     def _read(self) -> tuple[list[str], list[Logs]]:
         with self.filename.open(newline="", encoding="utf-8-sig", errors="surrogateescape") as file:
-            reader = csv.DictReader(file, delimiter=self.separator)
+            reader = csv.DictReader(file, delimiter=self.separator, skipinitialspace=True)
             columns, rows = list(reader.fieldnames or ()), list(reader)
         is_table = len(set(columns)) == len(columns) and not any(None in row for row in rows)
         if (columns or rows) and not ("epoch" in columns and is_table):
