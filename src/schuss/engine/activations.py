@@ -107,7 +107,7 @@ ACTIVATIONS = (
     EXPONENTIAL,
 )
 
-# Softmax needs the whole row, so it has operations of its own. Its slope is the Jacobian's diagonal.
+# Softmax needs a whole row, so it has its own operations. Its slope is the Jacobian's diagonal.
 SOFTMAX = Activation(
     "softmax",
     lambda z, _: softmax_share(z, log_sum_exp(z)),

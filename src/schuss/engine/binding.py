@@ -54,6 +54,7 @@ class Binding:
         self.arrays["numbers"] = numbers
         self.fields |= {
             "numbers": numbers.ctypes.data,
+            "numbers_end": np.lib.array_utils.byte_bounds(numbers)[1],
             "numbers_type": SOURCE_TYPES.index(numbers.dtype),
             "row_bytes": numbers.strides[0],
             "column_bytes": numbers.strides[1],

@@ -42,7 +42,9 @@ def kernel(function: Callable[..., Any] | None = None, *, fast_math: bool = Fals
 
 def helper(function: Callable[..., Any]) -> Any:
     """Compile a function on scalars, records and pointers that only compiled code calls."""
-    return numba.njit(function, no_cpython_wrapper=True, no_cfunc_wrapper=True, **BARE)
+    return numba.njit(
+        function, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **BARE
+    )
 
 
 def cache_folder() -> Path:

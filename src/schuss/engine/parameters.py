@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from schuss.engine.records import LINE, PANEL, aligned_zeros, padded
+from schuss.engine.records import LINE, PANEL, Matrix, aligned_zeros, padded
 
 WEIGHTS, GRADIENT, FIRST, SECOND, AVERAGE = range(5)
 # Up to this many outputs, dot products along the inputs beat lines that are mostly padding.
@@ -42,6 +42,11 @@ class Parameter:
     def address(self, slot: int = WEIGHTS) -> int:
         return self.slots[slot].ctypes.data
 
+    @property
+    def matrix(self) -> Matrix:
+        """A vector stands for every row."""
+        return Matrix(self.address(), self.shape[1] if len(self.shape) > 1 else 0)
+
     def pieces(self, stored: np.ndarray) -> list[tuple[Any, np.ndarray]]:
         """Pairs of an index into the array and the view of one slot that holds those entries."""
         return [(..., stored[: self.stored_size()].reshape(self.shape))]
@@ -78,8 +83,10 @@ class Kernel(Parameter):
         return self.shape[1] if self.is_narrow else padded(self.shape[0])
 
     @property
-    def panel(self) -> int:
-        return padded(self.shape[0]) if self.is_narrow else PANEL
+    def matrix(self) -> Matrix:
+        if self.is_narrow:
+            return Matrix(self.address(), padded(self.shape[0]))
+        return Matrix(self.address(), PANEL, PANEL * self.stored_rows)
 
     def stored_size(self) -> int:
         return self.stored_rows * padded(self.shape[0 if self.is_narrow else 1])

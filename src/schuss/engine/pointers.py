@@ -6,6 +6,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
+from schuss.engine.jit import helper
+from schuss.engine.records import PANEL
 from schuss.engine.tracing import call
 
 
@@ -43,7 +45,7 @@ def at(typing: Any, pointer: Any, offset: Any) -> Any:
 
 @intrinsic
 def row(typing: Any, matrix: Any, index: Any) -> Any:
-    """A pointer to one row of a `MATRIX` record."""
+    """A pointer to the start of one row of a `MATRIX` record."""
     result = types.CPointer(types.float32)
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> Any:
@@ -55,10 +57,23 @@ def row(typing: Any, matrix: Any, index: Any) -> Any:
     return result(matrix, types.int64), generate
 
 
-def emit_prefetch(builder: ir.IRBuilder, pointer: ir.Value, locality: int = 3) -> None:
-    word = ir.IntType(32)
-    address = builder.bitcast(pointer, ir.IntType(8).as_pointer())
-    call(builder, "llvm.prefetch.p0", ir.VoidType(), address, word(0), word(locality), word(1))
+@helper
+def cell(matrix: Any, i: int, j: int) -> Any:
+    """A pointer to one entry of a `MATRIX` record. The rest of its panel's row follows it."""
+    return at(row(matrix, i), j // PANEL * matrix.panel + j % PANEL)
+
+
+@helper
+def panels(part: Any) -> range:
+    """The first column of each panel that a `PART` record reaches into."""
+    return range(part.left - part.left % PANEL, part.right, PANEL)
+
+
+@helper
+def span(part: Any, panel: int) -> tuple[int, int]:
+    """The first of the part's columns in that panel, and how many it has."""
+    left = max(part.left, panel)
+    return left, min(part.right, panel + PANEL) - left
 
 
 @intrinsic
@@ -66,6 +81,8 @@ def prefetch(typing: Any, pointer: Any) -> Any:
     """Start loading a cache line. Any address is safe."""
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
-        emit_prefetch(builder, arguments[0])
+        address = builder.bitcast(arguments[0], ir.IntType(8).as_pointer())
+        to_read_soon = map(ir.IntType(32), (0, 3, 1))
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), address, *to_read_soon)
 
     return types.void(pointer), generate

@@ -10,10 +10,12 @@ import numpy as np
 
 from schuss.engine import team, updates
 from schuss.engine.binding import Binding
-from schuss.engine.graph import Graph, Node
+from schuss.engine.buffers import Node
+from schuss.engine.fusion import single_row_steps
+from schuss.engine.graph import Graph
 from schuss.engine.records import PANEL, PART, ROW_CHUNK, RUN, aligned_zeros, padded
 from schuss.engine.settings import Clock, Feed, Objective, Optimiser
-from schuss.engine.tasks import chain, lay_out, side_by_side
+from schuss.engine.tasks import chain, cycles_of, lay_out, side_by_side
 
 # A larger batch goes through in slices, which bounds memory and keeps activations in cache.
 SLICE = 512
@@ -51,28 +53,31 @@ class Program:
         passes = graph.forward
         if objective is not None:
             graph.loss(scores, objective)
-            passes = graph.measurements(of_gradients=False) + graph.forward + graph.backward[::-1]
-        each_slice = chain(passes, rows, threads) + side_by_side(graph.gradients)
-        each_step = side_by_side(graph.measurements(of_gradients=True)) + side_by_side(
-            graph.updates()
+            passes = graph.tensors.penalty_tasks() + graph.forward + graph.backward[::-1]
+        each_slice = chain(passes, rows, threads, graph.memory) + side_by_side(graph.gradients)
+        each_step = side_by_side(graph.tensors.norm_tasks()) + side_by_side(
+            graph.tensors.update_tasks()
         )
-        self.tasks, self.stages = lay_out(each_slice + each_step, threads)
-        self.threads = int(self.stages["parts"].max())
-        self.cycles_per_row = (
-            sum(task.cycles for stage in each_slice for task in stage.tasks) / rows
-        )
+        fused = single_row_steps(graph) if batch_size == 1 else None
+        if fused is not None:
+            each_slice, each_step = [[fused]], []
+        self.tasks, self.stages = lay_out(each_slice + each_step, threads, graph.memory)
+        self.threads = len(self.tasks)
+        self.cycles_per_row = sum(map(cycles_of, each_slice)) / rows
         self.rows_per_second = CYCLES_PER_SECOND / self.cycles_per_row / 4
         self.record = aligned_zeros(1, dtype=RUN)
+        self.state, self.address = self.record[0], self.record.ctypes.data
+        self.empty_mailboxes = self.graph.memory.scratch(2 * self.threads * team.MAILBOX)
         self.assign(
-            tasks=self.tasks.ctypes.data,
             stages=self.stages.ctypes.data,
             parts=self.make_parts(),
             step_stages=len(each_slice),
             all_stages=len(self.stages),
             batch_size=batch_size,
             slice_size=rows,
-            row_losses=graph.allocate(1, 2 * rows)[0],
+            row_losses=graph.memory.scratch(2 * rows),
             accumulates=accumulates,
+            is_fused=fused is not None,
             rule=updates.RULES.index(settings.rule),
             share_1=settings.share_1,
             share_2=settings.share_2,
@@ -83,22 +88,22 @@ class Program:
         )
 
     def assign(self, **fields: float) -> None:
-        record = self.record[0]
         for name, value in fields.items():
-            record[name] = value
+            self.state[name] = value
 
     def make_parts(self) -> int:
         graph = self.graph
-        blocks = max(graph.widest, graph.rows) // PANEL + 1
+        blocks = max(graph.memory.widest, graph.rows) // PANEL + 1
         floats = {
             "block": PANEL * PANEL,
             "masks": 2 * blocks * ROW_CHUNK,
             "sparse": 2 * blocks,
-            "temporary": padded(graph.widest),
+            "temporary": padded(graph.memory.widest),
         }
         self.parts = aligned_zeros(self.threads, dtype=PART)
         for name, size in floats.items():
-            self.parts[name] = [graph.allocate(1, size)[0] for _ in self.parts]
+            self.parts[name] = [graph.memory.scratch(size) for _ in self.parts]
+        self.parts["tasks"] = [each.ctypes.data for each in self.tasks]
         return self.parts.ctypes.data
 
     def bind(self, feed: Feed) -> Binding:
@@ -143,50 +148,44 @@ class Program:
             rate_total=clock.rate_total,
             settled_total=clock.rate_total,
         )
-        record = self.record[0]
+        state = self.state
         try:
-            self.advance(total, progress)
+            if self.threads > 1 and total * self.cycles_per_row > CYCLES_TO_START_THREADS:
+                with self.helpers() as mailboxes:
+                    self.advance(total, mailboxes, progress)
+            else:
+                self.advance(total, self.empty_mailboxes, progress)
         finally:
-            clock.step, clock.rate_total = int(record["step"]), float(record["rate_total"])
-            if self.record["accumulates"] and (
-                record["position"] < total or record["bad_row"] >= 0
-            ):
-                self.graph.forget_gradients()
-        if record["bad_row"] >= 0:
-            raise data.bad_input(int(record["bad_row"]))
+            clock.step, clock.rate_total = int(state["step"]), float(state["rate_total"])
+            if state["position"] < total or state["bad_row"] >= 0:
+                self.graph.tensors.forget_gradients()
+        if state["bad_row"] >= 0:
+            raise data.bad_input(int(state["bad_row"]))
         return losses, outputs
 
-    def advance(self, total: int, progress: Callable[[int], None] | None) -> None:
-        record, address, position = self.record[0], self.record.ctypes.data, 0
-        is_long = total * self.cycles_per_row > CYCLES_TO_START_THREADS
-        with self.helpers(self.threads - 1 if is_long else 0) as mailboxes:
-            while position < total and record["bad_row"] < 0:
-                stop = position + 1 + int(self.rows_per_second * SECONDS_PER_CALL)
-                started = time.perf_counter()
-                team.lead(address, mailboxes, min(stop, total))
-                seconds = max(time.perf_counter() - started, 1e-6)
-                self.rows_per_second = (int(record["position"]) - position) / seconds
-                position = int(record["position"])
-                if progress is not None:
-                    progress(
-                        position // self.batch_size
-                        if position < total
-                        else -(-total // self.batch_size)
-                    )
+    def advance(self, total: int, mailboxes: int, progress: Callable[[int], None] | None) -> None:
+        position, size = 0, self.batch_size
+        while position < total and self.state["bad_row"] < 0:
+            stop = position + 1 + int(self.rows_per_second * SECONDS_PER_CALL)
+            started = time.perf_counter()
+            team.lead(self.address, mailboxes, min(stop, total))
+            seconds = max(time.perf_counter() - started, 1e-6)
+            before, position = position, int(self.state["position"])
+            self.rows_per_second = (position - before) / seconds
+            if progress is not None:
+                progress(position // size if position < total else -(-total // size))
 
     @contextmanager
-    def helpers(self, count: int) -> Iterator[int]:
+    def helpers(self) -> Iterator[int]:
         """Threads live for one run, so none is left over to trouble a fork or an exit."""
         mailboxes = np.zeros((self.threads, team.MAILBOX), np.int64)
-        address = self.record.ctypes.data
 
         def assist(index: int) -> None:
-            team.assist(address, mailboxes.ctypes.data, index)
+            team.assist(self.address, mailboxes.ctypes.data, index)
 
-        if count and not team.assist.signatures:
-            team.assist.compile("(int64, int64, int64)")
+        team.assist.compile(team.SIGNATURE)
         try:
-            for index in range(1, count + 1):
+            for index in range(1, self.threads):
                 threading.Thread(target=assist, args=(index,), daemon=True).start()
             yield mailboxes.ctypes.data
         finally:

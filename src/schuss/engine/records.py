@@ -1,6 +1,7 @@
 """The records through which Python describes a network to compiled code."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +11,7 @@ ROW_CHUNK = 128  # rows that pass through one block of weights before the next i
 CURVES = 3  # outputs of a piecewise-linear map
 
 # How threads divide a task.
-ROWS, COLUMNS, WHOLE = range(3)
+ROWS, COLUMNS, ONE_PART, EVERY_PART = range(4)
 # The types in which rows of numbers are read in place.
 SOURCE_TYPES = (np.dtype(np.float32), np.dtype(np.float64), np.dtype(np.uint8))
 
@@ -20,8 +21,9 @@ def record(integers: str = "", reals: str = "", **nested: np.dtype) -> np.dtype:
     return np.dtype([*fields, *nested.items()], align=True)
 
 
-# Rows of floats, `stride` apart.
-MATRIX = record("address stride")
+# Rows of floats, `stride` apart. Each PANEL columns start `panel` floats after the last, so a
+# matrix whose `panel` is PANEL has its rows in one piece.
+MATRIX = record("address stride panel")
 
 # One trainable parameter: the addresses of its five slots, and how it is regularised. `squares` is
 # the address of the squared norm that clips its gradient, or 0. A `direct` table takes plain
@@ -32,7 +34,7 @@ TENSOR = record("weights gradient first second average squares direct", "l1 l2 d
 # x is the input and y the output; dx and dy are their gradients; w is weights or a constant row.
 # Each operation says what it makes of the other fields.
 TASK = record(
-    "operation split grain owner rows width depth panel choice first salt threshold",
+    "operation split grain owner rows width depth choice first salt threshold",
     "parameter scale",
     **dict.fromkeys(["x", "y", "dx", "dy", "w", "extra"], MATRIX),
     tensor=TENSOR,
@@ -42,14 +44,16 @@ TASK = record(
 STAGE = record("first last parts")
 
 # The region that one thread is working on, and its scratch memory.
-PART = record("top bottom left right block masks sparse temporary", padding=np.dtype((np.int64, 8)))
+PART = record(
+    "tasks top bottom left right block masks sparse temporary", padding=np.dtype((np.int64, 8))
+)
 
 # Everything that all tasks share.
 RUN = record(
     # The plan. Stages before `step_stages` run for each slice of a batch; the rest end the step.
-    "tasks stages parts step_stages all_stages batch_size slice_size row_losses accumulates "
+    "stages parts step_stages all_stages batch_size slice_size row_losses accumulates is_fused "
     # The data: `order` lists `total` row numbers, and strides are in bytes.
-    "order total numbers numbers_type row_bytes column_bytes codes code_columns "
+    "order total numbers numbers_end numbers_type row_bytes column_bytes codes code_columns "
     "starts columns values targets target_columns weights outputs losses schedule "
     # The optimiser.
     "rule seed "
@@ -58,6 +62,14 @@ RUN = record(
     "share_1 share_2 epsilon clip_value clip_norm shrinkage "
     "rate corrected_rate average_share rate_total settled_total arrears penalty",
 )
+
+
+class Matrix(NamedTuple):
+    """The value of a MATRIX record."""
+
+    address: int
+    stride: int
+    panel: int = PANEL
 
 
 def padded(count: int) -> int:

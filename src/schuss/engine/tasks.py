@@ -1,13 +1,25 @@
 """Tasks, and their grouping into stages that threads can share without waiting for each other."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
 import numpy as np
 
+from schuss.engine.buffers import Memory
 from schuss.engine.operations import Operation
-from schuss.engine.records import COLUMNS, LINE, PANEL, ROWS, STAGE, TASK, WHOLE
+from schuss.engine.records import (
+    COLUMNS,
+    EVERY_PART,
+    LINE,
+    MATRIX,
+    ONE_PART,
+    PANEL,
+    ROW_CHUNK,
+    ROWS,
+    STAGE,
+    TASK,
+)
 
 # Below this many cycles, a part costs more to hand to another core than to do.
 CYCLES_PER_PART = 12_000
@@ -30,16 +42,28 @@ class Task:
     reach: Reach
     cycles: float  # a rough cost, for a full slice of rows
     fields: dict[str, Any]
+    split: int | None = None
+
+    @property
+    def results(self) -> list[int]:
+        """Addresses in the buffers that a task of a forward or backward pass writes."""
+        fields = self.fields
+        names = ["dx"] if "dx" in fields and "dy" in fields else ["y", "dx", "dy"]
+        written = [fields[name] for name in names if fields.get(name)]
+        if self.reach == Reach.ROW and "extra" in fields and fields["extra"].stride:
+            written.append(fields["extra"])
+        return [matrix.address for matrix in written]
 
 
-@dataclass
-class Stage:
-    split: int
-    tasks: list[Task] = field(default_factory=list)
+Stage = list[Task]
 
-    def parts(self, threads: int) -> int:
-        cycles = sum(task.cycles for task in self.tasks)
-        return int(max(1, min(threads, cycles // CYCLES_PER_PART)))
+
+def cycles_of(stage: Stage) -> float:
+    return sum(task.cycles for task in stage)
+
+
+def parts_of(stage: Stage, threads: int) -> int:
+    return int(max(1, min(threads, cycles_of(stage) // CYCLES_PER_PART)))
 
 
 def column_grain(width: int, parts: int) -> int:
@@ -51,67 +75,113 @@ def column_grain(width: int, parts: int) -> int:
 def prefers_columns(task: Task, rows: int, threads: int) -> bool:
     """Dividing by rows sends weights between cores, and dividing by columns sends activations."""
     width = task.fields["width"]
-    return (
-        task.cycles >= 2 * CYCLES_PER_PART and width >= 2 * LINE and rows * MODE < width * threads
-    )
+    is_large = task.cycles >= 2 * CYCLES_PER_PART and width >= 2 * LINE
+    return threads > 1 and is_large and rows * 2 <= width * threads and rows < ROW_CHUNK * threads
 
 
-MODE = float(__import__("os").environ.get("MODE", 4))
-
-
-def chain(tasks: list[Task], rows: int, threads: int) -> list[Stage]:
-    """Group tasks that each feed the next. A stage goes on while no part needs another's results."""
+def chain(tasks: list[Task], rows: int, threads: int, memory: Memory) -> list[Stage]:
+    """Group tasks that each feed the next. A stage lasts until a part needs another's results."""
     stages: list[Stage] = []
     for task in tasks:
-        last = stages[-1] if stages else None
+        last = stages[-1][-1] if stages else None
         follows_columns = (
             last is not None
             and last.split == COLUMNS
             and task.reach in (Reach.POINT, Reach.COLUMN)
-            and last.tasks[-1].fields["width"] == task.fields["width"]
+            and last.fields["width"] == task.fields["width"]
         )
-        if (
-            follows_columns
-            or task.reach == Reach.COLUMN
-            or (task.reach == Reach.PRODUCT and prefers_columns(task, rows, threads))
-        ):
-            split = COLUMNS
+        is_wide_product = task.reach == Reach.PRODUCT and prefers_columns(task, rows, threads)
+        if follows_columns or is_wide_product or task.reach == Reach.COLUMN:
+            task.split = COLUMNS
         else:
-            split = WHOLE if task.reach == Reach.SERIAL else ROWS
-        if last is None or last.split != split or (split == COLUMNS and not follows_columns):
-            stages.append(Stage(split))
-        stages[-1].tasks.append(task)
-    return stages
+            task.split = ONE_PART if task.reach == Reach.SERIAL else ROWS
+        if (
+            last is None
+            or last.split != task.split
+            or (task.split == COLUMNS and not follows_columns)
+        ):
+            stages.append([])
+        stages[-1].append(task)
+    return repeat_cheap_stages(stages, threads, memory)
+
+
+def repeat_cheap_stages(stages: list[Stage], threads: int, memory: Memory) -> list[Stage]:
+    """When every part needs all the rows of a cheap stage, each computes a copy of its own.
+
+    That is quicker than waiting for them and fetching them from another core.
+    """
+
+    def buffers(tasks: list[Task]) -> set[range]:
+        return {memory.buffer_at(address) for task in tasks for address in task.results}
+
+    merged: list[Stage] = []
+    for stage in stages:
+        cheap, parts = merged[-1] if merged else [], parts_of(stage, threads)
+        if (
+            cheap
+            and (cheap[0].split, stage[0].split, stage[0].reach) == (ROWS, COLUMNS, Reach.PRODUCT)
+            and parts > 1
+            and 2 * parts * cycles_of(cheap) < cycles_of(stage)
+            and buffers(cheap).isdisjoint(
+                buffers([task for each in stages if each is not cheap for task in each])
+            )
+        ):
+            for task in cheap:
+                # What goes to the caller is written once.
+                task.split = EVERY_PART if task.results else ONE_PART
+            merged[-1] = cheap + stage
+        else:
+            merged.append(stage)
+    return merged
 
 
 def side_by_side(tasks: list[Task]) -> list[Stage]:
     """One stage for tasks that are independent, each of which is divided in its own way."""
-    return [Stage(-1, tasks)] if tasks else []
+    return [tasks] if tasks else []
 
 
 def own_split(task: Task, parts: int) -> int:
     if task.reach == Reach.SERIAL:
-        return WHOLE
+        return ONE_PART
     rows, width = task.fields.get("rows", 0), task.fields["width"]
     if task.reach == Reach.GRADIENT and rows > width and column_grain(width, parts) != PANEL:
         return ROWS
     return COLUMNS
 
 
-def lay_out(stages: list[Stage], threads: int) -> tuple[np.ndarray, np.ndarray]:
-    """The arrays of `TASK` and `STAGE` records."""
-    records = np.zeros(sum(len(stage.tasks) for stage in stages), TASK)
-    table = np.zeros(len(stages), STAGE)
-    number = 0
-    for position, stage in enumerate(stages):
-        parts = stage.parts(threads)
-        table[position] = (number, number + len(stage.tasks), parts)
-        for task in stage.tasks:
-            split = own_split(task, parts) if stage.split < 0 else stage.split
-            row_grain = LINE if "rows" in task.fields else 2
-            grain = row_grain if split == ROWS else column_grain(task.fields["width"], parts)
-            placed = {"operation": task.operation.address, "split": split, "grain": grain}
-            for name, value in ({"owner": number} | placed | task.fields).items():
-                records[name][number] = value
-            number += 1
+def lay_out(stages: list[Stage], threads: int, memory: Memory) -> tuple[np.ndarray, np.ndarray]:
+    """The TASK records of each part, and the STAGE records."""
+    parts = [parts_of(stage, threads) for stage in stages]
+    ends = np.cumsum([len(stage) for stage in stages]).tolist()
+    table = np.array(list(zip([0, *ends], ends, parts, strict=False)), STAGE)
+    records = np.zeros((max(parts), ends[-1]), TASK)
+    private: dict[range, int] = {}
+    placed = ((task, count) for stage, count in zip(stages, parts, strict=True) for task in stage)
+    for number, (task, count) in enumerate(placed):
+        split = own_split(task, count) if task.split is None else task.split
+        row_grain = LINE if "rows" in task.fields else 2
+        grain = row_grain if split == ROWS else column_grain(task.fields["width"], count)
+        common = {
+            "operation": task.operation.address,
+            "split": split,
+            "grain": grain,
+            "owner": number,
+        }
+        for name, value in (common | task.fields).items():
+            records[name][:, number] = tuple(value) if isinstance(value, tuple) else value
+        if split == EVERY_PART:
+            private |= dict.fromkeys(map(memory.buffer_at, task.results), count)
+    for buffer, count in private.items():
+        for part in range(1, count):
+            move(records[part], buffer, memory.scratch(len(buffer) // 4))
     return records, table
+
+
+def move(records: np.ndarray, buffer: range, address: int) -> None:
+    """Point the tasks at another copy of a buffer."""
+    for name in TASK.names or ():
+        if TASK[name] == MATRIX:
+            addresses = records[name]["address"]
+            addresses[(addresses >= buffer.start) & (addresses < buffer.stop)] += (
+                address - buffer.start
+            )

@@ -14,12 +14,14 @@ from numba.extending import intrinsic
 
 from schuss.engine import host
 from schuss.engine.jit import helper, kernel
+from schuss.engine.operations.learning import begin_step
 from schuss.engine.pointers import at, doubles, int64s
-from schuss.engine.records import COLUMNS, PART, ROWS, RUN, STAGE, TASK
+from schuss.engine.records import COLUMNS, ONE_PART, PART, ROWS, RUN, STAGE, TASK
 
 # A mailbox holds one of these, or a stage's number plus one. Each has two cache lines to itself.
 EMPTY, TAKEN, CLOSED = 0, -1, -2
 MAILBOX = 16
+SIGNATURE = (types.int64,) * 3
 SPINS = 200
 # Direct tables catch up when the shrinkage that they owe reaches this much.
 MOST_ARREARS = 0.01
@@ -103,14 +105,14 @@ def share(total: int, grain: int, index: int, parts: int) -> tuple[int, int]:
 def run_part(run: Any, stage: Any, index: int) -> None:
     part = part_at(run.parts, index)
     for number in range(stage.first, stage.last):
-        task = task_at(run.tasks, number)
+        task = task_at(part.tasks, number)
         top, bottom, left, right = 0, task.rows or run.rows, 0, task.width
         if stage.parts > 1:
             if task.split == ROWS:
                 top, bottom = share(bottom, task.grain, index, stage.parts)
             elif task.split == COLUMNS:
                 left, right = share(right, task.grain, index, stage.parts)
-            elif task.owner % stage.parts != index:
+            elif task.split == ONE_PART and task.owner % stage.parts != index:
                 continue
         if top < bottom and left < right:
             part.top, part.bottom, part.left, part.right = top, bottom, left, right
@@ -155,6 +157,9 @@ def lead(run_address: int, mailboxes: int, stop: int) -> None:
     caller_mode = host.float_mode()
     host.set_float_mode(caller_mode | host.FLUSH_DENORMALS)
     run = run_at(run_address, 0)
+    if run.is_fused:  # Its one task takes the steps itself.
+        run.rows, run.chosen = stop - run.position, run.order + 8 * run.position
+        run_stages(run, 0, 1, int64s(mailboxes))
     batch = run.position // run.batch_size
     while run.position < stop and run.bad_row < 0:
         batch_start = batch * run.batch_size
@@ -163,9 +168,7 @@ def lead(run_address: int, mailboxes: int, stop: int) -> None:
         run.rows = min(run.slice_size, run.batch_rows - run.batch_offset)
         run.chosen = run.order + 8 * run.position
         if run.schedule and run.batch_offset == 0:
-            planned = at(doubles(run.schedule), 3 * batch)
-            run.rate, run.corrected_rate, run.average_share = planned[0], planned[1], planned[2]
-            run.rate_total += run.rate
+            begin_step(run, batch)
         run.penalty = 0
         run_stages(run, 0, run.step_stages, int64s(mailboxes))
         if run.losses:

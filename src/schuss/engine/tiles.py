@@ -110,6 +110,30 @@ def sparse_row(most_lines: int) -> Any:
     return tile
 
 
+@intrinsic
+def add_column_products(typing, total, rows, a, a_row, b, b_row):  # type: ignore[no-untyped-def]
+    """Add to one line the sums, down the rows, of a times b."""
+
+    def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
+        total, rows, a, a_row, b, b_row = arguments
+        sums = cgutils.alloca_once_value(builder, constant(FLOATS, 0))
+        with cgutils.for_range(builder, rows) as loop:
+            x, y = (
+                load(builder, p, builder.mul(loop.index, n), FLOATS)
+                for p, n in ((a, a_row), (b, b_row))
+            )
+            builder.store(call_overloaded(builder, "fmuladd", x, y, builder.load(sums)), sums)
+        store(
+            builder,
+            builder.fadd(load(builder, total, INDEX(0), FLOATS), builder.load(sums)),
+            total,
+            INDEX(0),
+        )
+
+    n = types.int64
+    return types.void(total, n, a, n, b, n), generate
+
+
 def is_nonzero(builder: ir.IRBuilder, values: ir.Value) -> ir.Value:
     return builder.fcmp_unordered("!=", values, constant(values.type, 0))
 

@@ -7,7 +7,8 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse
 
-from schuss.engine.graph import Graph, Node
+from schuss.engine.buffers import Node
+from schuss.engine.graph import Graph
 from schuss.engine.parameters import AVERAGE, SECOND, WEIGHTS, Kernel, Parameter
 from schuss.engine.program import Program
 from schuss.engine.settings import Clock, Feed, Objective, Optimiser
@@ -68,21 +69,16 @@ class Descent:
         )
 
     def _build(self, graph: Graph) -> Node:
+        bias = self.bias if self.recipe.intercept else None
         if isinstance(self.coef, Kernel):
-            scores = graph.product(
-                graph.read_numbers(graph.node(self.recipe.columns, False)), self.coef
-            )
-        else:
-            scores = graph.node(self.recipe.outputs, True)
-            graph.bag(scores, 0, self.coef)
-        return (
-            graph.activate(scores, bias=self.bias, overwrite=True)
-            if self.recipe.intercept
-            else scores
-        )
+            rows = graph.read_numbers(graph.input_node(self.recipe.columns))
+            return graph.dense(rows, self.coef, bias)
+        scores = graph.bag(graph.input_node(self.recipe.outputs, True), 0, self.coef)
+        return graph.scale_and_shift(scores, None, bias)
 
     def feed(self, design: Design, targets: np.ndarray, weights: np.ndarray | None) -> None:
         self._order = design.order
+        self._held: Progress | None = None  # what the program's buffers hold
         feed = Feed(numbers=design.dense, targets=targets.T, weights=weights)
         if design.sparse is not None:
             sparse = design.sparse
@@ -109,9 +105,11 @@ class Descent:
 
         Steps are numbered from 1. `average_from` is the first to be averaged, or 0 for none.
         """
-        for slot, values in zip(_SLOTS, start.slots, strict=True):
-            self.coef.write(values[self._order], slot)
-            self.bias.write(values[-1], slot)
+        if start is not self._held:
+            for slot, values in zip(_SLOTS, start.slots, strict=True):
+                self.coef.write(values[self._order], slot)
+                self.bias.write(values[-1], slot)
+        self._held = None
         clock, size, total = replace(start.clock), self.recipe.batch_size, 0.0
         stride = size * (1 if on_step else _STEPS_PER_RUN)
         for first in range(0, len(rows), stride):
@@ -128,7 +126,8 @@ class Descent:
                 )
             if on_step:
                 on_step(float(losses[0]), self._progress(clock))
-        return total / len(rows), self._progress(clock)
+        self._held = self._progress(clock)
+        return total / len(rows), self._held
 
     def _progress(self, clock: Clock) -> Progress:
         slots = np.empty((len(_SLOTS), self.recipe.columns + 1, self.recipe.outputs), np.float32)

@@ -16,7 +16,8 @@ from schuss.nn.layers.lookups import Reader
 from schuss.nn.layers.shapes import ShapeOnly
 
 if TYPE_CHECKING:
-    from schuss.engine.graph import Graph, Node
+    from schuss.engine.buffers import Node
+    from schuss.engine.graph import Graph
     from schuss.engine.program import Program
 
 MOST_IDLE_PROGRAMS = 12
@@ -109,7 +110,7 @@ class Stack:
         if reader is not None:
             x, layers = reader.read(graph), layers[1:]
         else:
-            x = graph.node(math.prod(self.input_shape or ()), False)
+            x = graph.input_node(math.prod(self.input_shape or ()))
             x = graph.read_sparse(x) if job.sparse_input else graph.read_numbers(x)
         last = layers.pop() if job.raw_scores else None
         for layer in layers:

@@ -7,6 +7,7 @@ each again inside every caller, and a process would have to load those that it d
 import logging
 import threading
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numba
@@ -47,10 +48,15 @@ class Operation:
         return self.compiled.address
 
 
+@cache
 def compile_everything() -> None:
     """All at once, so that no later network has to wait."""
     logging.getLogger("schuss").warning(
-        "Compiling the engine for this CPU. This takes about 15 seconds, once."
+        "Compiling the engine for this CPU. This takes about 10 seconds, once."
     )
+    from schuss.engine import team  # which imports operations
+
     for operation in Operation.everything:
         operation.load()
+    for kernel in (team.lead, team.assist):
+        kernel.compile(team.SIGNATURE)

@@ -16,12 +16,12 @@ nan_unless_finite = fold(lambda x: x * 0)
 
 
 @helper
-def copy_row(y: Any, source: Any, step: int, width: int) -> None:
-    in_lines = width // LINE * LINE if step == 1 else 0
-    vectors.copy(in_lines, y, source)
-    vectors.copy(width - in_lines, at(y, in_lines), 0)
-    for j in range(in_lines, width):
-        y[j] = source[j * step]
+def copy_row(y: Any, source: Any, step: int, width: int, can_overrun: bool) -> None:
+    if step == 1 and can_overrun:
+        vectors.copy(width, y, source)
+    else:
+        for j in range(width):
+            y[j] = source[j * step]
 
 
 @helper
@@ -32,24 +32,33 @@ def request_row(run: Any, i: int) -> int:
     return upcoming
 
 
+@helper
+def read_row(run: Any, i: int, y: Any, width: int) -> None:
+    step = run.column_bytes
+    upcoming = uint8s(run.numbers + request_row(run, i) * run.row_bytes)
+    for offset in range(0, min(width * step + 63, MOST_BYTES_AHEAD if step <= 8 else 0), 64):
+        prefetch(at(upcoming, offset))
+    address = run.numbers + int64s(run.chosen)[i] * run.row_bytes
+    can_overrun = address + (width + LINE) * step <= run.numbers_end
+    if run.numbers_type == 0:
+        copy_row(y, floats(address), step >> 2, width, can_overrun)
+    elif run.numbers_type == 1:
+        copy_row(y, doubles(address), step >> 3, width, can_overrun)
+    else:
+        copy_row(y, uint8s(address), step, width, can_overrun)
+
+
 @Operation
 def gather(task: Any, run: Any, part: Any) -> None:
     """y = the rows' numbers as float32. A value that is not finite stops the run."""
-    width, step = task.width, run.column_bytes
+    width = task.width
     for i in range(part.top, part.bottom):
-        upcoming = uint8s(run.numbers + request_row(run, i) * run.row_bytes)
-        for offset in range(0, min(width * step + 63, MOST_BYTES_AHEAD if step <= 8 else 0), 64):
-            prefetch(at(upcoming, offset))
-        chosen, y = int64s(run.chosen)[i], row(task.y, i)
-        address = run.numbers + chosen * run.row_bytes
-        if run.numbers_type == 0:
-            copy_row(y, floats(address), step >> 2, width)
-        elif run.numbers_type == 1:
-            copy_row(y, doubles(address), step >> 3, width)
-        else:
-            copy_row(y, uint8s(address), step, width)
-        if nan_unless_finite(width, y) != 0:
-            run.bad_row = chosen
+        read_row(run, i, row(task.y, i), width)
+    if nan_unless_finite((part.bottom - part.top) * task.y.stride, row(task.y, part.top)) != 0:
+        for i in range(part.top, part.bottom):
+            if nan_unless_finite(width, row(task.y, i)) != 0:
+                run.bad_row = int64s(run.chosen)[i]
+                return
 
 
 @Operation

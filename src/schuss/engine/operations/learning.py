@@ -7,7 +7,9 @@ from schuss.engine import updates, vectors
 from schuss.engine.jit import helper
 from schuss.engine.losses import within
 from schuss.engine.operations import Operation
-from schuss.engine.pointers import at, doubles, floats, row
+from schuss.engine.pointers import at, cell, doubles, floats, panels, span
+from schuss.engine.records import LINE
+from schuss.engine.tiles import add_column_products
 from schuss.engine.tracing import Formula
 from schuss.engine.vectors import fold, sweep
 
@@ -32,6 +34,13 @@ SUMMED_AT_ONCE = 4096  # Longer sums continue in float64.
 
 
 @helper
+def begin_step(run: Any, batch: int) -> None:
+    planned = at(doubles(run.schedule), 3 * batch)
+    run.rate, run.corrected_rate, run.average_share = planned[0], planned[1], planned[2]
+    run.rate_total += run.rate
+
+
+@helper
 def apply_gradient(tensor: Any, run: Any, offset: int, size: int, g: Any) -> None:
     w = at(floats(tensor.weights), offset)
     first, second = at(floats(tensor.first), offset), at(floats(tensor.second), offset)
@@ -44,6 +53,12 @@ def apply_gradient(tensor: Any, run: Any, offset: int, size: int, g: Any) -> Non
         run.rule, size, w, first, second,
         w, g, first, second, run.corrected_rate, run.share_1, run.share_2, run.epsilon, decay,
     )  # fmt: skip
+    finish_update(tensor, run, offset, size)
+
+
+@helper
+def finish_update(tensor: Any, run: Any, offset: int, size: int) -> None:
+    w, second = at(floats(tensor.weights), offset), at(floats(tensor.second), offset)
     if tensor.lasso:
         truncate(size, w, second, w, second, tensor.lasso * run.rate_total)
     if run.average_share:
@@ -76,13 +91,15 @@ def update(task: Any, run: Any, part: Any) -> None:
 @Operation
 def sum_columns(task: Any, run: Any, part: Any) -> None:
     """The gradient of a bias (x is all ones) or of a scale: the column sums of x dy."""
-    count, sums = part.right - part.left, floats(part.temporary)
-    vectors.copy(count, sums, 0)
-    for i in range(run.rows):
-        x, dy = at(row(task.x, i), part.left), at(row(task.dy, i), part.left)
-        vectors.add_product(count, sums, sums, x, dy)
-    gradient = at(floats(task.tensor.gradient), part.left)
-    vectors.add(count, gradient, gradient, sums)
+    for panel in panels(part):
+        left, count = span(part, panel)
+        for j in range(left, left + count, LINE):
+            gradient, x, dy = (
+                at(floats(task.tensor.gradient), j),
+                cell(task.x, 0, j),
+                cell(task.dy, 0, j),
+            )
+            add_column_products(gradient, run.rows, x, task.x.stride, dy, task.dy.stride)
 
 
 @Operation

@@ -10,7 +10,7 @@ import numpy as np
 
 from schuss.engine import updates, vectors
 from schuss.engine.operations import Operation
-from schuss.engine.pointers import at, floats, row
+from schuss.engine.pointers import cell, floats, panels, row, span
 from schuss.engine.vectors import fold, sweep
 
 squared_deviations = fold(lambda x, mean: np.square(x - mean))
@@ -52,39 +52,43 @@ def standardise_columns(task: Any, run: Any, part: Any) -> None:
     If `choice`, the batch's own statistics are used, and the moving ones go `scale` of the way
     towards them.
     """
-    n, left, share = part.right - part.left, part.left, 1 / run.rows
-    mean, variance = at(row(task.w, 0), left), at(row(task.w, 1), left)
-    if task.choice:
-        moving_mean, moving_variance = mean, variance
-        mean, variance = floats(part.temporary), at(row(task.extra, 0), left)
-        vectors.copy(n, mean, 0)
-        vectors.copy(n, variance, 0)
+    share = 1 / run.rows
+    for panel in panels(part):
+        left, n = span(part, panel)
+        mean, variance = cell(task.w, 0, left), cell(task.w, 1, left)
+        if task.choice:
+            moving_mean, moving_variance = mean, variance
+            mean, variance = floats(part.temporary), cell(task.extra, 0, left)
+            vectors.copy(n, mean, 0)
+            vectors.copy(n, variance, 0)
+            for i in range(run.rows):
+                vectors.add_product(n, mean, mean, cell(task.x, i, left), share)
+            for i in range(run.rows):
+                add_squared_deviation(n, variance, variance, cell(task.x, i, left), mean, share)
+            blend(n, moving_mean, moving_mean, mean, task.scale)
+            blend(n, moving_variance, moving_variance, variance, task.scale)
+        inverse = cell(task.extra, 0, left)
+        inverse_deviation(n, inverse, variance, task.parameter)
         for i in range(run.rows):
-            vectors.add_product(n, mean, mean, at(row(task.x, i), left), share)
-        for i in range(run.rows):
-            add_squared_deviation(n, variance, variance, at(row(task.x, i), left), mean, share)
-        blend(n, moving_mean, moving_mean, mean, task.scale)
-        blend(n, moving_variance, moving_variance, variance, task.scale)
-    inverse = at(row(task.extra, 0), left)
-    inverse_deviation(n, inverse, variance, task.parameter)
-    for i in range(run.rows):
-        standardise(n, at(row(task.y, i), left), at(row(task.x, i), left), mean, inverse)
+            standardise(n, cell(task.y, i, left), cell(task.x, i, left), mean, inverse)
 
 
 @Operation
 def standardise_columns_back(task: Any, run: Any, part: Any) -> None:
-    n, left, share = part.right - part.left, part.left, 1 / run.rows
-    inverse, mean_dy, mean_dy_y = (
-        at(row(task.extra, 0), left),
-        at(row(task.extra, 1), left),
-        floats(part.temporary),
-    )
-    vectors.copy(n, mean_dy, 0)
-    vectors.copy(n, mean_dy_y, 0)
-    for i in range(run.rows if task.choice else 0):
-        dy, y = at(row(task.dy, i), left), at(row(task.y, i), left)
-        vectors.add_product(n, mean_dy, mean_dy, dy, share)
-        add_scaled_product(n, mean_dy_y, mean_dy_y, dy, y, share)
-    for i in range(run.rows):
-        dy, y = at(row(task.dy, i), left), at(row(task.y, i), left)
-        standardise_back(n, at(row(task.dx, i), left), dy, y, mean_dy, mean_dy_y, inverse)
+    share = 1 / run.rows
+    for panel in panels(part):
+        left, n = span(part, panel)
+        inverse, mean_dy, mean_dy_y = (
+            cell(task.extra, 0, left),
+            cell(task.extra, 1, left),
+            floats(part.temporary),
+        )
+        vectors.copy(n, mean_dy, 0)
+        vectors.copy(n, mean_dy_y, 0)
+        for i in range(run.rows if task.choice else 0):
+            dy, y = cell(task.dy, i, left), cell(task.y, i, left)
+            vectors.add_product(n, mean_dy, mean_dy, dy, share)
+            add_scaled_product(n, mean_dy_y, mean_dy_y, dy, y, share)
+        for i in range(run.rows):
+            dy, y = cell(task.dy, i, left), cell(task.y, i, left)
+            standardise_back(n, cell(task.dx, i, left), dy, y, mean_dy, mean_dy_y, inverse)

@@ -11,7 +11,7 @@ from schuss.engine.host import SPARSE_BELOW, TILE_LINES, TILE_ROWS
 from schuss.engine.jit import helper
 from schuss.engine.operations import Operation
 from schuss.engine.operations.learning import absorb
-from schuss.engine.pointers import at, floats, int64s, row
+from schuss.engine.pointers import at, cell, floats, int64s, panels, prefetch, row, span
 from schuss.engine.records import LINE, PANEL, ROW_CHUNK
 from schuss.engine.tiles import (
     column_masks,
@@ -22,6 +22,7 @@ from schuss.engine.tiles import (
     transpose_8_by_8,
 )
 
+MOST_CACHED = 100_000  # weights; more than this come from beyond L2, and are requested early
 SHORT_ROWS = 4
 tall_tile = dense_tile(TILE_ROWS, TILE_LINES)
 short_tile = dense_tile(SHORT_ROWS, TILE_LINES)
@@ -46,126 +47,125 @@ def is_sparse(a: Any, stride: int, rows: int, columns: int, lines: int) -> bool:
 
 @helper
 def multiply_block(
-    rows: int,
-    lines: int,
-    depth: int,
-    a: Any,
-    a_row: int,
-    a_step: int,
-    b: Any,
-    b_row: int,
-    c: Any,
-    c_row: int,
-    zeros: Any,
-    fresh: bool,
-    masks: Any,
-    sparse: int,
-    upcoming: Any,
+    rows: int, lines: int, depth: int, left: Any, right: Any, start: Any, result: Any, upcoming: Any
 ) -> None:
-    """C (rows x lines) gains A (rows x depth) times B, or is set to it if `fresh`."""
-    s, s_row = (zeros, 0) if fresh else (c, c_row)
+    """result (rows x lines) = start + left (rows x depth) times right.
+
+    Each operand is a pointer and the stride of its rows. `left` adds the stride of its columns and
+    its rows' masks, if it has them. `upcoming` is memory to request, and how much for each row.
+    """
+    a, a_row, a_step, masks, has_masks = left
+    (b, b_row), (s, s_row), (c, c_row), (wanted, pace) = right, start, result, upcoming
     i = 0
     while i < rows:
-        left = rows - i
+        remaining = rows - i
         a_i, s_i, c_i = at(a, i * a_row), at(s, i * s_row), at(c, i * c_row)
-        if sparse or left < SHORT_ROWS:
+        if has_masks or remaining < SHORT_ROWS:
             height = 1
-            mask = masks[i] if sparse else low_bits(depth)
-            if mask != 0 or fresh:
-                one_row(lines, mask, a_i, a_step, b, b_row, s_i, c_i)
+            mask = masks[i] if has_masks else low_bits(depth)
+            one_row(lines, mask, a_i, a_step, b, b_row, s_i, c_i)
         else:
             # Two short tiles beat a tall one and two single rows.
-            height = SHORT_ROWS if left < TILE_ROWS or left // 2 == SHORT_ROWS else TILE_ROWS
+            is_short = remaining < TILE_ROWS or remaining // 2 == SHORT_ROWS
+            height = SHORT_ROWS if is_short else TILE_ROWS
             for line in range(0, lines, TILE_LINES):
                 j, count = line * LINE, min(TILE_LINES, lines - line)
                 b_j, s_j, c_j = at(b, j), at(s_i, j), at(c_i, j)
-                if height == TILE_ROWS:
-                    tall_tile(count, depth, a_i, a_row, a_step, b_j, b_row, s_j, s_row, c_j, c_row)
-                else:
+                if is_short:
                     short_tile(count, depth, a_i, a_row, a_step, b_j, b_row, s_j, s_row, c_j, c_row)
+                else:
+                    tall_tile(count, depth, a_i, a_row, a_step, b_j, b_row, s_j, s_row, c_j, c_row)
+        for offset in range(i * pace, (i + height) * pace, LINE):
+            prefetch(at(wanted, offset))
         i += height
 
 
 @helper
-def locate(task: Any, stored_width: int, k: int, j: int) -> tuple[int, int]:
-    """The offset of entry (k, j) of a stored matrix, and the stride of its panel's rows."""
-    start = j - j % task.panel
-    stride = min(task.panel, (stored_width - start + LINE - 1) // LINE * LINE)
-    return start * task.w.stride + k * stride + j - start, stride
+def locate(kernel: Any, width: int, k: int, j: int) -> tuple[int, int]:
+    """The offset of entry (k, j) of stored weights, and the stride of the rows around it.
+
+    Unless their rows are in one piece, each panel is a matrix as narrow as it can be.
+    """
+    if kernel.panel == PANEL:
+        return k * kernel.stride + j, kernel.stride
+    stride = min(PANEL, (width - j + j % PANEL + LINE - 1) // LINE * LINE)
+    return j // PANEL * kernel.panel + k * stride + j % PANEL, stride
 
 
 @Operation
 def multiply(task: Any, run: Any, part: Any) -> None:
-    """y = x W, or x W' if `choice`. x has `depth` columns, and W is stored in `w.stride` rows."""
-    weights, block, zeros = floats(task.w.address), floats(part.block), row(task.extra, 0)
-    sparse = int64s(part.sparse)
+    """y = extra + x W, or x W' if `choice`. x has `depth` columns."""
+    weights, block, sparse = floats(task.w.address), floats(part.block), int64s(part.sparse)
+    all_lines = (part.right - part.left + LINE - 1) // LINE
     for top in range(part.top, part.bottom, ROW_CHUNK):
         rows = min(ROW_CHUNK, part.bottom - top)
-        left = part.left
-        while left < part.right:
-            right = min(part.right, left - left % PANEL + PANEL)
-            lines = (right - left + LINE - 1) // LINE
+        is_far = task.depth * task.width > MOST_CACHED and rows >= LINE
+        pace = PANEL * PANEL // rows // LINE * LINE if is_far else 0
+        for panel in panels(part):
+            left, count = span(part, panel)
+            lines = (count + LINE - 1) // LINE
+            result = (cell(task.y, top, left), task.y.stride)
+            start = (cell(task.extra, 0, left), 0)
             for k in range(0, task.depth, PANEL):
-                depth = min(PANEL, task.depth - k)
-                a = at(row(task.x, top), k)
+                depth, a = min(PANEL, task.depth - k), cell(task.x, top, k)
                 masks = at(int64s(part.masks), k // PANEL * ROW_CHUNK)
                 if left == part.left:
-                    all_lines = (part.right - left + LINE - 1) // LINE
                     sparse[k // PANEL] = is_sparse(a, task.x.stride, rows, depth, all_lines)
                     for i in range(rows if sparse[k // PANEL] else 0):
                         masks[i] = row_mask(at(a, i * task.x.stride)) & low_bits(depth)
                 if task.choice:
-                    offset, stride = locate(task, task.depth, left, k)
+                    offset, stride = locate(task.w, task.depth, left, k)
                     for i in range(0, lines * LINE, 8):
                         for j in range(0, depth, 8):
                             source = at(weights, offset + i * stride + j)
                             transpose_8_by_8(at(block, j * PANEL + i), PANEL, source, stride)
-                    b, b_row = block, PANEL
+                    right, following = (block, PANEL), at(weights, offset + task.w.panel)
                 else:
-                    offset, b_row = locate(task, task.width, k, left)
-                    b = at(weights, offset)
-                multiply_block(
-                    rows, lines, depth, a, task.x.stride, task.first + 1, b, b_row,
-                    at(row(task.y, top), left), task.y.stride,
-                    zeros, k == 0, masks, sparse[k // PANEL], b,
-                )  # fmt: skip
-            left = right
+                    offset, stride = locate(task.w, task.width, k, left)
+                    right = (at(weights, offset), stride)
+                    following = at(weights, offset + PANEL * stride)
+                operand = (a, task.x.stride, 1, masks, sparse[k // PANEL])
+                multiply_block(rows, lines, depth, operand, right, start, result, (following, pace))
+                start = result
 
 
 @Operation
 def multiply_narrow(task: Any, run: Any, part: Any) -> None:
-    """y = x W' by dot products, where W has a few long rows."""
-    for i in range(part.top, part.bottom):
-        for j in range(task.width):
-            row(task.y, i)[j] = vectors.dot(task.depth, row(task.x, i), row(task.w, j))
+    """y = extra + x W' by dot products, where W has a few long rows."""
+    for j in range(task.width):
+        for i in range(part.top, part.bottom):
+            total = row(task.extra, 0)[j]
+            for k in range(0, task.depth, PANEL):
+                x, w = cell(task.x, i, k), at(row(task.w, j), k)
+                total += vectors.dot(min(PANEL, task.depth - k), x, w)
+            row(task.y, i)[j] = total
 
 
 @Operation
 def learn(task: Any, run: Any, part: Any) -> None:
     """The gradient x' dy, each block of it handed to the optimiser while it is still in L1."""
-    block, zeros, sparse = floats(part.block), row(task.extra, 0), int64s(part.sparse)
-    for top in range(part.top, part.bottom, PANEL):
-        rows = min(PANEL, part.bottom - top)
-        left = part.left
-        while left < part.right:
-            right = min(part.right, left - left % PANEL + PANEL)
-            lines = (right - left + LINE - 1) // LINE
+    block, sparse = floats(part.block), int64s(part.sparse)
+    all_lines = (part.right - part.left + LINE - 1) // LINE
+    for first_row in range(part.top - part.top % PANEL, part.bottom, PANEL):
+        top = max(first_row, part.top)
+        rows = min(first_row + PANEL, part.bottom) - top
+        for panel in panels(part):
+            left, count = span(part, panel)
+            lines = (count + LINE - 1) // LINE
             width = lines * LINE
+            offset, stride = locate(task.w, task.width, top, left)
+            start, result = (row(task.extra, 0), 0), (block, width)
             for k in range(0, run.rows, PANEL):
-                depth = min(PANEL, run.rows - k)
-                a, masks = at(row(task.x, k), top), at(int64s(part.masks), k)
+                depth, a = min(PANEL, run.rows - k), cell(task.x, k, top)
+                masks = at(int64s(part.masks), k)
                 if left == part.left:
-                    all_lines = (part.right - left + LINE - 1) // LINE
                     sparse[k // PANEL] = is_sparse(a, task.x.stride, depth, rows, all_lines)
                     for i in range(0, rows if sparse[k // PANEL] else 0, LINE):
                         column_masks(at(masks, i), at(a, i), task.x.stride, depth)
-                b = at(row(task.dy, k), left)
-                multiply_block(
-                    rows, lines, depth, a, task.first + 1, task.x.stride, b, task.dy.stride,
-                    block, width, zeros, k == 0, masks, sparse[k // PANEL], b,
-                )  # fmt: skip
-            offset, stride = locate(task, task.width, top, left)
+                operand = (a, 1, task.x.stride, masks, sparse[k // PANEL])
+                right = (cell(task.dy, k, left), task.dy.stride)
+                multiply_block(rows, lines, depth, operand, right, start, result, (block, 0))
+                start = result
             pieces, size = (1, rows * width) if stride == width else (rows, width)
             for i in range(pieces):
                 absorb(task.tensor, run, offset + i * stride, size, at(block, i * size))
-            left = right

@@ -12,7 +12,8 @@ from schuss.nn.arguments import whole
 from schuss.nn.registry import Configurable
 
 if TYPE_CHECKING:
-    from schuss.engine.graph import Graph, Node
+    from schuss.engine.buffers import Node
+    from schuss.engine.graph import Graph
 
 Shape = tuple[int, ...]
 # Gives a new weight's values from its shape and initialiser: drawn afresh, or read from a file.

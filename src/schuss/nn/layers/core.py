@@ -11,7 +11,8 @@ from schuss.nn.arguments import number, refuse_unsupported, whole
 from schuss.nn.layers.base import Layer, Shape, Supply, weight_named
 
 if TYPE_CHECKING:
-    from schuss.engine.graph import Graph, Node
+    from schuss.engine.buffers import Node
+    from schuss.engine.graph import Graph
 
 
 class Activation(Layer):
@@ -127,7 +128,7 @@ class Dense(Activation):
     def _add(self, graph: "Graph", x: "Node", activation: formulas.Activation) -> "Node":
         kernel, bias = self.own_weights["kernel"], self.own_weights.get("bias")
         assert isinstance(kernel, Kernel)
-        return graph.activate(graph.product(x, kernel), activation, bias, overwrite=True)
+        return graph.activate(graph.dense(x, kernel, bias), activation, overwrite=True)
 
 
 class Dropout(Layer):

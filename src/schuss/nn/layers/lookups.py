@@ -15,7 +15,8 @@ from schuss.nn.layers.base import Layer, Shape, Supply, weight_named
 from schuss.nn.layers.core import as_layers
 
 if TYPE_CHECKING:
-    from schuss.engine.graph import Graph, Node
+    from schuss.engine.buffers import Node
+    from schuss.engine.graph import Graph
 
 
 class Reader(Layer):
@@ -28,7 +29,7 @@ class Reader(Layer):
         raise SchussError(f"{self.title} reads the network's input, so it must be the first layer.")
 
     def output_node(self, graph: "Graph") -> "Node":
-        return graph.node(
+        return graph.input_node(
             math.prod(self.output_shape or ()), any(map(graph.learns, self.parameters))
         )
 

@@ -14,7 +14,8 @@ from schuss.nn.dataset import Dataset
 from schuss.nn.layers.base import Layer, Shape, Supply
 
 if TYPE_CHECKING:
-    from schuss.engine.graph import Graph, Node
+    from schuss.engine.buffers import Node
+    from schuss.engine.graph import Graph
 
 ZEROS, ONES = initializers.Zeros(), initializers.Ones()
 FINEST_SPREAD = 1e-5  # of the mean; at that, float32 has about 100 values in a standard deviation
@@ -28,7 +29,7 @@ class Scale(Layer):
         return shape
 
     def add_to(self, graph: "Graph", x: "Node") -> "Node":
-        return graph.scale(x, self.own_weights["factors"])
+        return graph.scale_and_shift(x, self.own_weights["factors"])
 
 
 class Rescaling(Layer):
@@ -42,7 +43,7 @@ class Rescaling(Layer):
         scale, offset = (
             Parameter(np.full(x.width, each), trainable=False) for each in (self.scale, self.offset)
         )
-        return graph.activate(graph.scale(x, scale), bias=offset, overwrite=True)
+        return graph.scale_and_shift(x, scale, offset)
 
 
 class _OnLastAxis(Layer):
@@ -150,8 +151,7 @@ class _LearnedNormalization(_OnLastAxis):
 
     def scale_and_shift(self, graph: "Graph", x: "Node") -> "Node":
         gamma, beta = self.own_weights.get("gamma"), self.own_weights.get("beta")
-        x = x if gamma is None else graph.scale(x, gamma)
-        return x if beta is None else graph.activate(x, bias=beta, overwrite=gamma is not None)
+        return graph.scale_and_shift(x, gamma, beta)
 
 
 class LayerNormalization(_LearnedNormalization):

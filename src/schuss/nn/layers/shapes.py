@@ -7,7 +7,8 @@ from schuss.errors import SchussError
 from schuss.nn.layers.base import Layer, Shape, Supply, as_shape
 
 if TYPE_CHECKING:
-    from schuss.engine.graph import Graph, Node
+    from schuss.engine.buffers import Node
+    from schuss.engine.graph import Graph
 
 
 class ShapeOnly(Layer):
