@@ -202,7 +202,9 @@ def _group_keys(columns: list[Labels], rows: int) -> Labels:
     keys = columns[0]
     for column in columns[1:]:
         width = len(column.distinct)
-        pairs, index = np.unique(keys.index * width + column.index, return_inverse=True)
+        pairs, index = np.unique(
+            keys.index.astype(np.int64) * width + column.index, return_inverse=True
+        )
         labels = ((keys.distinct[p // width], column.distinct[p % width]) for p in pairs.tolist())
         joined = Labels.of(
             None if a is None or b is None else a + _KEY_JOINER + b for a, b in labels

@@ -36,7 +36,7 @@ class Labels:
     """A column of labels: the distinct ones, and which of them each row holds."""
 
     distinct: list[Label]
-    index: np.ndarray
+    index: np.ndarray  # of any integer type that is large enough
 
     def counts(self, rows: np.ndarray | slice) -> dict[Label, int]:
         """How many of the given rows hold each label."""
@@ -108,7 +108,7 @@ def read_labels(cells: Any) -> Any:
 def _positions(hashes: np.ndarray, distinct: np.ndarray) -> np.ndarray:
     """Where each hash is in `distinct`: from a table if their top bits differ, else by search."""
     shift = np.uint64(64 - _TABLE_BITS)
-    table, slots = np.empty(2**_TABLE_BITS, np.intp), distinct >> shift
+    table, slots = np.empty(2**_TABLE_BITS, np.min_scalar_type(len(distinct))), distinct >> shift
     table[slots] = places = np.arange(len(distinct))
     if (table[slots] == places).all():
         return table.take((hashes >> shift).view(np.int64))
@@ -127,14 +127,16 @@ def each(labels: Labels | Label, look_up: Callable[[Label], Any], dtype: type) -
     """Apply a lookup to one label, or to a column of them."""
     if not isinstance(labels, Labels):
         return look_up(labels)
-    return np.fromiter(map(look_up, labels.distinct), dtype, len(labels.distinct))[labels.index]
+    return np.fromiter(map(look_up, labels.distinct), dtype, len(labels.distinct)).take(
+        labels.index
+    )
 
 
 def _renamed(labels: Labels | Label, rename: Callable[[Label], Label]) -> Labels | Label:
     if not isinstance(labels, Labels):
         return rename(labels)
     renamed = Labels.of(map(rename, labels.distinct))
-    return Labels(renamed.distinct, renamed.index[labels.index])
+    return Labels(renamed.distinct, renamed.index.astype(labels.index.dtype).take(labels.index))
 
 
 def fill_label(labels: Labels | Label, value: str) -> Labels | Label:

@@ -1,9 +1,9 @@
 """Turns specs into steps, learning each step's constants from the training rows."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from functools import reduce
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial, reduce
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -29,6 +29,12 @@ CODED_KINDS = ("hashed", "buckets", "crossed")
 _OPERATORS = {"difference": "subtract", "ratio": "divide", "product": "multiply"}
 
 
+class _PlannedHistory(NamedTuple):
+    keys: list[str]  # of its features
+    inputs: tuple[int, ...]
+    fit: Callable[[], Any]
+
+
 class Workbench:
     """The steps so far, with their values on the whole table.
 
@@ -48,7 +54,7 @@ class Workbench:
         self.steps: list[Step] = []
         self.values: Values = dict(frame.to_dict().items())
         self._withheld = withheld
-        self._looking_back = {repr(f): f for spec in specs for f in spec.walk() if f.looks_back}
+        self._looking_back = [f for spec in specs for f in spec.walk() if f.looks_back]
         self._windows: dict[str, int] = {}
         self._positions: dict[Step, int] = {}
         self._distributions: dict[int, Distribution] = {}
@@ -75,7 +81,18 @@ class Workbench:
             op, inputs, _ = self.steps[position]
             (self.counts if op == "read_labels" else self.distribution)(self.step(op, inputs))
 
-        run_in_threads(read, dict.fromkeys(map(self._position, reads)), threads)
+        # The first call fits the windows as well. That is the longest job, so it starts first.
+        orders = dict.fromkeys(map(_order, self._looking_back))
+        histories = [self._plan_history(time, by) for time, by in orders]
+        self._looking_back = []
+        jobs = [history.fit for history in histories]
+        jobs += [partial(read, position) for position in dict.fromkeys(map(self._position, reads))]
+        results = run_in_threads(lambda job: job(), jobs, threads)
+        for planned, (history, values) in zip(histories, results, strict=False):
+            position = self._position(Step("history", planned.inputs, (history,)))
+            self.values[position] = values
+            for place, key in enumerate(planned.keys):
+                self._windows[key] = self.step("window", [position], place)
 
     def forget_summaries(self) -> None:
         self._distributions.clear()
@@ -113,8 +130,6 @@ class Workbench:
             case "date_part":
                 return self.step("date_part", [self.time(first)], options["part"][0])
             case "rolling" | "lag":
-                if repr(source) not in self._windows:
-                    self._fit_history(options["time"], options["by"])
                 return self._windows[repr(source)]
         raise SchussError(f"{_called(source)} is used where one number is needed.")
 
@@ -238,16 +253,12 @@ class Workbench:
                 )
         return self.step("truth", [labels])
 
-    def _fit_history(self, time: str, by: tuple[str, ...]) -> None:
-        """Fit all the windows with this time and these groups together, so that they sort once."""
+    def _plan_history(self, time: str, by: tuple[str, ...]) -> _PlannedHistory:
+        """All the windows with this time and these groups go together, so that they sort once."""
         kind = self._kind(time)
         if kind not in ("date", "number"):
             raise SchussError(f"The time column {time!r} must hold dates or numbers, not {kind}.")
-        sharing = {
-            key: feature
-            for key, feature in self._looking_back.items()
-            if (feature.options["time"], feature.options["by"]) == (time, by)
-        }
+        sharing = {repr(f): f for f in self._looking_back if _order(f) == (time, by)}
         windows = [self._window(feature, kind == "date") for feature in sharing.values()]
         inputs = (
             self.time(time) if kind == "date" else self.number(time),
@@ -255,11 +266,8 @@ class Workbench:
             *(self.number(feature.sources[0]) for feature in sharing.values()),
         )
         columns = [self.values[ref] for ref in inputs]
-        history, values = History.fit(time, by, kind == "date", windows, columns)
-        position = self._position(Step("history", inputs, (history,)))
-        self.values[position] = values
-        for place, key in enumerate(sharing):
-            self._windows[key] = self.step("window", [position], place)
+        fit = partial(History.fit, time, by, kind == "date", windows, columns)
+        return _PlannedHistory(list(sharing), inputs, fit)
 
     def _window(self, feature: Feature, dated: bool) -> Window:
         name, options = name_of(feature), feature.options
@@ -280,6 +288,10 @@ class Workbench:
             raise SchussError(f"The window is {window!r}, but {options['time']!r} holds {form}.")
         length = None if window is None else window_length(window)
         return Window(name, options["statistic"], length, awaited)
+
+
+def _order(feature: Feature) -> tuple[str, tuple[str, ...]]:
+    return feature.options["time"], feature.options["by"]
 
 
 def _bounded(lowest: float, highest: float) -> tuple[float, float]:
