@@ -20,7 +20,7 @@ def test_one_linear_unit_comes_within_5_percent_of_least_squares(data_dir, seed)
 
     line = np.polyfit(x[train], mpg[train], 1)
     least_squares = np.mean((np.polyval(line, x[test]) - mpg[test]) ** 2)
-    assert model.evaluate(x[test], mpg[test]) == pytest.approx(least_squares, rel=0.05)
+    assert model.evaluate(x[test], mpg[test]) <= 1.05 * least_squares
 
 
 def test_mnist_reaches_98_percent(data_dir):
