@@ -1,10 +1,9 @@
 import os
-import sys
 from pathlib import Path
 
 import pytest
 
-from schuss.cli import main
+import schuss.cli
 
 
 @pytest.fixture(scope="session")
@@ -28,11 +27,20 @@ def cli(capsys, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
 
     def run(*words, status=0):
-        monkeypatch.setattr(sys, "argv", ["schuss", *map(str, words)])
-        with pytest.raises(SystemExit) as stop:
-            main()
+        ended_with = schuss.cli.run([str(word) for word in words])
         printed = capsys.readouterr()
-        assert stop.value.code == status, printed.err
+        assert ended_with == status, printed.err
         return printed
 
     return run
+
+
+@pytest.fixture(scope="module")
+def short_runs():
+    """For tests of what surrounds the default network, which train it many times."""
+    from schuss.nn import tabular
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tabular, "FEWEST_STEPS", 200)
+        patch.setattr(tabular, "MOST_CHECKS", 16)
+        yield

@@ -21,6 +21,8 @@ def start_up(bench: Bench) -> Table:
     def quickest(*command: object) -> float:
         return min(bench.command(*command).seconds for _ in range(4))
 
+    # As pip does when it installs, since an editable install may have no bytecode.
+    bench.command(sys.executable, "-m", "compileall", "-q", ROOT / "src")
     model, rows = bench.scratch / "penguins.schuss", bench.scratch / "ten.csv"
     rows.write_text("".join(PENGUINS.read_text().splitlines(keepends=True)[:11]))
     train = (*SCHUSS, "train", PENGUINS, "--target", "species", "--out", model)

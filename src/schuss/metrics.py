@@ -35,7 +35,8 @@ def mse(truth: ArrayLike, predicted: ArrayLike, weight: ArrayLike | None = None)
 
 def rmse(truth: ArrayLike, predicted: ArrayLike, weight: ArrayLike | None = None) -> float:
     """Root mean squared error."""
-    return mse(truth, predicted, weight) ** 0.5
+    truth, predicted, weight = _aligned(truth, predicted, weight)
+    return _root_mean_square(np.subtract(truth, predicted, dtype=np.float64), weight)
 
 
 def mae(truth: ArrayLike, predicted: ArrayLike, weight: ArrayLike | None = None) -> float:
@@ -50,9 +51,9 @@ def r2(truth: ArrayLike, predicted: ArrayLike, weight: ArrayLike | None = None) 
     scores = []
     for actual, guess in zip(truth.T, predicted.T, strict=True):
         shifted = np.subtract(actual, actual[0], dtype=np.float64)  # a constant becomes exactly 0
-        variance = _mean(np.square(shifted - _mean(shifted, weight)), weight)
-        error = mse(actual, guess, weight)
-        scores.append(1 - error / variance if variance else float(error == 0))
+        spread = _root_mean_square(shifted - _mean(shifted, weight), weight)
+        error = rmse(actual, guess, weight)
+        scores.append(1 - (error / spread) * (error / spread) if spread else float(error == 0))
     return float(np.mean(scores))
 
 
@@ -135,7 +136,7 @@ def log_loss(truth: ArrayLike, predicted: ArrayLike, weight: ArrayLike | None = 
     else:
         truth, predicted, weight = _aligned(truth, predicted, weight)
         given = np.where(_yes_or_no(truth, "true"), predicted, 1 - predicted.astype(np.float64))
-    return -_mean(np.log(np.maximum(given, _SMALLEST_PROBABILITY, dtype=np.float64)), weight)
+    return abs(_mean(np.log(np.maximum(given, _SMALLEST_PROBABILITY, dtype=np.float64)), weight))
 
 
 def _aligned(
@@ -170,6 +171,13 @@ def _mean(values: np.ndarray, weight: np.ndarray | None) -> float:
         return float(values.mean())
     values = values.reshape(len(weight), -1)
     return float(np.einsum("ro,r->", values, weight) / (weight.sum() * values.shape[1]))
+
+
+def _root_mean_square(values: np.ndarray, weight: np.ndarray | None) -> float:
+    largest = float(np.abs(values).max())  # in its units, squares neither overflow nor vanish
+    if not 0 < largest < np.inf:
+        return largest
+    return largest * _mean(np.square(values / largest), weight) ** 0.5
 
 
 def _yes_or_no(labels: np.ndarray, role: str) -> np.ndarray:

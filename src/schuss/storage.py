@@ -51,7 +51,7 @@ def save(path: FilePath, kind: str, state: Any) -> None:
 
 def load(path: FilePath, builders: Mapping[str, Callable[[Any], Built]]) -> Built:
     """Check a file, and build what it holds with the builder for its kind."""
-    content, arrays = _read_checked(Path(path))
+    content, arrays = _read_checked(_as_path(path))
     try:
         document = json.loads(content)
         kind = document["kind"]
@@ -73,10 +73,10 @@ def load(path: FilePath, builders: Mapping[str, Callable[[Any], Built]]) -> Buil
 @contextmanager
 def atomic_write(path: FilePath) -> Iterator[Path]:
     """Yield a temporary path that replaces `path` if, and only if, the block succeeds."""
-    if _is_stream(Path(path)):
+    if _is_stream(_as_path(path)):
         yield Path(path)
         return
-    final = Path(path).resolve()  # write through a link rather than replacing it
+    final = _as_path(path).resolve()  # write through a link rather than replacing it
     temporary = _temporary_beside(final)
     try:
         try:
@@ -95,7 +95,7 @@ def atomic_write(path: FilePath) -> Iterator[Path]:
 
 def check_writable(path: FilePath, inputs: Iterable[FilePath] = ()) -> None:
     """Refuse, before any long work, a path that is one of `inputs` or cannot be written."""
-    final = Path(path)
+    final = _as_path(path)
     try:
         if _is_stream(final):
             return
@@ -110,6 +110,12 @@ def check_writable(path: FilePath, inputs: Iterable[FilePath] = ()) -> None:
         probe.unlink()
     except OSError as error:
         raise _cannot_write(path, error) from error
+
+
+def _as_path(path: FilePath) -> Path:
+    if not isinstance(path, str | os.PathLike) or not os.fspath(path):
+        raise SchussError(f"Expected the name of a file, but got {path!r:.60}.")
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's raises for an unknown user)
 
 
 def _is_stream(path: Path) -> bool:
@@ -159,11 +165,11 @@ def _checksum(content: str, arrays: Mapping[str, np.ndarray]) -> str:
 
 def _read_checked(path: Path) -> tuple[str, dict[str, np.ndarray]]:
     """The JSON text and the arrays of a file that is ours, readable by us and undamaged."""
-    if not path.is_file():
-        reason = "it is a folder" if path.is_dir() else "there is no such file"
-        raise SchussError(f"Cannot load the model {path}: {reason}.")
     damaged = SchussError(f"{path} is damaged. Restore a copy, or train the model again.")
     try:
+        if not path.is_file():
+            reason = "it is not a regular file" if path.exists() else "there is no such file"
+            raise SchussError(f"Cannot load the model {path}: {reason}.")
         with safetensors.safe_open(path, framework="numpy") as file:
             envelope = (file.metadata() or {}).get("schuss")
             if envelope is None:
@@ -178,7 +184,7 @@ def _read_checked(path: Path) -> tuple[str, dict[str, np.ndarray]]:
                 )
             arrays = {name: file.get_tensor(name) for name in file.offset_keys()}
     except OSError as error:
-        raise SchussError(f"Cannot load the model {path}: {error}.") from error
+        raise SchussError(f"Cannot load the model {path}: {error.strerror or error}.") from error
     except safetensors.SafetensorError as error:
         raise SchussError(
             f"{path} is not a Schuss model file, or is damaged or cut short ({error})."

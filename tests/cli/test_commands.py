@@ -9,6 +9,8 @@ import pytest
 import schuss
 from schuss.cli.terminal import Progress, printable
 
+pytestmark = pytest.mark.usefixtures("short_runs")
+
 LINEAR = ("--model", "linear")
 
 
@@ -108,6 +110,10 @@ def test_a_separate_test_file_and_history(cli):
     ("words", "message"),
     [
         ("train absent.csv --target y", "absent.csv does not exist"),
+        ("train t.csv", "--target"),
+        ("train t.csv --target y --sed 1", "Did you mean '--seed'"),
+        ("train t.csv --target y --seed one", "'one'"),
+        ("trian t.csv", "'trian'"),
         ("train empty.csv --target y", "empty"),
         ("train t.csv --target Wieght", "Did you mean 'weight'"),
         ("train t.csv --target same", "only one value"),
@@ -164,9 +170,3 @@ def test_time_left_ignores_the_wait_before_the_first_step(monkeypatch):
     progress.report(0.1)
     progress.report(0.3)
     assert str(progress) == "30%, about 14 s left"
-
-
-def test_rain_tomorrow_with_no_settings(cli, data_dir):
-    flags = ("--target", "RainTomorrow", "--drop", "RISK_MM", "--json")
-    result = json.loads(cli("train", data_dir / "weatherAUS.csv.gz", *flags).out)
-    assert result["scores"]["auc"] >= 0.895

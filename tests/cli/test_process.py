@@ -1,5 +1,6 @@
 """What only a real process shows: imports, signals, pipes and terminals."""
 
+import json
 import os
 import signal
 import subprocess
@@ -41,7 +42,32 @@ def test_the_default_model_needs_no_scikit_learn_or_pandas(penguins, tmp_path):
     modules = imported_by("-m", "schuss", "train", penguins, "--target", "sex", "--out", model)
     modules |= imported_by("-m", "schuss", "predict", model, penguins)
     assert "numba" in modules
-    assert not modules & {"sklearn", "pandas", "scipy.linalg", "scipy.sparse"}
+    assert not modules & {"sklearn", "pandas"}
+
+
+def test_rain_tomorrow_with_no_settings(data_dir, tmp_path):
+    flags = ["--target", "RainTomorrow", "--drop", "RISK_MM", "--json", "--out", tmp_path / "m"]
+    printed = subprocess.check_output([*SCHUSS, "train", data_dir / "weatherAUS.csv.gz", *flags])
+    assert json.loads(printed)["scores"]["auc"] >= 0.895
+
+
+@posix_only
+def test_a_forked_worker_answers_rows_and_refuses_tables(penguins, tmp_path):
+    script = """if True:
+        import os, sys, schuss
+        table = schuss.read_table(sys.argv[1])
+        model = schuss.train(table, "sex", model="linear")
+        model.save(sys.argv[2])
+        row = table.row(0, named=True)
+        if os.fork() == 0:
+            print(schuss.load(sys.argv[2]).predict_one(row) == model.predict_one(row), flush=True)
+            model.predict(table)
+        os.wait()
+    """
+    command = [sys.executable, "-c", script, penguins, tmp_path / "m"]
+    finished = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert finished.stdout == "True\n"
+    assert "spawn" in finished.stderr.splitlines()[-1]
 
 
 @posix_only

@@ -83,6 +83,13 @@ def test_a_column_does_not_broadcast_against_a_vector():
     assert metrics.rmse([1, 2, 3], [[1], [2], [6]]) == pytest.approx(3**0.5)
 
 
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_scores_do_not_depend_on_the_unit(unit):
+    truth, predicted = np.array([[1.0, 2, 3], [1, 2, 4]])
+    assert metrics.r2(truth * unit, predicted * unit) == pytest.approx(0.5)
+    assert metrics.rmse(truth * unit, predicted * unit) / unit == pytest.approx(3**-0.5)
+
+
 def test_small_integers_do_not_wrap_round():
     assert metrics.mae(np.uint8([0]), np.uint8([200])) == 200
 

@@ -7,6 +7,8 @@ from sklearn import metrics as reference
 import schuss
 from schuss import SchussError
 
+pytestmark = pytest.mark.usefixtures("short_runs")
+
 
 def table_of(labels, sizes=None):
     """Rows sorted by class, with a column `x` that tells the classes apart."""

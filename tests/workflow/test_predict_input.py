@@ -8,6 +8,8 @@ import pytest
 import schuss
 from schuss import SchussError
 
+pytestmark = pytest.mark.usefixtures("short_runs")
+
 
 @pytest.fixture(scope="module")
 def table():
@@ -38,10 +40,11 @@ def test_it_learned_every_effect(table, expected):
     assert np.abs(expected - table["spend"].to_numpy()).mean() < 2
 
 
-def test_unknown_categories_share_one_finite_path(model, table):
+def test_unknown_categories_share_one_finite_path(model, table, caplog):
     green, mauve = (model.predict(table.with_columns(colour=pl.lit(c))) for c in ("green", "mauve"))
     assert np.isfinite(green).all()
     np.testing.assert_array_equal(green, mauve)
+    assert "'colour' has a value that training did not see in 400 rows" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,8 @@ import schuss
 from schuss import SchussError, nn, storage
 from schuss import features as f
 
+pytestmark = pytest.mark.usefixtures("short_runs")
+
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 

@@ -13,6 +13,8 @@ from schuss import features as f
 from schuss.model import linear
 from schuss.nn import tabular
 
+pytestmark = pytest.mark.usefixtures("short_runs")
+
 LEARNERS = ["net", "linear"]
 
 
@@ -121,6 +123,11 @@ def test_a_split_by_group_keeps_each_group_on_one_side(problems):
         assert not set(problem.target[kept]) & set(problem.target[held])
 
 
+def test_a_penalty_is_chosen_with_fewer_folds_when_groups_are_few():
+    table = line(200).with_columns(site=pl.int_range(200) % 4)
+    assert "3-fold" in repr(schuss.train(table, "y", model="ridge", group="site"))
+
+
 def test_a_repeating_id_suggests_a_split_by_group(caplog):
     table = line(300).with_columns(patient_id=pl.int_range(300) % 30)
     schuss.train(table, "y", model="linear", group="patient_id")
@@ -217,6 +224,7 @@ def test_a_lagged_target_may_be_absent_from_the_next_row():
         ({"seed": -1}, "seed"),
         ({"threads": 0}, "threads"),
         ({"epochs": 3}, "only when model is a Sequential"),
+        ({"weight": np.ones(30)}, "weight must be the name of a column"),
         ({"weight": "y"}, "both the target and the weight"),
         ({"class_weight": "balanced"}, "for classes"),
         ({"drop": "x"}, "no column to learn from"),

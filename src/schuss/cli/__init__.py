@@ -1,30 +1,47 @@
 """The `schuss` command: results on standard output, everything else on standard error."""
 
+import gc
 import os
 import sys
+from collections.abc import Sequence
 
-from schuss.cli.commands import app
+from schuss.cli.arguments import parse
 from schuss.cli.terminal import say, show_messages
 from schuss.errors import SchussError
 
-BAD_INPUT = 2
-INTERRUPTED = 130
+DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
+
+
+def run(words: Sequence[str]) -> int:
+    """Run one command, and give its exit status."""
+    try:
+        arguments = parse(words)
+        from schuss.cli import commands  # only now, so that help needs no NumPy
+
+        with show_messages():
+            getattr(commands, arguments.pop("command"))(**arguments)
+        sys.stdout.flush()
+    except SchussError as error:
+        say(f"Error: {error}")
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        say("Interrupted.")
+        return INTERRUPTED
+    except BrokenPipeError:  # the reader, such as `head`, has all that it wants
+        return FAILED
+    except (MemoryError, OSError) as error:
+        say(f"Error: {str(error) or 'out of memory'}")
+        return FAILED
+    return DONE
 
 
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):  # any name can be shown, whatever the locale
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    try:
-        with show_messages():
-            app(prog_name="schuss")
-    except SchussError as error:
-        say(f"Error: {error}")
-        sys.exit(BAD_INPUT)
-    except MemoryError:
-        say("Error: out of memory. Use fewer rows or columns.")
-        sys.exit(1)
-    except SystemExit as stop:
-        if stop.code == INTERRUPTED:  # how Typer reports Ctrl-C
-            say("Interrupted.")
-            os._exit(INTERRUPTED)  # at once, without waiting for the threads that are at work
-        raise
+    # Imports make many objects and little garbage; searching them slows the start and the end.
+    gc.set_threshold(200_000)
+    status = run(sys.argv[1:])
+    if status in (FAILED, INTERRUPTED):  # without waiting for threads, or for a closed pipe
+        os._exit(status)
+    gc.freeze()
+    sys.exit(status)

@@ -90,7 +90,12 @@ class Inputs:
     ) -> Encoded:
         is_needed = history is not None and self.encoder.history_inputs
         earlier = self._history.read(history, **options) if is_needed else None
-        return self.encoder.transform(frame, earlier, threads)
+        encoded = self.encoder.transform(frame, earlier, threads)
+        for category, codes in zip(self.encoder.layout.categories, encoded.codes.T, strict=True):
+            if category.counts[0] == 0 and not codes.all():
+                message = "%r has a value that training did not see in %s; it counts as unknown."
+                log.warning(message, category.name, _rows(codes == 0))
+        return encoded
 
     @cached_property
     def _features(self) -> Schema:

@@ -24,7 +24,9 @@ class Problem:
     labels: tuple[Any, ...]  # the user's label of each class index; () for regression
     weight: np.ndarray | None  # (rows,) float64, above 0
     holdouts: Callable[[int], RowSplits]  # that many splits for early stopping, by the test's rule
-    folds: Callable[[int], RowSplits]  # that many folds for cross-validation, by the same rule
+    folds: Callable[
+        [int], RowSplits
+    ]  # up to that many folds for cross-validation, by the same rule
     seed: int
     threads: int
     progress: Callable[[float], None] | None  # takes the share that is done, from 0 to 1

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -20,6 +21,8 @@ from schuss.workflow.splits import Splitter, choose_splitter, suggest_group
 from schuss.workflow.tasks import choose_target
 
 log = logging.getLogger("schuss")
+
+TEST_SIZE = 0.2
 
 Names = str | Iterable[str]
 
@@ -47,6 +50,16 @@ class Roles:
         time: str | None,
         group: str | None,
     ) -> Self:
+        for role, name in {
+            "target": target,
+            "weight": weight,
+            "time": time,
+            "group": group,
+        }.items():
+            if not isinstance(name, str | Integral) and (name is not None or role == "target"):
+                raise SchussError(
+                    f"{role} must be the name of a column, not {type(name).__name__}."
+                )
         return cls(
             target, weight, _names(drop) or (), _names(only), as_specs(features), time, group
         )

@@ -19,7 +19,7 @@ from schuss.model.scores import average_answer, compare
 from schuss.model.target import Target
 from schuss.tables import ReadOptions, require_polars
 from schuss.threads import thread_count
-from schuss.workflow.preparation import Names, Prepared, Roles, prepare
+from schuss.workflow.preparation import TEST_SIZE, Names, Prepared, Roles, prepare
 from schuss.workflow.tasks import TASKS
 
 Progress = Callable[[float], None]
@@ -38,7 +38,7 @@ def train(
     features: Any = None,
     weight: str | None = None,
     class_weight: ClassWeight = None,
-    test_size: float = 0.2,
+    test_size: float = TEST_SIZE,
     test_data: Any = None,
     split: str | None = None,
     time: str | None = None,
@@ -149,6 +149,10 @@ class _Run:
                 return within_rows([(rows, rows[:0])] * count)
             return within_rows(data.splitter.holdouts(rows, count, self.validation_size))
 
+        def folds(count: int) -> RowSplits:
+            possible = len(np.unique(data.splitter.keys[rows])) - (data.splitter.kind == "time")
+            return within_rows(data.splitter.folds(rows, max(2, min(count, possible))))
+
         learner = self.recipe.fit(
             Problem(
                 encoded,
@@ -157,7 +161,7 @@ class _Run:
                 labels=target.labels,
                 weight=weight,
                 holdouts=holdouts,
-                folds=lambda count: within_rows(data.splitter.folds(rows, count)),
+                folds=folds,
                 seed=self.seed,
                 threads=self.threads,
                 progress=progress,
