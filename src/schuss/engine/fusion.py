@@ -57,7 +57,7 @@ def linear_steps(task: Any, run: Any, part: Any) -> None:
 
 
 def single_row_steps(graph: Graph) -> Task | None:
-    """The one task that can stand for a graph at batch size 1, if it is such a model."""
+    """The one task that can stand for the graph, if it is such a model."""
     optimiser, tensors = graph.optimiser, graph.tensors
     operations = [task.operation for task in graph.forward]
     if optimiser is None or operations != [inputs.gather, products.multiply_narrow, outputs.loss]:
@@ -65,7 +65,8 @@ def single_row_steps(graph: Graph) -> Task | None:
     product, loss = (task.fields for task in graph.forward[1:])
     kernel, *biases = tensors.records
     if (
-        optimiser.rule is not updates.sgd
+        graph.rows > 1
+        or optimiser.rule is not updates.sgd
         or optimiser.clip_value
         or tensors.accumulates
         or loss["choice"] == outputs.OVER_CLASSES

@@ -135,6 +135,7 @@ class Graph:
         (inputs, units), is_narrow = kernel.shape, kernel.is_narrow
         y = self.memory.node(units, bool(x.gradient) or self.learns(kernel) or self.learns(bias))
         tensor = self.tensors.use(kernel)
+        per_weight = 1 / LINE + 0.25 / self.rows  # the arithmetic, and fetching it
         zeros = self.memory.filled(max(inputs, units, PANEL), 0)
         fields: dict[str, Any] = {"w": kernel.matrix, "width": units, "depth": inputs}
         fields |= {"x": x.values, "y": y.values, "extra": zeros if bias is None else bias.matrix}
@@ -144,13 +145,13 @@ class Graph:
             )
         else:
             self.forward.append(
-                self.task(products.multiply, Reach.PRODUCT, inputs / LINE, **fields)
+                self.task(products.multiply, Reach.PRODUCT, inputs * per_weight, **fields)
             )
         if x.gradient:
             fields = {"w": kernel.matrix, "width": inputs, "depth": units, "choice": not is_narrow}
             fields |= {"x": y.gradient, "y": x.gradient, "extra": zeros}
             self.backward.append(
-                self.task(products.multiply, Reach.PRODUCT, units / LINE, **fields)
+                self.task(products.multiply, Reach.PRODUCT, units * per_weight, **fields)
             )
         if self.learns(kernel):
             # A narrow kernel is stored transposed, so its gradient is dy' x.

@@ -1,26 +1,23 @@
 """A network made ready to run: trained on batches of one size, scored, or asked for outputs."""
 
 import math
-import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 import numpy as np
 
 from schuss.engine import team, updates
 from schuss.engine.binding import Binding
 from schuss.engine.buffers import Node
-from schuss.engine.fusion import single_row_steps
+from schuss.engine.chooser import Chooser
 from schuss.engine.graph import Graph
-from schuss.engine.records import PANEL, PART, ROW_CHUNK, RUN, aligned_zeros, padded
+from schuss.engine.plan import Plan
+from schuss.engine.records import RUN, aligned_zeros
 from schuss.engine.settings import Clock, Feed, Objective, Optimiser
-from schuss.engine.tasks import chain, cycles_of, lay_out, side_by_side
+from schuss.engine.stages import cycles_of, strategies
 
 # A larger batch goes through in slices, which bounds memory and keeps activations in cache.
 SLICE = 512
-# Python gets control this often, for Ctrl-C and for progress.
-SECONDS_PER_CALL = 0.1
 CYCLES_PER_SECOND = 3e9
 CYCLES_TO_START_THREADS = 1.5e6
 
@@ -50,34 +47,23 @@ class Program:
         self.graph = graph = Graph(rows, optimiser, accumulates)
         scores = build(graph)
         self.width = scores.width
-        passes = graph.forward
         if objective is not None:
             graph.loss(scores, objective)
-            passes = graph.tensors.penalty_tasks() + graph.forward + graph.backward[::-1]
-        each_slice = chain(passes, rows, threads, graph.memory) + side_by_side(graph.gradients)
-        each_step = side_by_side(graph.tensors.norm_tasks()) + side_by_side(
-            graph.tensors.update_tasks()
+        self.cycles_per_row = cycles_of(graph.forward + graph.backward + graph.gradients) / rows
+        self.rows_per_second = CYCLES_PER_SECOND / self.cycles_per_row
+        self.chooser = Chooser(
+            lambda strategy: Plan(graph, strategy, penalises=objective is not None),
+            strategies(threads, rows),
+            rows / self.rows_per_second,
         )
-        fused = single_row_steps(graph) if batch_size == 1 else None
-        if fused is not None:
-            each_slice, each_step = [[fused]], []
-        self.tasks, self.stages = lay_out(each_slice + each_step, threads, graph.memory)
-        self.threads = len(self.tasks)
-        self.cycles_per_row = sum(map(cycles_of, each_slice)) / rows
-        self.rows_per_second = CYCLES_PER_SECOND / self.cycles_per_row / 4
+        self.plan: Plan | None = None
         self.record = aligned_zeros(1, dtype=RUN)
         self.state, self.address = self.record[0], self.record.ctypes.data
-        self.empty_mailboxes = self.graph.memory.scratch(2 * self.threads * team.MAILBOX)
         self.assign(
-            stages=self.stages.ctypes.data,
-            parts=self.make_parts(),
-            step_stages=len(each_slice),
-            all_stages=len(self.stages),
             batch_size=batch_size,
             slice_size=rows,
             row_losses=graph.memory.scratch(2 * rows),
             accumulates=accumulates,
-            is_fused=fused is not None,
             rule=updates.RULES.index(settings.rule),
             share_1=settings.share_1,
             share_2=settings.share_2,
@@ -90,21 +76,6 @@ class Program:
     def assign(self, **fields: float) -> None:
         for name, value in fields.items():
             self.state[name] = value
-
-    def make_parts(self) -> int:
-        graph = self.graph
-        blocks = max(graph.memory.widest, graph.rows) // PANEL + 1
-        floats = {
-            "block": PANEL * PANEL,
-            "masks": 2 * blocks * ROW_CHUNK,
-            "sparse": 2 * blocks,
-            "temporary": padded(graph.memory.widest),
-        }
-        self.parts = aligned_zeros(self.threads, dtype=PART)
-        for name, size in floats.items():
-            self.parts[name] = [graph.memory.scratch(size) for _ in self.parts]
-        self.parts["tasks"] = [each.ctypes.data for each in self.tasks]
-        return self.parts.ctypes.data
 
     def bind(self, feed: Feed) -> Binding:
         """Check the data once, for any number of runs."""
@@ -150,11 +121,7 @@ class Program:
         )
         state = self.state
         try:
-            if self.threads > 1 and total * self.cycles_per_row > CYCLES_TO_START_THREADS:
-                with self.helpers() as mailboxes:
-                    self.advance(total, mailboxes, progress)
-            else:
-                self.advance(total, self.empty_mailboxes, progress)
+            self.advance(total, progress)
         finally:
             clock.step, clock.rate_total = int(state["step"]), float(state["rate_total"])
             if state["position"] < total or state["bad_row"] >= 0:
@@ -163,30 +130,25 @@ class Program:
             raise data.bad_input(int(state["bad_row"]))
         return losses, outputs
 
-    def advance(self, total: int, mailboxes: int, progress: Callable[[int], None] | None) -> None:
-        position, size = 0, self.batch_size
-        while position < total and self.state["bad_row"] < 0:
-            stop = position + 1 + int(self.rows_per_second * SECONDS_PER_CALL)
-            started = time.perf_counter()
-            team.lead(self.address, mailboxes, min(stop, total))
-            seconds = max(time.perf_counter() - started, 1e-6)
-            before, position = position, int(self.state["position"])
-            self.rows_per_second = (position - before) / seconds
+    def advance(self, total: int, progress: Callable[[int], None] | None) -> None:
+        chooser, size = self.chooser, self.batch_size
+        is_short = total * self.cycles_per_row < CYCLES_TO_START_THREADS
+        while (position := int(self.state["position"])) < total and self.state["bad_row"] < 0:
+            plan, calls = (chooser.serial, [math.inf]) if is_short else chooser.next()
+            if plan is not self.plan:
+                self.plan = plan
+                self.assign(**plan.run_fields)
+            with team.helpers(self.address, plan.threads) as mailboxes:
+                spent = 0.0
+                for seconds in calls:
+                    stop = min(total, position + 1 + self.rows_per_second * seconds)
+                    started, before = time.perf_counter(), position
+                    team.lead(self.address, mailboxes, int(stop))
+                    took, position = time.perf_counter() - started, int(self.state["position"])
+                    spent += took
+            # A call that the end of the data cut short says little about speed.
+            if not is_short and position > before and (position < total or len(calls) == 1):
+                self.rows_per_second = (position - before) / max(took, 1e-6)
+                chooser.record(self.rows_per_second, spent)
             if progress is not None:
                 progress(position // size if position < total else -(-total // size))
-
-    @contextmanager
-    def helpers(self) -> Iterator[int]:
-        """Threads live for one run, so none is left over to trouble a fork or an exit."""
-        mailboxes = np.zeros((self.threads, team.MAILBOX), np.int64)
-
-        def assist(index: int) -> None:
-            team.assist(self.address, mailboxes.ctypes.data, index)
-
-        team.assist.compile(team.SIGNATURE)
-        try:
-            for index in range(1, self.threads):
-                threading.Thread(target=assist, args=(index,), daemon=True).start()
-            yield mailboxes.ctypes.data
-        finally:
-            mailboxes[:, 0] = team.CLOSED

@@ -5,9 +5,13 @@ then takes back any part that nobody has started. So a helper that is late, or h
 never waited for, and the result does not depend on who did what.
 """
 
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
@@ -188,3 +192,27 @@ def lead(run_address: int, mailboxes: int, stop: int) -> None:
             run.step += 1
             batch += 1
     host.set_float_mode(caller_mode)
+
+
+@contextmanager
+def helpers(run_address: int, threads: int) -> Iterator[int]:
+    """Start all but the leader, and give the address of their mailboxes.
+
+    They end with the block, so none is left over to trouble a fork or an exit.
+    """
+    if threads == 1:
+        yield 0
+        return
+    mailboxes = np.zeros((threads, MAILBOX), np.int64)
+
+    def work(index: int) -> None:
+        assist(run_address, mailboxes.ctypes.data, index)
+
+    if not assist.signatures:
+        assist.compile(SIGNATURE)
+    try:
+        for index in range(1, threads):
+            threading.Thread(target=work, args=(index,), daemon=True).start()
+        yield mailboxes.ctypes.data
+    finally:
+        mailboxes[:, 0] = CLOSED

@@ -29,28 +29,17 @@ OVER_CLASSES = LOSSES.index(CROSS_ENTROPY)
 
 
 @helper
-def sum_of(count: int, x: Any) -> float:
-    return x[0] if count == 1 else x[0] + x[1] if count == 2 else vectors.total(count, x)
-
-
-@helper
-def spread(rows: int, n: int, packed: Any, by_row: Any) -> None:
-    for i in range(rows):
-        for j in range(n):
-            packed[i * n + j] = by_row[i]
-
-
-@helper
 def log_sum_exp(rows: int, n: int, result: Any, scores: Any, tops: Any, totals: Any) -> None:
     """Each row's `activations.log_sum_exp`, repeated for each of its n scores."""
     for i in range(rows):
         tops[i] = vectors.largest(n, at(scores, i * n))
-    spread(rows, n, result, tops)
+        vectors.copy(n, at(result, i * n), tops[i])
     shares(rows * n, result, scores, result)
     for i in range(rows):
-        totals[i] = sum_of(n, at(result, i * n))
+        totals[i] = vectors.total(n, at(result, i * n))
     add_logarithm(rows, tops, tops, totals)
-    spread(rows, n, result, tops)
+    for i in range(rows):
+        vectors.copy(n, at(result, i * n), tops[i])
 
 
 @Operation
@@ -62,27 +51,35 @@ def loss(task: Any, run: Any, part: Any) -> None:
     end in `extra`, which fills the vectors.
     """
     n, rows, chosen = task.width, part.bottom - part.top, at(int64s(run.chosen), part.top)
-    size = (rows * n + LINE - 1) // LINE * LINE
+    size = rows * ((n + LINE - 1) // LINE * LINE)  # Each row's last line spills onto the next row.
     scores = row(task.extra, part.top)
     targets, parameters, slopes = at(scores, size), at(scores, 2 * size), at(scores, 3 * size)
     for i in range(rows):
-        x = row(task.x, part.top + i)
-        for j in range(n):
-            scores[i * n + j], parameters[i * n + j] = x[j], row(task.w, 0)[j]
+        if n == 1:
+            scores[i], parameters[i] = row(task.x, part.top + i)[0], row(task.w, 0)[0]
+        else:
+            vectors.copy(n, at(scores, i * n), row(task.x, part.top + i))
+            vectors.copy(n, at(parameters, i * n), row(task.w, 0))
     if task.choice == OVER_CLASSES:
         log_sum_exp(rows, n, parameters, scores, targets, slopes)
+    vectors.copy(rows * n, targets, 0)
     for i in range(rows):
         given = at(floats(run.targets), chosen[i] * run.target_columns)
-        for j in range(n):
-            targets[i * n + j] = given[0] == j if task.first else given[j]
+        if task.first:
+            targets[i * n + int(given[0])] = 1
+        else:
+            for j in range(n):
+                targets[i * n + j] = given[j]
     compare(task.choice, rows * n, scores, slopes, scores, targets, parameters)
     per_row = 1 / run.batch_rows
     for i in range(rows):
         weight = task.scale * (floats(run.weights)[chosen[i]] if run.weights else 1)
-        doubles(run.row_losses)[part.top + i] = weight * sum_of(n, at(scores, i * n))
-        dx, factor = row(task.dx, part.top + i), np.float32(weight * per_row)
-        for j in range(n):
-            dx[j] = slopes[i * n + j] * factor
+        dx, row_losses = row(task.dx, part.top + i), at(doubles(run.row_losses), part.top)
+        if n == 1:
+            row_losses[i], dx[0] = weight * scores[i], slopes[i] * (weight * per_row)
+        else:
+            row_losses[i] = weight * vectors.total(n, at(scores, i * n))
+            vectors.multiply(n, dx, at(slopes, i * n), weight * per_row)
 
 
 @Operation
