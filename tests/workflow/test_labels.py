@@ -42,6 +42,19 @@ def test_labels_come_back_as_they_were_given(labels, learner, tmp_path):
     assert model.evaluate(table)["accuracy"] == 1
 
 
+@pytest.mark.parametrize(
+    "labels", [["yes", "no"], ["True", "False"], ["3", "100", "7"], ["01", "02"]], ids=str
+)
+def test_the_command_line_writes_labels_as_the_file_had_them(labels, cli):
+    table = table_of(labels)
+    table.write_csv("t.csv")
+    cli("train", "t.csv", "--target", "y", "--model", "linear")
+    written = pl.read_csv(cli("predict", "model.schuss", "t.csv").out.encode(), infer_schema=False)
+    assert written["prediction"].to_list() == table["y"].to_list()
+    for row in written.iter_rows(named=True):
+        assert float(row[f"proba_{row['prediction']}"]) > 0.5
+
+
 def test_many_whole_numbers_are_regression_unless_overridden(caplog):
     table = table_of(list(range(800)), 2)
     with caplog.at_level("INFO", "schuss"):

@@ -8,10 +8,10 @@ import schuss
 from schuss import SchussError, estimators, nn
 
 
-def network(outputs, activation, loss, first=None):
+def network(outputs, activation, loss, first=None, metrics=None):
     layers = [first or nn.Dense(16, activation="relu"), nn.Dense(outputs, activation=activation)]
     net = nn.Sequential(layers)
-    net.compile(optimizer=nn.optimizers.Adam(0.01), loss=loss)
+    net.compile(optimizer=nn.optimizers.Adam(0.01), loss=loss, metrics=metrics)
     return net
 
 
@@ -52,15 +52,17 @@ def test_the_users_network_is_a_design_that_stays_unchanged(penguins):
     np.testing.assert_equal(net.get_weights(), before)
 
 
-def test_validation_loss_is_weighted():
+@pytest.mark.parametrize("batch_size", [7, 100])
+def test_validation_scores_are_weighted_and_over_all_rows(batch_size):
     heavy = np.arange(1000) % 2 == 0
     table = pd.DataFrame({"day": range(1000), "y": heavy, "w": np.where(heavy, 10, 1)})
     table["x"] = np.random.default_rng(0).normal(size=1000)
-    net = network(1, "sigmoid", "binary_crossentropy")
+    net = network(1, "sigmoid", "binary_crossentropy", metrics=["auc"])
     choices = {"weight": "w", "time": "day", "only": "x", "test_size": 0, "epochs": 3}
-    model = schuss.train(table, "y", model=net, **choices)
-    expected = model.evaluate(table.tail(100))["log_loss"]
-    assert model.learner.history["val_loss"][-1] == pytest.approx(expected, rel=1e-3)
+    model = schuss.train(table, "y", model=net, batch_size=batch_size, **choices)
+    expected, history = model.evaluate(table.tail(100)), model.learner.history
+    assert history["val_loss"][-1] == pytest.approx(expected["log_loss"], rel=1e-3)
+    assert history["val_auc"][-1] == pytest.approx(expected["auc"])
 
 
 @pytest.mark.parametrize(

@@ -59,12 +59,17 @@ def test_unknown_categories_share_one_finite_path(model, table, caplog):
         pytest.param(lambda t: t.with_columns(note=pl.lit("late")), id="empty column filled"),
         pytest.param(lambda t: t.with_columns(price=14.63), id="constant moved"),
         pytest.param(lambda t: t.rename(str.upper), id="headers in capitals"),
-        pytest.param(lambda t: t.to_pandas(), id="pandas"),
-        pytest.param(lambda t: t.to_arrow(), id="arrow"),
     ],
 )
-def test_harmless_changes_predict_the_same(model, table, expected, change):
-    np.testing.assert_array_equal(model.predict(change(table)), expected)
+def test_harmless_changes_predict_the_same(model, table, expected, change, cli):
+    changed = change(table)
+    for frame in (changed, changed.to_pandas(), changed.to_arrow()):
+        np.testing.assert_array_equal(model.predict(frame), expected)
+    model.save("m.schuss")
+    changed.write_csv("new.csv")
+    np.testing.assert_array_equal(
+        np.array(cli("predict", "m.schuss", "new.csv").out.split()[1:], float), expected
+    )
 
 
 def test_absent_columns_are_named_together(model, table):
