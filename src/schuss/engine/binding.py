@@ -43,7 +43,7 @@ class Binding:
 
     def hold(self, name: str, array: np.ndarray, dtype: type) -> np.ndarray:
         with np.errstate(over="ignore"):
-            self.arrays[name] = np.require(array, dtype, "CA")
+            self.arrays[name] = np.require(array, dtype, ["C", "A"])
         self.fields[name] = self.arrays[name].ctypes.data
         return self.arrays[name]
 

@@ -79,7 +79,7 @@ class Graph:
     def embed(self, y: Node, first_column: int, table: Parameter) -> Node:
         """As many code columns as fit in `y` share the table."""
         columns = y.width // table.shape[1]
-        self.levels |= dict.fromkeys(range(first_column, first_column + columns), table.shape[0])
+        self.levels |= {first_column + i: table.shape[0] for i in range(columns)}
         return self.look_up((lookups.embed, lookups.embed_back), y, table, first_column, columns)
 
     def bag(self, y: Node, first_column: int, table: Parameter) -> Node:

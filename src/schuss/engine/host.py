@@ -8,18 +8,15 @@ from typing import Any
 import llvmlite.binding as llvm
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils, codegen, config
-from numba.extending import intrinsic
+from numba.core import cgutils
+from numba.core.registry import cpu_target
 
+from schuss.engine.jit import intrinsic
 from schuss.engine.tracing import call
 
 # NUMBA_CPU_NAME and NUMBA_CPU_FEATURES select another code path, and a cache of its own.
-CPU = config.CPU_NAME or llvm.get_host_cpu_name()
-FEATURES = set(
-    (codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(
-        ","
-    )
-)
+_, CPU, _features = cpu_target.target_context.codegen().magic_tuple()
+FEATURES = set(_features.split(","))
 IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
 IS_ARM = platform.machine().lower() in ("aarch64", "arm64")
 

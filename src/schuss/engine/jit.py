@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numba.extending
 import platformdirs
 from numba.core import serialize
 from numba.core.caching import NullCache
@@ -22,14 +23,15 @@ ENGINE = Path(__file__).parent
 # Sums may be reordered and fused; NaN and infinity keep their meaning.
 FAST_MATH = {"contract", "reassoc", "nsz"}
 # For code on raw pointers: no reference counts and no exceptions.
-BARE = {"error_model": "numpy", "_nrt": False}
+BARE: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
+njit: Any = numba.njit  # Its type leaves out the options for wrappers.
 
 
 def kernel(function: Callable[..., Any] | None = None, *, fast_math: bool = False) -> Any:
     """Compile on first use, release the GIL, and keep the result on disk."""
     if function is None:
         return lambda function: kernel(function, fast_math=fast_math)
-    dispatcher = numba.njit(
+    dispatcher = njit(
         function,
         nogil=True,
         error_model="numpy",
@@ -42,9 +44,12 @@ def kernel(function: Callable[..., Any] | None = None, *, fast_math: bool = Fals
 
 def helper(function: Callable[..., Any]) -> Any:
     """Compile a function on scalars, records and pointers that only compiled code calls."""
-    return numba.njit(
-        function, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **BARE
-    )
+    return njit(function, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **BARE)
+
+
+def intrinsic(typer: Callable[..., Any]) -> Any:
+    """Numba's decorator for functions written as LLVM instructions, less its misleading type."""
+    return numba.extending.intrinsic(typer)
 
 
 def cache_folder() -> Path:
@@ -88,7 +93,7 @@ class KernelCache(NullCache):
         rtsys.initialize(context)
         return CompileResult._rebuild(context, *pickle.loads(payload))
 
-    def save_overload(self, signature: Any, result: CompileResult) -> None:
+    def save_overload(self, signature: Any, result: Any) -> None:
         if result.library.has_dynamic_globals:
             raise TypeError(f"{self.name} holds an address of this process and cannot be cached")
         path = self.path(signature, result.target_context)

@@ -4,9 +4,8 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 
-from schuss.engine.jit import helper
+from schuss.engine.jit import helper, intrinsic
 from schuss.engine.records import PANEL
 from schuss.engine.tracing import call
 

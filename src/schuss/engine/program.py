@@ -96,13 +96,15 @@ class Program:
         the rate, the rate that the rule uses, and the share of the new weights in their average.
         `progress` gets the number of batches done; an exception from it stops the run.
         """
-        order = np.arange(data.rows) if order is None else np.require(order, np.int64, "CA")
+        order = np.arange(data.rows) if order is None else np.require(order, np.int64, ["C", "A"])
         total, clock = len(order), clock or Clock()
         batches = -(-total // self.batch_size)
         if total and order.view(np.uint64).max() >= data.rows:
             raise IndexError("a row number is out of range")
         if self.graph.optimiser is not None:
-            schedule = np.require(Binding.expect("rates", schedule, (batches, 3)), np.float64, "CA")
+            schedule = np.require(
+                Binding.expect("rates", schedule, (batches, 3)), np.float64, ["C", "A"]
+            )
         losses = np.zeros(batches)
         outputs = np.empty((total, self.graph.emitted), np.float32)
         self.assign(

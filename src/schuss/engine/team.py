@@ -14,10 +14,9 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 
 from schuss.engine import host
-from schuss.engine.jit import helper, kernel
+from schuss.engine.jit import helper, intrinsic, kernel
 from schuss.engine.operations.learning import begin_step
 from schuss.engine.pointers import at, doubles, int64s
 from schuss.engine.records import COLUMNS, ONE_PART, PART, ROWS, RUN, STAGE, TASK

@@ -10,8 +10,8 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
+from schuss.engine.jit import intrinsic
 from schuss.engine.tracing import call, call_overloaded, constant
 from schuss.engine.vectors import INDEX, LANE, line_of, load, shuffle, splat, store
 

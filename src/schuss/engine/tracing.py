@@ -1,10 +1,9 @@
 """Turn a NumPy formula into machine code by calling it on stand-ins for arrays.
 
-A formula is an ordinary function of operators, `np.where` and the ufuncs in `UFUNCS`. Called on
+A formula is an ordinary function of operators, `np.where` and a few ufuncs. Called on
 arrays it computes; called on `Traced` values it writes LLVM instructions, for scalars or vectors.
 """
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -12,7 +11,9 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+
+from schuss.engine.elementary import UFUNCS
+from schuss.engine.jit import intrinsic
 
 Formula = Callable[..., Any]
 
@@ -62,8 +63,14 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
     def operand(self, other: Any) -> ir.Value:
         return other.value if isinstance(other, Traced) else constant(self.value.type, other)
 
-    def reinterpreted(self, element: ir.Type) -> "Traced":
-        kind = shaped_like(self.value.type, element)
+    def reinterpreted(self) -> "Traced":
+        """The bits of a float as an integer, or the other way round."""
+        element = element_of(self.value.type)
+        if self.is_integer:
+            other = ir.FloatType() if element.width == 32 else ir.DoubleType()
+        else:
+            other = ir.IntType(self.precision.bits)
+        kind = shaped_like(self.value.type, other)
         return Traced(self.builder, self.builder.bitcast(self.value, kind))
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
@@ -97,71 +104,6 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
         return Traced(self.builder, chosen)
 
 
-def polynomial(x: Any, coefficients: list[float]) -> Any:
-    """Horner's rule, lowest power first."""
-    total: Any = coefficients[-1]
-    for coefficient in reversed(coefficients[:-1]):
-        total = total * x + coefficient
-    return total
-
-
-# The C library has no vector exp or log that LLVM can count on, so these are series, with as many
-# terms as the precision needs. ln 2 comes in two parts, of which the first multiplies exactly.
-LN2_HIGH, LN2_LOW = 0.693359375, -2.1219444005469058277e-4
-
-
-def split_exp(x: Traced) -> tuple[Traced, Traced]:
-    """(2**n, e**r - 1) where x = n ln 2 + r."""
-    info = x.precision
-    x = np.minimum(np.maximum(x, (info.minexp - 1) * math.log(2)), info.maxexp * math.log(2))
-    rounder = 1.5 * 2.0**info.nmant  # Adding this leaves n in the lowest bits.
-    shifted = x * math.log2(math.e) + rounder
-    n = shifted - rounder
-    r = x - n * LN2_HIGH - n * LN2_LOW
-    exponent = (shifted.reinterpreted(ir.IntType(info.bits)) + (info.maxexp - 1)) << info.nmant
-    terms = 7 if info.bits == 32 else 13
-    series = r * polynomial(r, [1 / math.factorial(k + 1) for k in range(terms)])
-    return exponent.reinterpreted(element_of(x.value.type)), series
-
-
-def exp(x: Traced) -> Any:
-    power, series = split_exp(x)
-    return power * (series + 1)
-
-
-def expm1(x: Traced) -> Any:
-    power, series = split_exp(x)
-    return np.where(x > 1, power * (series + 1) - 1, power * series + (power - 1))
-
-
-def log(x: Traced) -> Any:
-    """With x = 2**n m and m near 1, log m is an odd series in (m - 1) / (m + 1)."""
-    info = x.precision
-    integer, real = ir.IntType(info.bits), element_of(x.value.type)
-    one, low, rounder = (
-        int(np.array(number, info.dtype).view(f"i{info.bits // 8}"))
-        for number in (1, math.sqrt(0.5), 2.0**info.nmant)
-    )
-    bits = x.reinterpreted(integer) + (one - low)
-    n = ((bits >> info.nmant) | rounder).reinterpreted(real) - (2.0**info.nmant + info.maxexp - 1)
-    m = ((bits & (2**info.nmant - 1)) + low).reinterpreted(real)
-    s = (m - 1) / (m + 1)
-    series = s * polynomial(s * s, [2 / (2 * k + 1) for k in range(5 if info.bits == 32 else 11)])
-    unusual = np.where(x == 0, -math.inf, np.where(x < 0, math.nan, x))
-    return np.where((x > 0) & (x < math.inf), n * math.log(2) + series, unusual)
-
-
-def log1p(x: Traced) -> Any:
-    rounded = 1 + x
-    return log(rounded) + np.where(np.abs(x) < 0.5, (x - (rounded - 1)) / rounded, 0)
-
-
-def tanh(x: Traced) -> Any:
-    power, series = split_exp(2 * np.minimum(x, 20))
-    grown = power * series + (power - 1)
-    return grown / (grown + 2)
-
-
 COMPARISONS = {
     "less": "<",
     "less_equal": "<=",
@@ -187,18 +129,6 @@ INTEGER_INSTRUCTIONS = {
     "right_shift": "lshr",
 }
 INTRINSICS = {"sqrt": "sqrt", "absolute": "fabs"}
-UFUNCS: dict[str, Formula] = {
-    "exp": exp,
-    "expm1": expm1,
-    "log": log,
-    "log1p": log1p,
-    "tanh": tanh,
-    "square": lambda x: x * x,
-    "sign": lambda x: np.where(x > 0, 1, np.where(x < 0, -1, x)),
-    # One instruction each. A NaN in the first argument comes through.
-    "maximum": lambda x, y: np.where(x < y, y, x),
-    "minimum": lambda x, y: np.where(x > y, y, x),
-}
 
 
 def compiled(*formulas: Formula) -> Any:

@@ -12,8 +12,8 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
+from schuss.engine.jit import intrinsic
 from schuss.engine.tracing import Formula, Traced, choose, constant
 
 INDEX = ir.IntType(64)
@@ -22,7 +22,7 @@ LANE = ir.IntType(32)
 
 def line_of(element: types.Type) -> ir.VectorType:
     return ir.VectorType(
-        *((ir.DoubleType(), 8) if element.bitwidth == 64 else (ir.FloatType(), 16))
+        *((ir.DoubleType(), 8) if element == types.float64 else (ir.FloatType(), 16))
     )
 
 

@@ -28,7 +28,7 @@ class Operation:
 
     def __init__(self, function: Callable[[Any, Any, Any], None]) -> None:
         self.name = function.__name__
-        self.compiled = CFunc(function, (ARGUMENTS, numba.void), {}, BARE)
+        self.compiled: Any = CFunc(function, (ARGUMENTS, numba.void), {}, BARE)
         self.compiled._cache = KernelCache(function)
         Operation.everything.append(self)
 

@@ -6,7 +6,6 @@ Their outputs lie side by side in one row, so y and dy need not start on a line.
 from typing import Any
 
 import numpy as np
-from numba import float32
 
 from schuss.engine.jit import helper
 from schuss.engine.operations import Operation
@@ -30,11 +29,11 @@ def add_scaled(count: int, total: Any, x: Any, factor: float) -> None:
 
 
 @helper
-def destination(tensor: Any, run: Any) -> tuple[Any, float]:
+def destination(tensor: Any, run: Any) -> tuple[Any, np.float32]:
     """Where a table's gradient is added, and with what factor."""
     if tensor.direct:
-        return floats(tensor.weights), float32(-run.rate)
-    return floats(tensor.gradient), float32(1)
+        return floats(tensor.weights), np.float32(-run.rate)
+    return floats(tensor.gradient), np.float32(1)
 
 
 @Operation
@@ -85,7 +84,7 @@ def sum_bag(task: Any, run: Any, part: Any) -> None:
             prefetch(at(values, entry))
         chosen = int64s(run.chosen)[i]
         for j in range(size):
-            total = float32(0)
+            total = np.float32(0)
             for entry in range(starts[chosen], starts[chosen + 1]):
                 token = columns[entry] - first
                 if 0 <= token < depth:
@@ -134,7 +133,7 @@ def interpolate(task: Any, run: Any, part: Any) -> None:
             x = row(task.x, i)[position]
             low = int(count_reached(bins - 1, at(edges, 1), x))
             share = (x - edges[low]) / (edges[low + 1] - edges[low])
-            share = min(max(share, float32(0)), float32(1))
+            share = min(max(share, np.float32(0)), np.float32(1))
             place = at(row(task.dx, i), 2 * column)
             place[0], place[1] = low, share
             y, heights = at(row(task.y, i), CURVES * column), row(task.w, first_knot + low)
