@@ -103,9 +103,9 @@ class Data:
 
 
 def timed(make: Callable[[], Any], x: Any, y: np.ndarray) -> tuple[float, Any]:
-    """The quickest of the fits that go into about a second, and the fitted model."""
+    """The quickest of the fits that go into half a second, and the fitted model."""
     times: list[float] = []
-    while sum(times) < 1 and len(times) < 200:
+    while sum(times) < 0.5 and len(times) < 200:
         start = time.perf_counter()
         fitted = make().fit(x, y)
         times.append(time.perf_counter() - start)
@@ -145,14 +145,14 @@ def peers(data: Data, model: str) -> dict[str, Callable[..., Any]]:
     if model == "lasso":
         found["scikit-learn"] = partial(sklearn, precompute=tall, max_iter=100_000)
         found["skglm"] = partial(skglm.Lasso, data.alpha)
-        if data.rows > data.x.shape[1]:
+        if tall:
             found["glum"] = partial(glum.GeneralizedLinearRegressor, alpha=data.alpha, l1_ratio=1)
     if model in ("LassoCV", "ElasticNetCV"):
         found["scikit-learn"] = partial(sklearn, n_jobs=-1 if data.rows > 1000 else None)
     if model in ("logistic", "softmax", "Poisson"):
-        found["scikit-learn"] = partial(sklearn, max_iter=10_000)
         solver = "newton-cholesky" if tall else "newton-cg"
-        found[f"scikit-learn {solver}"] = partial(sklearn, solver=solver)
+        found = {f"scikit-learn {solver}": partial(sklearn, solver=solver)}
+        found["scikit-learn"] = partial(sklearn, max_iter=10_000)
     if model == "logistic" and tall:
         binomial = partial(glum.GeneralizedLinearRegressor, family="binomial")
         found["glum"] = partial(binomial, alpha=1 / data.rows, l1_ratio=0)
@@ -162,6 +162,19 @@ def peers(data: Data, model: str) -> dict[str, Callable[..., Any]]:
     return found
 
 
+def time_all_peers(goals: dict[str, dict[str, float]]) -> dict[str, Any]:
+    """In one process, because skglm compiles again in each."""
+    import sklearn.linear_model  # noqa: F401  (loads the thread pools that are limited below)
+    from threadpoolctl import threadpool_limits
+
+    results = {}
+    for shape, objectives in goals.items():
+        # Their sparse products use one thread, and idle BLAS and OpenMP threads only slow them.
+        with threadpool_limits(1 if shape in ("sparse", "many categories") else None):
+            results[shape] = time_peers(shape, objectives)
+    return results
+
+
 def time_peers(shape: str, goals: dict[str, float]) -> dict[str, Any]:
     warnings.simplefilter("ignore")
     data, results = Data(shape), {}
@@ -169,7 +182,7 @@ def time_peers(shape: str, goals: dict[str, float]) -> dict[str, Any]:
         y, entries = data.task(model)[2], []
         for name, make in peers(data, model).items():
             if name == "skglm":
-                make().fit(data.x[:200], y[:200])  # compiles
+                make(max_iter=2).fit(data.x[:1000], y[:1000])  # compiles
             setting = "gradient_tol" if name == "glum" else "tol"
             for tolerance in ({}, *({setting: 10.0**-digits} for digits in range(5, 9))):
                 seconds, fitted = timed(partial(make, **tolerance), data.x, y)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from benchmarks.cases import _linear_jobs as jobs
 from benchmarks.harness import Bench, Table, ratio, seconds
 
+LARGE = "1,000,000 x 100"
 HEADLINE = ["least squares", "ridge", "lasso", "RidgeCV", "LassoCV", "ElasticNetCV", "logistic"]
 HEADLINE += ["SGD epoch"]
 OTHERS = {
@@ -13,8 +14,9 @@ OTHERS = {
     "sparse": ["ridge", "lasso", "logistic", "L1 logistic", "SGD epoch"],
     "many categories": ["least squares", "ridge", "lasso", "logistic"],
     "correlated": ["least squares", "ridge", "lasso", "LassoCV", "logistic", "softmax"],
+    "3,000 x 1,500": ["ridge", "lasso", "logistic"],
 }
-COLUMNS = ["Data", "Model", "Schuss", "Fastest peer", "Speed-up", "Its objective"]
+COLUMNS = ["Schuss", "Fastest peer", "Speed-up", "Its objective"]
 NOTE = (
     "Every fit is timed after compiling. The last column is how far the peer's objective lies "
     "above ours, as a share of it: below zero, the peer's is better. For cross-validated models it "
@@ -23,28 +25,30 @@ NOTE = (
 
 
 def run(bench: Bench) -> Iterator[Table]:
-    table = Table("Linear models on 1,000,000 x 100", [*COLUMNS, "Extra memory / X"], NOTE)
-    compare(bench, table, "1,000,000 x 100", HEADLINE)
-    yield table
-    table = Table("Linear models on other shapes", COLUMNS, jobs.SHAPES_NOTE)
-    for shape, models in OTHERS.items():
-        compare(bench, table, shape, models)
-    yield table
-
-
-def compare(bench: Bench, table: Table, shape: str, models: list[str]) -> None:
-    ours = bench.ours(jobs.time_schuss, shape=shape, models=models).value
-    goals = {model: result["objective"] for model, result in ours.items()}
-    peers = bench.peer(jobs.time_peers, shape=shape, goals=goals).value
-    for model in models:
-        mine, theirs = ours[model], peers[model]
-        cells = [
-            shape,
-            model,
-            seconds(mine["seconds"]),
-            f"{seconds(theirs['seconds'])} ({theirs['name']})",
-            ratio(theirs["seconds"], mine["seconds"]),
-            f"{theirs['objective'] / mine['objective'] - 1:+.0e}",
-            f"{mine['memory']:.1%}",
-        ]
-        table.add(*cells[: len(table.columns)])
+    shapes = {LARGE: HEADLINE} | OTHERS
+    ours = {
+        shape: bench.ours(jobs.time_schuss, shape=shape, models=models).value
+        for shape, models in shapes.items()
+    }
+    goals = {
+        shape: {model: result["objective"] for model, result in results.items()}
+        for shape, results in ours.items()
+    }
+    peers = bench.peer(jobs.time_all_peers, goals=goals).value
+    large = Table(f"Linear models on {LARGE}", ["Model", *COLUMNS, "Extra memory / X"], NOTE)
+    others = Table("Linear models on other shapes", ["Data", "Model", *COLUMNS], jobs.SHAPES_NOTE)
+    for shape, results in ours.items():
+        for model, mine in results.items():
+            theirs = peers[shape][model]
+            cells = [
+                seconds(mine["seconds"]),
+                f"{seconds(theirs['seconds'])} ({theirs['name']})",
+                ratio(theirs["seconds"], mine["seconds"]),
+                f"{theirs['objective'] / mine['objective'] - 1:+.0e}",
+            ]
+            if shape == LARGE:
+                large.add(model, *cells, f"{mine['memory']:.1%}")
+            else:
+                others.add(shape, model, *cells)
+    yield large
+    yield others

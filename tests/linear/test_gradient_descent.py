@@ -130,3 +130,13 @@ def test_the_default_rate_is_lowered_for_unscaled_columns():
     with pytest.warns(ConvergenceWarning, match="diverged"):
         model = ours.SGDRegressor(random_state=0).fit(100 * X, Y - 1)
     assert model.score(100 * X, Y - 1) > 0.9
+
+
+@pytest.mark.parametrize("learning_rate", ["invscaling", "adaptive"])
+def test_the_same_epoch_is_the_last(learning_rate):
+    settings = {"tol": 1e-2, "max_iter": 500, "penalty": None, "learning_rate": learning_rate}
+    mine, reference = (
+        library.SGDRegressor(shuffle=False, **settings).fit(X, Y) for library in (ours, theirs)
+    )
+    assert mine.n_iter_ == reference.n_iter_
+    assert_same(mine, reference)

@@ -21,8 +21,12 @@ def test_the_kernel_matches_numpy_on_shapes_that_are_not_whole_tiles(layout, dty
     rng = np.random.default_rng(0)
     for rows, columns, outputs in rng.integers([1, 0, 0], [300, 70, 3], (30, 3)):
         x = LAYOUTS[layout](rng.standard_normal((rows, columns)).astype(dtype))
-        origin, y, scale = rng.random(columns), rng.random((rows, outputs)), rng.random(rows)
-        z = np.column_stack([x - origin, y, np.ones(rows)]) * scale[:, None]
+        origin, y, scale = (
+            rng.random(columns + outputs),
+            rng.random((outputs, rows)),
+            rng.random(rows),
+        )
+        z = np.column_stack([np.hstack([x, y.T]) - origin, np.ones(rows)]) * scale[:, None]
         assert_allclose(gram(x, origin, y, scale), z.T @ z, atol=1e-11)
 
 

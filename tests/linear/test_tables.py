@@ -180,3 +180,14 @@ def test_an_inconsistent_state_is_refused(damage):
     LinearLearner.from_state(state)
     with pytest.raises(ValueError, match="linear"):
         LinearLearner.from_state(state | damage)
+
+
+@pytest.mark.parametrize("name", ["linear", "ridge", "lasso"])
+def test_three_rows_are_enough(name):
+    table = pd.DataFrame({"x": [0.1, 0.2, 0.35], "price": ["a", "b", "a"]})
+    assert np.isfinite(train(table, name).predict_proba(table)).all()
+
+
+def test_too_few_rows_to_choose_a_penalty():
+    with pytest.raises(SchussError, match="too few rows"):
+        train(pd.DataFrame({"x": [0.1, 0.2], "price": ["a", "b"]}), "ridge")

@@ -45,7 +45,8 @@ class LinearModel(BaseEstimator):
         """`flat` drops the axis of outputs."""
         coef, intercept = design.restore(fit.coef), fit.intercept
         design.require_finite(coef)
-        self.coef_, self.intercept_ = (coef[0], intercept[0]) if flat else (coef, intercept)
+        self.coef_: np.ndarray = coef[0] if flat else coef
+        self.intercept_: Any = intercept[0] if flat else intercept
         self.n_iter_: Any = fit.iterations
         self._uncertainty, self._order = fit.uncertainty, design.order
         if not fit.converged:
@@ -110,7 +111,7 @@ class LinearModel(BaseEstimator):
             notes += [UNIDENTIFIED] * bool(self._uncertainty.unidentified.any())
         return Summary.of(
             f"{type(self).__name__}{self._meaning}",
-            np.array([*map(str, names), INTERCEPT], object)[shown],
+            [INTERCEPT] * bool(self.fit_intercept) + list(map(str, names)),
             np.column_stack([coef, np.atleast_1d(self.intercept_)])[:, shown],
             errors,
             freedom,

@@ -44,7 +44,7 @@ def numbers(test: Callable[[Any], bool], wanted: str) -> Rule:
 
 FLAG: Rule = (lambda value: isinstance(value, bool | np.bool_), "True or False")
 COUNT: Rule = (
-    lambda value: isinstance(value, int | Integral) and value > 0,
+    lambda value: isinstance(value, int | Integral) and int(value) > 0,
     "a whole number above 0",
 )
 NOT_NEGATIVE = number(lambda value: 0 <= value < np.inf, "a number that is not negative")

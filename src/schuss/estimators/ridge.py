@@ -109,8 +109,8 @@ class RidgeCV(LinearRegressor):
             )
         if self.cv is not None and (self.store_cv_results or self.alpha_per_target):
             raise SchussError("store_cv_results and alpha_per_target need cv=None.")
-        small = selection.reduced(design, alphas.min(), leave_one_out=self.cv is None)
-        moments = None
+        space = selection.reduced(design, alphas.min(), leave_one_out=self.cv is None)
+        small, moments = space.design if space else design, None
         if self.cv is None:
             moments = Moments.of(small, targets, weights)
             scores = self._leave_one_out(small, targets, weights, alphas, moments)
@@ -129,12 +129,12 @@ class RidgeCV(LinearRegressor):
         if not (self.alpha_per_target and len(targets) > 1):
             scores = scores.mean(axis=1)
         self.alpha_, self.best_score_ = alphas[scores.argmax(axis=0)], scores.max(axis=0)
-        if moments and small is design and scores.ndim == 1:
-            fitted = least_squares(design, targets, weights, self.alpha_, moments)
+        if moments and scores.ndim == 1:
+            fitted = least_squares(small, targets, weights, self.alpha_, moments)
         else:
             stop = Stop(iterations=_MOST_ITERATIONS)
-            fitted = _fit_each(design, targets, weights, np.ravel(self.alpha_), False, stop)
-        self._keep(design, fitted, len(targets) == 1)
+            fitted = _fit_each(small, targets, weights, np.ravel(self.alpha_), False, stop)
+        self._keep(design, space.lift(fitted) if space else fitted, len(targets) == 1)
         return self
 
     def _leave_one_out(

@@ -53,7 +53,8 @@ def _best_by_moments(folds: Folds, l1_ratio: float) -> float | None:
     else:
         alphas = np.geomspace(1e3, 1e-3 / len(design), 40)
         l2s = alphas * total_weight(design, weights)
-        small = reduced(design, l2s.min(), leave_one_out=False)
+        space = reduced(design, l2s.min(), leave_one_out=False)
+        small = space.design if space else design
         if not has_cheap_gram(small, l2s.min()):
             return None
         errors = ridge_errors(Folds(small, targets, weights, folds.validation, folds.training), l2s)

@@ -7,14 +7,16 @@ import numpy as np
 from schuss.encoded import SparseRows
 from schuss.linear import coordinate_kernels, sparse_kernels
 from schuss.linear.design import ALL, Design, Rows
-from schuss.linear.hessian import Cholesky, passes_to_factor
+from schuss.linear.hessian import Cholesky, column_spreads, passes_to_factor
 from schuss.linear.moments import Moments
 from schuss.linear.problem import Penalty
 
 NARROW = 256  # up to this many columns, working sets save nothing
 _SWEEPS_PER_NEWTON_STEP = 40  # about equal in cost
 _WIDEST_GRAM = 2000
+_MOST_SWEEPS = 200
 _ANDERSON_DEPTH = 5
+_NO_COLUMNS = SparseRows(np.zeros(1, np.int64), np.zeros(0, np.int32), np.zeros(0), 0)
 
 
 @dataclass
@@ -106,29 +108,36 @@ def descend(
     accuracy: float,
     sample: tuple[np.ndarray | None, Rows] | None = None,
 ) -> Step:
-    """`sample`, if given, is (curvature, rows) that estimate the Gram matrix of a narrow design."""
+    """`sample`, if given, is (curvature, rows) that estimate the Gram matrix of a narrow design.
+
+    A large working set is swept column by column, for as long as that is cheaper than its Gram
+    matrix. Only correlated columns need more.
+    """
     columns = _working_set(design, model.gradient, coef, penalty)
-    part = design.columns(columns)
-    if not _suits_gram(part):
-        return _descend_by_columns(design, columns, part, model, coef, penalty)
-    curvature, rows = sample or (model.curvature, ALL)
-    moments = Moments.of(part, None, curvature, rows).about(design.intercept)
-    total_slope = model.slope.sum() * design.intercept
-    mean = moments.mean - design.shift[columns]
-    pull = total_slope * mean - model.gradient[columns]
-    descent = GramDescent(moments.scatter, coef[columns], pull, model.squares, model.rounding)
-    descent.solve(penalty, accuracy, 10 * _SWEEPS_PER_NEWTON_STEP)
-    change, new = descent.coef - coef[columns], coef.copy()
-    new[columns] = descent.coef
-    level = -total_slope / moments.weight
-    scores = part.times(change[None])[0] + (level - (moments.mean - part.shift) @ change)
-    return Step(new, level - mean @ change, scores)
-
-
-def _suits_gram(part: Design) -> bool:
-    if part.sparse is None or part.width <= NARROW:
-        return part.width <= _WIDEST_GRAM
-    return passes_to_factor(part, part.width, len(part)) < 8
+    part, start = design.columns(columns), coef[columns]
+    gram_cost = passes_to_factor(part, part.width, len(part)) if part.width > NARROW else 0
+    step, guess = None, start
+    if gram_cost > 8:
+        has_gram = part.width <= _WIDEST_GRAM
+        sweeps = min(int(gram_cost), _MOST_SWEEPS) if has_gram else _MOST_SWEEPS
+        swept, settled = _by_columns(part, model, start, penalty, sweeps)
+        step, guess = swept if settled or not has_gram else None, swept.coef
+    if step is None:
+        curvature, rows = sample or (model.curvature, ALL)
+        moments = Moments.of(part, None, curvature, rows).about(design.intercept)
+        total_slope = model.slope.sum() * design.intercept
+        pull = total_slope * (moments.mean - design.shift[columns]) - model.gradient[columns]
+        curved = moments.scatter @ (guess - start)
+        squares = model.squares + (guess - start) @ (curved - 2 * pull)
+        descent = GramDescent(moments.scatter, guess.copy(), pull - curved, squares, model.rounding)
+        descent.solve(penalty, accuracy, 10 * _SWEEPS_PER_NEWTON_STEP)
+        change = descent.coef - start
+        level = -total_slope / moments.weight - (moments.mean - part.shift) @ change
+        step = Step(descent.coef, level, part.times(change[None])[0] + level)
+    new = coef.copy()
+    new[columns] = step.coef
+    reshifted = (design.shift[columns] - part.shift) @ (step.coef - start)
+    return Step(new, step.intercept + reshifted, step.scores)
 
 
 def _working_set(
@@ -139,61 +148,52 @@ def _working_set(
         return np.arange(design.width)
     pull = np.where(coef != 0, np.inf, penalty.pull(gradient))
     support = int(np.count_nonzero(coef))
-    size = support + (max(100, support // 2) if design.sparse is None else max(2000, 2 * support))
+    size = support + (max(100, support) if design.sparse is None else max(2000, 2 * support))
     candidates = np.flatnonzero(pull >= min(0.8 * penalty.l1, pull.max()))
     if len(candidates) > size:
         candidates = np.sort(candidates[np.argpartition(-pull[candidates], size)[:size]])
     return candidates
 
 
-def _descend_by_columns(
-    design: Design,
-    columns: np.ndarray,
-    chosen: Design,
-    model: Expansion,
-    coef: np.ndarray,
-    penalty: Penalty,
-) -> Step:
-    """Sweep until the fall is small next to that of the first sweeps."""
-    part = _compressed_columns(chosen, design.shift[columns])
+def _by_columns(
+    design: Design, model: Expansion, start: np.ndarray, penalty: Penalty, most_sweeps: int
+) -> tuple[Step, bool]:
+    """Also gives whether the fall became small next to that of the first sweeps."""
     curvature = np.ones(len(design)) if model.curvature is None else model.curvature
-    weight = curvature.sum()
-    sums, squares = sparse_kernels.row_sums_and_squares(part, curvature).T
-    mean = sums * (design.intercept / weight)
-    spread = squares - mean * sums
-    spread[spread < 1e-12 * squares] = 0
-    arrays = sparse_kernels.arrays(part)
+    mean, spread = column_spreads(design, curvature)
+    dense = np.subtract(design.dense.T, design.shift[: design.dense_width, None], order="C")
+    sparse = sparse_kernels.rows_of(design.csr.T) if design.sparse else _NO_COLUMNS
 
     def scores_of(change: np.ndarray) -> np.ndarray:
-        return sparse_kernels.transposed_times(part, change[None])[0] - mean @ change
+        return design.times(change[None])[0] - mean @ change
 
-    def objective(candidate: np.ndarray) -> tuple[float, np.ndarray]:
-        scores = scores_of(candidate - start)
-        rise = curvature * scores
-        return scores @ (model.slope + rise / 2) + penalty.value(candidate), model.slope + rise
+    def objective(candidate: np.ndarray, slope: np.ndarray) -> float:
+        """Up to a constant, since slope = model.slope + curvature * scores."""
+        level = slope.sum() * design.intercept / weight
+        return ((slope - level * curvature) ** 2 @ ease) / 2 + penalty.value(candidate)
 
-    start = coef[columns]
+    weight, ease = curvature.sum(), (curvature > 0) / np.where(curvature > 0, curvature, 1)
     current, slope, total_fall = start.copy(), model.slope.copy(), 0.0
-    history = [start]
-    for _ in range(200):
+    history, settled = [start], False
+    for _ in range(most_sweeps):
         fall = coordinate_kernels.sweep_columns(
-            *arrays, mean, spread, curvature, current, slope, slope.sum(), weight,
-            penalty.l1, penalty.l2, penalty.positive,
+            dense, *sparse_kernels.arrays(sparse), mean, spread, curvature, current, slope,
+            slope.sum(), weight, penalty.l1, penalty.l2, penalty.positive,
         )  # fmt: skip
         total_fall += fall
-        if fall <= 1e-4 * total_fall:
+        if settled := fall <= 1e-4 * total_fall:
             break
         history.append(current.copy())
         if len(history) > _ANDERSON_DEPTH:
             guess = extrapolate(history)
-            value, guess_slope = objective(guess)
-            if value < objective(current)[0]:
+            guess_slope = model.slope + curvature * scores_of(guess - start)
+            if objective(guess, guess_slope) < objective(current, slope):
                 current, slope = guess, guess_slope
             history = [current.copy()]
-    new = coef.copy()
-    new[columns] = current
     level = -model.slope.sum() * design.intercept / weight
-    return Step(new, level - mean @ (current - start), scores_of(current - start) + level)
+    return Step(
+        current, level - mean @ (current - start), scores_of(current - start) + level
+    ), settled
 
 
 def extrapolate(history: list[np.ndarray]) -> np.ndarray:
@@ -203,19 +203,3 @@ def extrapolate(history: list[np.ndarray]) -> np.ndarray:
     mixture = Cholesky(moves @ moves.T).solve(np.ones(len(moves)))
     guess = (mixture @ iterates[1:] / (mixture.sum() or 1.0)).reshape(history[-1].shape)
     return np.where(guess * history[-1] > 0, guess, 0)
-
-
-def _compressed_columns(design: Design, shift: np.ndarray) -> SparseRows:
-    """The transpose of X - shift."""
-    rows, split = design.dense.shape
-    starts, indices = np.arange(split + 1) * rows, np.tile(np.arange(rows, dtype=np.int32), split)
-    values = (design.dense - shift[:split]).T.ravel()
-    if design.sparse is None:
-        return SparseRows(starts, indices, values, rows)
-    sparse = sparse_kernels.rows_of(design.csr.T)
-    if split == 0:
-        return sparse
-    starts = np.append(starts, starts[-1] + sparse.starts[1:])
-    return SparseRows(
-        starts, np.append(indices, sparse.columns), np.append(values, sparse.values), rows
-    )

@@ -77,8 +77,9 @@ def sweep_gram(
     return squares, gap, sweeps
 
 
-@kernel
+@kernel(fast_math=True)
 def sweep_columns(
+    dense: np.ndarray,
     starts: np.ndarray,
     rows: np.ndarray,
     values: np.ndarray,
@@ -93,7 +94,7 @@ def sweep_columns(
     l2: float,
     positive: bool,
 ) -> float:
-    """One sweep over compressed sparse columns, centred by `mean` without being filled in.
+    """One sweep over the rows of `dense`, then compressed columns, less their `mean`.
 
     Updates `coef` and each row's `slope`, and gives a lower bound on the objective's fall.
     """
@@ -101,15 +102,23 @@ def sweep_columns(
     for j in range(len(coef)):
         if spread[j] <= 0:
             continue
-        pull = mean[j] * total_slope
-        for entry in range(starts[j], starts[j + 1]):
-            pull -= values[entry] * slope[rows[entry]]
+        pull, sparse = mean[j] * total_slope, j - len(dense)
+        if sparse < 0:
+            for row in range(len(slope)):
+                pull -= dense[j, row] * slope[row]
+        else:
+            for entry in range(starts[sparse], starts[sparse + 1]):
+                pull -= values[entry] * slope[rows[entry]]
         new = _shrink(pull + spread[j] * coef[j], l1, positive) / (spread[j] + l2)
         change = new - coef[j]
         if change != 0:
             coef[j] = new
             fall += change * change * (spread[j] + l2) / 2
             total_slope += change * mean[j] * total_curvature
-            for entry in range(starts[j], starts[j + 1]):
-                slope[rows[entry]] += change * values[entry] * curvature[rows[entry]]
+            if sparse < 0:
+                for row in range(len(slope)):
+                    slope[row] += change * dense[j, row] * curvature[row]
+            else:
+                for entry in range(starts[sparse], starts[sparse + 1]):
+                    slope[rows[entry]] += change * values[entry] * curvature[rows[entry]]
     return fall

@@ -100,8 +100,8 @@ class Descent:
         rates: Callable[[np.ndarray], np.ndarray | float],
         average_from: int,
         on_step: Callable[[float, Progress], None] | None = None,
-    ) -> tuple[float, Progress]:
-        """One step for each batch of `rows`. Gives their mean loss, each before its step.
+    ) -> tuple[np.ndarray, Progress]:
+        """One step for each batch of `rows`. Gives each batch's mean loss before its step.
 
         Steps are numbered from 1. `average_from` is the first to be averaged, or 0 for none.
         """
@@ -110,7 +110,7 @@ class Descent:
                 self.coef.write(values[self._order], slot)
                 self.bias.write(values[-1], slot)
         self._held = None
-        clock, size, total = replace(start.clock), self.recipe.batch_size, 0.0
+        clock, size, all_losses = replace(start.clock), self.recipe.batch_size, []
         stride = size * (1 if on_step else _STEPS_PER_RUN)
         for first in range(0, len(rows), stride):
             part = rows[first : first + stride]
@@ -120,14 +120,11 @@ class Descent:
             if average_from:
                 schedule[:, 2] = (steps >= average_from) / np.maximum(steps - average_from + 1, 1)
             losses, _ = self.program.run(self._data, part, schedule=schedule, clock=clock)
-            with np.errstate(all="ignore"):
-                total += losses[:-1].sum() * size + losses[-1] * (
-                    len(part) - (len(steps) - 1) * size
-                )
+            all_losses.append(losses)
             if on_step:
                 on_step(float(losses[0]), self._progress(clock))
         self._held = self._progress(clock)
-        return total / len(rows), self._held
+        return np.concatenate(all_losses), self._held
 
     def _progress(self, clock: Clock) -> Progress:
         slots = np.empty((len(_SLOTS), self.recipe.columns + 1, self.recipe.outputs), np.float32)

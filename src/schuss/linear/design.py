@@ -38,8 +38,9 @@ class Design:
 
     @classmethod
     def of(cls, data: Any, intercept: bool = True, threads: int | None = None) -> Self:
-        """From a float array, a SciPy sparse matrix or `Encoded` rows."""
+        """From an array, a SciPy sparse matrix or `Encoded` rows."""
         if isinstance(data, np.ndarray):
+            data = data if data.dtype in (np.float32, np.float64) else data.astype(np.float64)
             return cls(data, None, np.arange(data.shape[1]), intercept, threads)
         if isinstance(data, Encoded):
             sparse = _one_hot_and_bags(data)
@@ -121,8 +122,10 @@ class Design:
         if len(chosen) == self.width:
             return self
         split = int(np.searchsorted(chosen, self.dense_width))
-        dense = self.dense if split == self.dense_width else self.dense[:, chosen[:split]]
-        sparse = None
+        dense, sparse = self.dense, None
+        if split < self.dense_width:  # `take` is the quicker, but would first copy other layouts
+            by_rows = dense.flags.c_contiguous
+            dense = dense.take(chosen[:split], axis=1) if by_rows else dense[:, chosen[:split]]
         if self.sparse is not None and split < len(chosen):
             from schuss.linear import sparse_kernels
 

@@ -12,6 +12,7 @@ from schuss.linear.problem import Fit
 
 # The slope of these losses grows without bound, so too long a step makes the next one longer.
 _UNSTABLE = (losses.SQUARED, losses.SQUARED_EPSILON_INSENSITIVE, losses.SQUARED_HINGE)
+_ROWS_TOGETHER = 65_536
 _SLOWEST_ADAPTIVE_RATE = 1e-6
 
 
@@ -72,35 +73,40 @@ def run_epochs(
     validation_score: Callable[[Fit], float] | None = None,
 ) -> History:
     """Raises `Diverged` when an epoch's mean loss is above `worst_loss`."""
-    history, schedule = History(start), plan.schedule
-    whole_batch = descent.recipe.batch_size >= len(rows)
+    history, schedule, size = History(start), plan.schedule, descent.recipe.batch_size
+    whole_batch = size >= len(rows)
     shuffler = None
     if plan.shuffle and not whole_batch:
         shuffler = np.random.default_rng([plan.seed, start.clock.step])
+    # Short epochs go to the engine several at a time, but never past a possible stop.
+    joinable = len(rows) % size == 0 and validation_score is None
+    most_together = max(1, _ROWS_TOGETHER // len(rows)) if joinable else 1
 
     def record(loss: float, progress: Progress) -> None:
         history.steps.append((loss, progress.fit(averaged=False)))
 
-    best, idle = np.inf, 0
-    for epoch in range(1, plan.epochs + 1):
+    best, idle, curve = np.inf, 0, history.epoch_losses
+    while len(curve) < plan.epochs:
+        count = min(most_together, plan.epochs - len(curve))
+        count = count if plan.tolerance is None else min(count, plan.patience - idle)
+        order = np.tile(rows, (count, 1))
         if shuffler:
-            shuffler.shuffle(rows)
-        before = history.progress
-        loss, history.progress = descent.run(
-            before, rows, schedule.rates, plan.average_from, record if plan.record_steps else None
-        )
-        history.epoch_losses.append(loss)
-        if not (loss <= worst_loss and np.isfinite(history.progress.slots).all()):
-            raise Diverged(epoch)
-        if whole_batch and can_diverge(descent) and _keeps_rising(history.epoch_losses):
-            raise Diverged(epoch)
-        if plan.tolerance is None:
-            continue
-        if validation_score:
-            loss = -validation_score(history.fit(plan))
-        else:
-            loss += descent.recipe.penalty.value(before.slots[0, :-1].astype(np.float64))
-        idle, best = idle + 1 if loss > best - plan.tolerance else 0, min(best, loss)
+            shuffler.permuted(order, axis=1, out=order)
+        step_losses, history.progress = descent.run(
+            history.progress, order.ravel(), schedule.rates, plan.average_from,
+            record if plan.record_steps else None,
+        )  # fmt: skip
+        for loss in _epoch_means(step_losses.reshape(count, -1), size, len(rows)):
+            curve.append(loss)
+            if not loss <= worst_loss or (
+                whole_batch and can_diverge(descent) and _keeps_rising(curve)
+            ):
+                raise Diverged(len(curve))
+            if plan.tolerance is not None:
+                loss = -validation_score(history.fit(plan)) if validation_score else loss
+                idle, best = idle + 1 if loss > best - plan.tolerance else 0, min(best, loss)
+        if not np.isfinite(history.progress.slots).all():
+            raise Diverged(len(curve))
         if idle >= plan.patience:
             if schedule.kind != "adaptive" or schedule.first <= _SLOWEST_ADAPTIVE_RATE:
                 history.settled = True
@@ -109,15 +115,25 @@ def run_epochs(
     return history
 
 
+def _epoch_means(step_losses: np.ndarray, batch_size: int, rows: int) -> list[float]:
+    """An epoch's last batch may be short."""
+    missing = -rows % batch_size
+    with np.errstate(all="ignore"):
+        return (
+            (step_losses.sum(axis=1) * batch_size - step_losses[:, -1] * missing) / rows
+        ).tolist()
+
+
 def can_diverge(descent: Descent) -> bool:
     return descent.recipe.objective.loss in _UNSTABLE
 
 
-def _keeps_rising(losses: list[float]) -> bool:
+def _keeps_rising(curve: list[float]) -> bool:
     """Whole-batch steps at a stable rate never do."""
-    recent = np.array(losses[-4:])
-    rising = len(recent) == 4 and (recent[1:] > recent[:-1] * 1.0001).all()
-    return bool(rising and recent[-1] > losses[0] and (np.diff(recent, 2) > 0).all())
+    if len(curve) < 4 or curve[-1] <= curve[0]:
+        return False
+    rises = np.diff(curve[-4:])
+    return bool(1e-4 * curve[-1] < rises[0] < rises[1] < rises[2])
 
 
 def stable_rate(design: Design, weights: np.ndarray | None) -> float:

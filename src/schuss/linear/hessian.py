@@ -62,6 +62,11 @@ class Hessian:
         if together < design.width:
             mean, squares = column_spreads(design, curvature)
             squares = np.where(squares + l2 > 0, squares + l2, np.inf)[together:]
+            if design.sparse is None:
+                # Similar columns get the same scale. Small differences would scatter the many
+                # eigenvalues that equal l2, and cost more steps than they save.
+                middle = np.median(squares[squares < np.inf]) if squares.min() < np.inf else 1.0
+                squares = middle * 16.0 ** np.round(np.log2(squares / middle) / 4)
         if together:
             part = design.columns(np.arange(together))
             moments = Moments.of(part, None, curvature, rows).about(design.intercept)

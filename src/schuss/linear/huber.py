@@ -49,8 +49,10 @@ def huber_regression(
     log_scale, previous = log_best_scale(current), None
     for iteration in range(1, stop.iterations + 1):  # noqa: B007
         scale = float(np.exp(log_scale))
+        # A model that fits most rows exactly drives the scale down to rounding error.
+        reachable = replace(stop, tolerance=max(stop.tolerance, 1e-2 * floor / scale))
         current = fit(
-            design, target[None], weights, losses.HUBER, Penalty(l2=alpha * scale), stop,
+            design, target[None], weights, losses.HUBER, Penalty(l2=alpha * scale), reachable,
             parameter=epsilon * scale, start=current,
         )  # fmt: skip
         change = log_best_scale(current) - log_scale

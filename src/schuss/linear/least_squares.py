@@ -49,6 +49,10 @@ def least_squares(
     """Where columns depend on each other, the coefficients of smallest norm."""
     moments = (moments or Moments.of(design, targets, weights)).about(design.intercept)
     width = design.width
+    if l2 > 0:  # no standard errors are needed, so neither is the inverse
+        coef = solve_if_safe(moments.scatter[:width, :width], l2, moments.scatter[width:, :width])
+        if coef is not None:
+            return Fit(coef, moments.intercepts(coef))
     inverse, coef = factorise(design, targets, weights, l2, moments)
     intercept = moments.intercepts(coef)
     totals = moments.scatter.diagonal()[width:]
@@ -78,6 +82,21 @@ def least_squares(
     noise = np.sqrt(np.maximum(squares, 0) / freedom)
     uncertainty = inverse.uncertainty(moments, design.intercept, noise, freedom)
     return Fit(coef, intercept, uncertainty=uncertainty)
+
+
+def solve_if_safe(gram: np.ndarray, l2: L2, vectors: np.ndarray) -> np.ndarray | None:
+    """Each row of `vectors` divided by gram + l2, or None if that would lose too many digits."""
+    diagonal = gram.diagonal() + l2
+    if not diagonal.min() > 0:
+        return None
+    scale = diagonal**-0.5
+    scaled = gram * scale
+    scaled *= scale[:, None]
+    scaled.flat[:: len(scale) + 1] = 1
+    factor, failed = lapack.dpotrf(scaled.T, clean=False, overwrite_a=True)
+    if failed or lapack.dpocon(factor, 1.0)[0] < 1 / _REFINE_ABOVE:
+        return None
+    return lapack.dpotrs(factor, (vectors * scale).T)[0].T * scale
 
 
 def factorise(

@@ -98,15 +98,14 @@ def _products(
 
     def visit(part: slice) -> tuple[np.ndarray, ...]:
         x = dense[part] if isinstance(rows, slice) else dense[rows[part]]
-        y = targets[:, part].T - origin[width:]
         w = np.ones(len(x)) if weights is None else weights[part]
         if compiled:
             from schuss.linear.gram_kernel import gram
 
-            return (gram(x, origin[:split], y, np.sqrt(w)),)
+            return (gram(x, origin, targets[:, part], w if weights is None else np.sqrt(w)),)
         z = np.empty((len(x), size), order="F" if size < 16 or x.strides[0] < x.strides[1] else "C")
         np.subtract(x, origin[:split], out=z[:, :split])
-        z[:, split:-1], z[:, -1] = y, 1.0
+        z[:, split:-1], z[:, -1] = targets[:, part].T - origin[width:], 1.0
         mixed: tuple[np.ndarray, ...] = ()
         if design.sparse is not None:
             from schuss.linear import sparse_kernels

@@ -18,7 +18,7 @@ from schuss.linear.least_squares import factorise
 from schuss.linear.moments import Moments
 from schuss.linear.problem import Fit, Penalty, Stop
 from schuss.linear.solve import has_cheap_gram, is_wide, ridge
-from schuss.linear.wide import row_space
+from schuss.linear.wide import RowSpace, row_space
 from schuss.threads import run_in_threads, thread_count
 
 Part = tuple[Design, np.ndarray, np.ndarray | None]  # with its targets and weights
@@ -154,16 +154,19 @@ def lasso_grid(
 
 
 def ridge_errors(folds: Folds, l2s: np.ndarray) -> np.ndarray:
-    """(penalties, folds, outputs) mean squared errors. The design is not wider than tall."""
+    """(penalties, folds, outputs) mean squared errors."""
     width = folds.design.width
 
     def by_moments(moments: Moments) -> np.ndarray:
         gram, cross = moments.scatter[:width, :width], moments.scatter[width:, :width]
         return np.array([Cholesky(gram, l2).solve(cross) for l2 in l2s])
 
+    def refit(design: Design, targets: np.ndarray, weights: np.ndarray | None) -> list[Fit]:
+        return [ridge(design, targets, weights, l2, Stop(1e-4)) for l2 in l2s]
+
     if has_cheap_gram(folds.design, l2s.min()):
         return folds.errors_by_moments(by_moments)
-    return folds.errors_by_refits(lambda *rows: [ridge(*rows, l2, Stop(1e-4)) for l2 in l2s])
+    return folds.errors_by_refits(refit)
 
 
 def lasso_errors(
@@ -186,15 +189,15 @@ def lasso_errors(
     return errors[:, :, 0]
 
 
-def reduced(design: Design, l2: float, leave_one_out: bool) -> Design:
-    """A design with the same ridge predictions and, if it was wide, far fewer columns."""
+def reduced(design: Design, l2: float, leave_one_out: bool) -> RowSpace | None:
+    """If the design is wide, one with far fewer columns and the same ridge predictions."""
     if leave_one_out and design.sparse and min(len(design), design.width) > LARGEST_LEAVE_ONE_OUT:
         raise SchussError(
             f"Leave-one-out validation of a sparse matrix needs at most {LARGEST_LEAVE_ONE_OUT:,} "
             f"rows or columns; X is {len(design):,} x {design.width:,}. Use cv=5."
         )
     wide = is_wide(design, l2) or (leave_one_out and design.width > len(design))
-    return row_space(design, l2).design if wide else design
+    return row_space(design, l2) if wide else None
 
 
 def leave_one_out(
@@ -210,11 +213,14 @@ def leave_one_out(
     Fills in `residuals` (penalties, outputs, rows) if given.
     """
     width, moments = design.width, moments.about(design.intercept)
-    # The SVD of a stable factor keeps the small eigenvalues that eigh(X'X) would lose.
     inverse, _ = factorise(design, targets, weights, l2s.min(), moments)
-    basis, singular, _ = np.linalg.svd(inverse.root, full_matrices=False)
-    shrink = singular**2 / (1 + np.outer(l2s - l2s.min(), singular**2))
-    coef = (shrink[:, None] * (moments.scatter[width:, :width] @ basis)).reshape(-1, len(singular))
+    spectrum, basis = np.linalg.eigh(inverse.root @ inverse.root.T)
+    if spectrum[0] < 1e-8 * spectrum[-1]:  # only the factor itself holds such small values
+        basis, singular, _ = np.linalg.svd(inverse.root, full_matrices=False)
+        spectrum = singular**2
+    shrink = spectrum / (1 + np.outer(l2s - l2s.min(), spectrum))
+    coef = shrink[:, None] * (moments.scatter[width:, :width] @ basis)
+    coef = coef.reshape(len(l2s) * len(targets), len(spectrum))
     centre = (moments.mean[:width] - design.shift) @ basis
     basis = np.ascontiguousarray(basis.T)
 

@@ -16,7 +16,7 @@ from schuss.linear.newton import newton
 from schuss.linear.objective import Objective
 from schuss.linear.problem import Fit, Penalty, Stop
 from schuss.linear.quantile import quantile_regression
-from schuss.linear.wide import row_space
+from schuss.linear.wide import row_space, wide_least_squares
 
 LIKELIHOODS = (losses.LOGISTIC, losses.CROSS_ENTROPY)
 SMOOTH = (*LIKELIHOODS, losses.POISSON, losses.HUBER)
@@ -45,7 +45,7 @@ def fit(
             return ridge(design, targets, weights, penalty.l2, stop)
         from schuss.linear.lasso import lasso
 
-        return lasso(design, targets, weights, penalty, stop, start and start.coef)
+        return lasso(design, targets, weights, penalty, stop, start.coef if start else None)
     if loss in (losses.QUANTILE, losses.ABSOLUTE) and penalty.l2 == 0 and not penalty.positive:
         level, l1 = (parameter, penalty.l1) if loss is losses.QUANTILE else (0.5, penalty.l1 / 2)
         return quantile_regression(design, targets[0], weights, level, l1)
@@ -70,8 +70,7 @@ def ridge(
     design: Design, targets: np.ndarray, weights: np.ndarray | None, l2: float, stop: Stop
 ) -> Fit:
     if is_wide(design, l2):
-        space = row_space(design, l2)
-        return space.lift(least_squares(space.design, targets, weights, l2))
+        return wide_least_squares(design, targets, weights, l2)
     if has_cheap_gram(design, l2):
         return least_squares(design, targets, weights, l2)
     return conjugate_gradients(design, targets, weights, l2, stop)

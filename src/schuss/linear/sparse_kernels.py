@@ -1,6 +1,5 @@
 """Products with compressed sparse rows. Unsigned indices spare Numba its test for negative ones."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -34,15 +33,6 @@ def sums_and_squares(rows: SparseRows, weights: np.ndarray) -> np.ndarray:
     sums = np.zeros((rows.width, 2))
     _add_sums_and_squares(*arrays(rows), np.array(weights), sums)
     return sums
-
-
-def row_sums_and_squares(rows: SparseRows, weights: np.ndarray) -> np.ndarray:
-    """(rows, 2): each row's weighted sum and weighted sum of squares."""
-    sums = np.zeros((2, len(rows.starts) - 1))
-    squared = replace(rows, values=np.square(rows.values, dtype=np.float64))
-    add_times(rows, weights[None], sums[:1])
-    add_times(squared, weights[None], sums[1:])
-    return sums.T
 
 
 def gram(

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.linalg import lapack, solve_triangular, svd
 
 from schuss.linear.design import ALL, Design
+from schuss.linear.least_squares import least_squares, solve_if_safe
 from schuss.linear.problem import Fit
 
 
@@ -25,9 +26,33 @@ class RowSpace:
         return replace(fit, coef=coef, intercept=fit.intercept - coef @ self.mean, uncertainty=None)
 
 
+def wide_least_squares(
+    design: Design, targets: np.ndarray, weights: np.ndarray | None, l2: float
+) -> Fit:
+    """Solves for the mixture of rows directly, if that is well conditioned."""
+    products, mean = _row_products(design)
+    if weights is None:
+        levels = targets.mean(axis=1) * design.intercept
+        # Centred rows sum to zero. Any stiffness in that direction leaves the answer unchanged.
+        stiffness = products.trace() / products.size * design.intercept
+        mixture = solve_if_safe(products + stiffness, l2, targets - levels[:, None])
+        if mixture is not None:
+            coef = _mix_rows(design, mean, mixture)
+            return Fit(coef, levels - coef @ mean)
+    space = _reduce(design, l2, products, mean)
+    return space.lift(least_squares(space.design, targets, weights, l2))
+
+
 def row_space(design: Design, l2: float) -> RowSpace:
     """`l2` is the smallest penalty to come: directions that it swamps need no accuracy."""
-    products, mean = _row_products(design)
+    return _reduce(design, l2, *_row_products(design))
+
+
+def _mix_rows(design: Design, mean: np.ndarray, mixture: np.ndarray) -> np.ndarray:
+    return design.transposed_times(mixture) - np.outer(mixture.sum(axis=1), mean - design.shift)
+
+
+def _reduce(design: Design, l2: float, products: np.ndarray, mean: np.ndarray) -> RowSpace:
     largest = products.diagonal().max()
     factor, pivots, rank, _ = lapack.dpstrf(products.T, tol=1e-13 * largest, overwrite_a=True)
     full_rank = len(design) - design.intercept
@@ -41,7 +66,7 @@ def row_space(design: Design, l2: float) -> RowSpace:
     def to_columns(coef: np.ndarray) -> np.ndarray:
         mixture = np.zeros((len(coef), len(design)))
         mixture[:, pivots[:rank] - 1] = solve_triangular(factor[:rank, :rank], coef.T).T
-        return design.transposed_times(mixture) - np.outer(mixture.sum(1), mean - design.shift)
+        return _mix_rows(design, mean, mixture)
 
     return RowSpace(Design.of(reduced, design.intercept, design.threads), mean, to_columns)
 

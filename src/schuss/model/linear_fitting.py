@@ -19,7 +19,7 @@ from schuss.linear.selection import Folds
 from schuss.linear.separation import fit_despite_separation
 from schuss.linear.solve import fit, likelihood_of
 from schuss.linear.summary import INTERCEPT, UNIDENTIFIED, Summary
-from schuss.model.learner import Problem
+from schuss.model.learner import Problem, RowSplits
 from schuss.model.linear import LinearLearner, task_of
 
 _FOLDS = 5
@@ -124,12 +124,22 @@ def _fit_named(problem: Problem, name: str, rows: Any) -> _Outcome:
     if name == "linear":
         return _fit_logistic(Objective(design, targets, weights, loss), link)
 
-    splits = problem.folds(min(_FOLDS, len(design)))
+    splits = _splits(problem, _FOLDS)
     folds = Folds.of_splits(design, targets, weights, splits)
     fitted, alpha = fit_best(folds, loss, l1_ratio=1.0 if name == "lasso" else 0.0)
     kind = f"{name} logistic regression" if problem.classes else name
     chosen = f"alpha {alpha:.3g} chosen by {len(splits)}-fold cross-validation"
     return _Outcome(fitted, f"{kind}, {chosen}", link)
+
+
+def _splits(problem: Problem, count: int) -> RowSplits:
+    """The only row of a class is never held out, which can leave a fold with nothing to score."""
+    splits = [split for split in problem.folds(min(count, len(problem.target))) if len(split[1])]
+    if not splits:
+        raise SchussError(
+            "There are too few rows to cross-validate a penalty. Use the model 'linear'."
+        )
+    return splits
 
 
 def _fit_logistic(objective: Objective, link: str) -> _Outcome:
@@ -162,12 +172,13 @@ def _fit_estimator(problem: Problem, model: Any, rows: Any) -> _Outcome:
     estimator.set_params(**{k: v for k, v in defaults.items() if settings.get(k, 0) is None})
     cv = settings.get("cv", ())
     if cv is None or isinstance(cv, int):  # consecutive folds would ignore time and groups
-        estimator.set_params(cv=problem.folds(cv or _FOLDS))
-    target = problem.target
+        estimator.set_params(cv=_splits(problem, cv or _FOLDS))
+    if link == "log" and problem.target.min() < 0:
+        raise SchussError(f"{name} cannot fit the negative target {problem.target.min():g}.")
     if isinstance(settings.get("class_weight"), dict):
         weights = named_class_weights(settings["class_weight"], list(problem.labels))
         estimator.set_params(class_weight=dict(enumerate(weights)))
-    estimator.fit(rows, target, problem.weight)
+    estimator.fit(rows, problem.target, problem.weight)
     coef, intercept = np.atleast_2d(estimator.coef_), np.atleast_1d(estimator.intercept_)
     fitted = Fit(coef, intercept, uncertainty=estimator._uncertainty)
     chosen = f", alpha {estimator.alpha_:.3g} chosen" if hasattr(estimator, "alpha_") else ""
