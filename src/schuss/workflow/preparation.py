@@ -99,6 +99,13 @@ class Roles:
             if (group := schema.resolve(self.group)) not in named:
                 reasons[group] = "left out: it is the group to split by"
         target = schema.resolve(self.target)
+        windows = [part.options for spec in self.specs for part in spec.walk() if part.looks_back]
+        ordering = [self.time, self.group, *(n for w in windows for n in (w["time"], *w["by"]))]
+        if target in (schema.resolve(name) for name in ordering if name is not None):
+            raise SchussError(
+                f"{target!r} is the target, so it cannot order or group the rows, in a split or "
+                "in a rolling or lag feature. Use a column that is known when predicting."
+            )
         if self.weight is not None:
             if (weight := schema.resolve(self.weight)) == target:
                 raise SchussError(f"{target!r} cannot be both the target and the weight.")
