@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from schuss import SchussError, nn
+from schuss.engine import program, team
 from schuss.threads import container_quota, run_in_threads, thread_count
 
 
@@ -59,21 +60,20 @@ def test_rows_that_end_at_an_unreadable_page_are_not_overrun(dtype):
     assert net.predict(x).tolist() == [[17]] * 9
 
 
-def test_an_interrupt_releases_the_helpers():
-    class Interrupt(nn.callbacks.Callback):
-        def on_progress(self, steps_done):
-            self.helpers = set(threading.enumerate()) - before
-            raise KeyboardInterrupt
+def test_an_interrupt_releases_the_helpers(monkeypatch):
+    def interrupt(*arguments):
+        seen.update(threading.enumerate())
+        raise KeyboardInterrupt
 
-    before, interrupt = set(threading.enumerate()), Interrupt()
+    before, seen = set(threading.enumerate()), set()
+    program.prepare()
+    monkeypatch.setattr(team, "lead", interrupt)
     net = nn.Sequential([nn.Dense(300, "relu"), nn.Dense(1)], threads=3)
     net.compile("adam", "mse")
     with pytest.raises(KeyboardInterrupt):
-        net.fit(np.ones((2000, 300)), np.ones(2000), callbacks=[interrupt], verbose=0)
-    assert len(interrupt.helpers) == 2
-    for helper in interrupt.helpers:
-        helper.join(30)
-        assert not helper.is_alive()
+        net.fit(np.ones((2000, 300)), np.ones(2000), verbose=0)
+    assert len(seen - before) == 2
+    assert set(threading.enumerate()) <= before
 
 
 def test_one_failure_releases_the_other_items():
@@ -112,3 +112,26 @@ def test_the_number_of_threads_can_be_overridden(monkeypatch):
     assert (thread_count(), thread_count(3)) == (7, 3)
     with pytest.raises(SchussError, match="threads must be"):
         thread_count(0)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_bad_row_reaches_no_weight_or_statistic(threads):
+    x = np.random.default_rng(0).normal(size=(3200, 20))
+    x[3000, 4] = np.nan
+    net = nn.Sequential([nn.Dense(1024), nn.BatchNormalization(), nn.Dense(1)], threads=threads)
+    net.compile("sgd", "mae")
+    with pytest.raises(SchussError, match="nan in row 3000, column 4"):
+        net.fit(x, np.zeros(3200), verbose=0)
+    assert all(np.isfinite(each).all() for each in net.get_weights())
+
+
+def test_codes_that_change_during_a_fit_are_never_used_unchecked():
+    def trained_table(change):
+        codes = np.ones((10, 1), np.int32)
+        net = nn.Sequential([nn.Embedding(4, 3), nn.Flatten(), nn.Dense(1)], seed=0)
+        net.compile("sgd", "mse")
+        callback = nn.callbacks.LambdaCallback(on_epoch_end=lambda *_: codes.fill(change))
+        net.fit(codes, np.ones(10), epochs=2, callbacks=[callback], verbose=0)
+        return net.get_weights()[0]
+
+    np.testing.assert_array_equal(trained_table(5), trained_table(1))

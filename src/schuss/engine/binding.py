@@ -8,11 +8,18 @@ from schuss.engine.settings import Feed, Objective
 from schuss.errors import SchussError
 
 
+def needs_of(graph: Graph, objective: Objective | None, outputs: int) -> tuple[object, ...]:
+    """Programs that agree in this can share a binding."""
+    targets = objective and (objective.class_indices, outputs)
+    return graph.numbers, graph.levels, graph.sparse_width, targets
+
+
 class Binding:
     """A feed that fits a graph, as fields of the RUN record."""
 
     def __init__(self, feed: Feed, graph: Graph, objective: Objective | None, outputs: int) -> None:
         self.rows = len(feed)
+        self.needs = needs_of(graph, objective, outputs)
         self.fields: dict[str, int] = {"weights": 0}
         self.arrays: dict[str, np.ndarray] = {}  # keeps alive what the fields point to
         if graph.numbers is not None:
@@ -20,7 +27,9 @@ class Binding:
         if graph.levels:
             levels = np.array([graph.levels[column] for column in range(len(graph.levels))])
             self.expect("category codes", feed.codes, (self.rows, len(levels)))
-            self.hold("codes", within_range("category code", feed.codes, levels), np.int32)
+            self.hold(
+                "codes", within_range("category code", feed.codes, levels), np.int32, indices=True
+            )
             self.fields["code_columns"] = len(levels)
         if graph.sparse_width is not None:
             self.bind_sparse(feed, graph.sparse_width)
@@ -29,7 +38,7 @@ class Binding:
             targets = self.expect("targets", feed.targets, (self.rows, columns))
             if objective.class_indices:
                 within_range("label", targets, np.array([outputs]))
-            self.hold("targets", targets, np.float32)
+            self.hold("targets", targets, np.float32, indices=objective.class_indices)
             self.fields["target_columns"] = columns
             if feed.weights is not None:
                 self.hold("weights", self.expect("weights", feed.weights, (self.rows,)), np.float32)
@@ -41,8 +50,10 @@ class Binding:
             raise SchussError(f"The network needs {what} of shape {shape}, but was given {found}.")
         return array
 
-    def hold(self, name: str, array: np.ndarray, dtype: type) -> np.ndarray:
+    def hold(self, name: str, array: np.ndarray, dtype: type, indices: bool = False) -> np.ndarray:
+        """Indices are copied, so that the caller cannot change them once they are checked."""
         with np.errstate(over="ignore"):
+            array = np.array(array, dtype, order="C") if indices else array
             self.arrays[name] = np.require(array, dtype, ["C", "A"])
         self.fields[name] = self.arrays[name].ctypes.data
         return self.arrays[name]
@@ -65,8 +76,8 @@ class Binding:
         if sparse is None or sparse.width != width:
             found = "none" if sparse is None else sparse.width
             raise SchussError(f"The network needs {width} sparse columns, but was given {found}.")
-        starts = self.hold("starts", sparse.starts, np.int64)
-        columns = self.hold("columns", sparse.columns, np.int32)
+        starts = self.hold("starts", sparse.starts, np.int64, indices=True)
+        columns = self.hold("columns", sparse.columns, np.int32, indices=True)
         values = self.hold("values", sparse.values, np.float32)
         if (
             starts[0] < 0

@@ -43,12 +43,15 @@ class Chooser:
         return plans
 
     def next(self) -> tuple[Plan, list[float]]:
-        """A plan, and the length of each call to make with it. The last call's speed counts."""
+        """The plan to run now, and for how many seconds in each of one or two calls.
+
+        A trial has two: the first moves the data to the cores that now need it, and the second is
+        timed.
+        """
         if len(self.strategies) == 1 or (self.until_trials <= 0 and len(self.plans) == 1):
             return self.best, [SECONDS_PER_CALL]
         if self.until_trials > 0:
             return self.best, [min(SECONDS_PER_CALL, self.until_trials + TRIAL_SECONDS)]
-        # The first call moves the data to the cores that now need it.
         return self.plans[len(self.trials)], [TRIAL_SECONDS / 4, TRIAL_SECONDS]
 
     def record(self, speed: float, seconds: float) -> None:

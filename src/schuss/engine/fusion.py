@@ -26,8 +26,8 @@ descend = vectors.sweep(lambda w, x, decay, step: w - decay * w - step * x)
 
 @Operation
 def linear_steps(task: Any, run: Any, part: Any) -> None:
-    """x holds the row, w the weights and dx the loss's parameters. If `first`, the rows of `extra`
-    are the bias and its average.
+    """x holds the row, w the weights and dx the loss's parameters. If `has_bias`, the rows of
+    `extra` are the bias and its average.
     """
     x, n, first = row(task.x, 0), task.depth, run.position
     bias, average_bias = row(task.extra, 0), row(task.extra, 1)
@@ -44,11 +44,11 @@ def linear_steps(task: Any, run: Any, part: Any) -> None:
                 run.bad_row = chosen
                 return
             target, parameter = at(floats(run.targets), chosen * task.width)[j], row(task.dx, 0)[j]
-            loss += value_of(task.choice, score, target, parameter)
-            step = slope_of(task.choice, score, target, parameter) * (run.rate * weight)
+            loss += value_of(task.formula, score, target, parameter)
+            step = slope_of(task.formula, score, target, parameter) * (run.rate * weight)
             descend(n, w, w, x, decay, step)
             finish_update(task.tensor, run, j * task.w.stride, n)
-            if task.first:
+            if task.has_bias:
                 bias[j] -= step
                 average_bias[j] = blend(average_bias[j], bias[j], run.average_share)
         doubles(run.losses)[first + i] = weight * loss
@@ -69,13 +69,13 @@ def single_row_steps(graph: Graph) -> Task | None:
         or optimiser.rule is not updates.sgd
         or optimiser.clip_value
         or tensors.accumulates
-        or loss["choice"] == outputs.OVER_CLASSES
-        or any(each.l1 or each.l2 or not each.trainable for each in tensors.records)
+        or loss["formula"] == outputs.OVER_CLASSES
+        or any(not (each.is_plain and each.trainable) for each in tensors.records)
         or any(each.decays and (optimiser.weight_decay or optimiser.lasso) for each in biases)
     ):
         return None
-    fields = product | {"tensor": tensors.records[kernel], "dx": loss["w"], "first": len(biases)}
+    fields = product | {"tensor": tensors.records[kernel], "dx": loss["w"], "has_bias": len(biases)}
     for bias in biases:
         fields["extra"] = Matrix(bias.address(), (bias.address(AVERAGE) - bias.address()) // 4)
-    fields |= {"choice": loss["choice"], "scale": loss["scale"]}
+    fields |= {"formula": loss["formula"], "scale": loss["scale"]}
     return Task(linear_steps, Reach.SERIAL, 100 + product["depth"], fields)

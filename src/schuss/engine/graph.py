@@ -71,8 +71,8 @@ class Graph:
         fields: dict[str, Any] = {
             "width": y.width,
             "y": y.values,
-            "first": column,
-            "choice": skipped,
+            "first_column": column,
+            "skipped": skipped,
         }
         self.forward.append(self.task(lookups.one_hot, Reach.ROW, 0.5, **fields))
 
@@ -93,7 +93,7 @@ class Graph:
         fields: dict[str, Any] = {
             "width": y.width,
             "w": table.matrix,
-            "first": first,
+            "first_column": first,
             "depth": depth,
         }
         fields["tensor"] = self.tensors.use(table, is_table=True)
@@ -114,7 +114,7 @@ class Graph:
             "width": y.width,
             "depth": len(edges),
             "extra": memory.constant(about, np.int32),
-            "salt": memory.constant(np.concatenate(list(edges.values()))).address,
+            "edges": memory.constant(np.concatenate(list(edges.values()))).address,
             "w": Matrix(memory.scratch(CURVES * int((bins + 1).sum())), CURVES),
             "tensor": self.tensors.use(rises),
         }
@@ -148,7 +148,12 @@ class Graph:
                 self.task(products.multiply, Reach.PRODUCT, inputs * per_weight, **fields)
             )
         if x.gradient:
-            fields = {"w": kernel.matrix, "width": inputs, "depth": units, "choice": not is_narrow}
+            fields = {
+                "w": kernel.matrix,
+                "width": inputs,
+                "depth": units,
+                "transposed": not is_narrow,
+            }
             fields |= {"x": y.gradient, "y": x.gradient, "extra": zeros}
             self.backward.append(
                 self.task(products.multiply, Reach.PRODUCT, units * per_weight, **fields)
@@ -205,9 +210,9 @@ class Graph:
 
     def add_activation(self, x: Node, activation: Activation, in_place: bool) -> Node:
         y = Node(x.width, x.values if in_place else self.memory.panels(x.width), x.gradient)
-        fields: dict[str, Any] = {"width": x.width, "x": x.values, "first": in_place, "scale": 1}
+        fields: dict[str, Any] = {"width": x.width, "x": x.values, "in_place": in_place, "scale": 1}
         fields |= {
-            "choice": ACTIVATION_NAMES.index(activation.name),
+            "formula": ACTIVATION_NAMES.index(activation.name),
             "parameter": activation.parameter,
         }
         cycles = 0.3 if activation in (RELU, LINEAR) else 2
@@ -285,7 +290,7 @@ class Graph:
             "parameter": epsilon,
             "w": Matrix(mean.address(), (variance.address() - mean.address()) // 4),
             "extra": self.memory.whole_rows(x.width, rows=2),
-            "choice": momentum is not None and self.optimiser is not None,
+            "uses_batch": momentum is not None and self.optimiser is not None,
             "scale": 1 - (momentum or 0),
         }
         pair = normalisation.standardise_columns, normalisation.standardise_columns_back
@@ -323,8 +328,8 @@ class Graph:
             "dx": scores.gradient or self.memory.whole_rows(width),
             "w": self.memory.filled(width, objective.parameter),
             "extra": self.memory.whole_rows(4 * padded(width)),
-            "choice": LOSSES.index(objective.loss),
-            "first": objective.class_indices,
+            "formula": LOSSES.index(objective.loss),
+            "class_indices": objective.class_indices,
             "scale": objective.scale,
         }
         self.forward.append(self.task(outputs.loss, Reach.ROW, 8, width=width, **fields))

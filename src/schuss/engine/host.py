@@ -1,7 +1,6 @@
 """What differs between CPUs and operating systems."""
 
 import ctypes
-import platform
 import sys
 from typing import Any
 
@@ -17,8 +16,8 @@ from schuss.engine.tracing import call
 # NUMBA_CPU_NAME and NUMBA_CPU_FEATURES select another code path, and a cache of its own.
 _, CPU, _features = cpu_target.target_context.codegen().magic_tuple()
 FEATURES = set(_features.split(","))
-IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
-IS_ARM = platform.machine().lower() in ("aarch64", "arm64")
+IS_X86 = llvm.get_process_triple().startswith("x86_64")
+IS_ARM = llvm.get_process_triple().startswith(("aarch64", "arm64"))
 
 # Six rows of sums take 24 of the 32 registers with AVX-512 (four lines) or NEON (one line), and
 # 12 of the 16 with AVX2 (one line). The rest hold the operands.

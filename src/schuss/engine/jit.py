@@ -11,6 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import llvmlite
 import numba
 import numba.extending
 import platformdirs
@@ -18,6 +19,8 @@ from numba.core import serialize
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
+
+from schuss.engine import DIGEST_AT_IMPORT, digest_of
 
 ENGINE = Path(__file__).parent
 # Sums may be reordered and fused; NaN and infinity keep their meaning.
@@ -59,10 +62,14 @@ def cache_folder() -> Path:
 
 @cache
 def source_digest(folder: Path) -> str:
-    digest = hashlib.sha256(f"{sys.version} {numba.__version__}".encode())
-    for path in sorted({*ENGINE.rglob("*.py"), *folder.glob("*.py")}):
-        digest.update(path.read_bytes())
-    return digest.hexdigest()[:16]
+    """Of everything that the kernels in one folder are compiled from."""
+    versions = sys.version, numba.__version__, llvmlite.__version__
+    sources = (
+        DIGEST_AT_IMPORT,
+        digest_of(ENGINE),
+        ENGINE in (folder, folder.parent) or digest_of(folder),
+    )
+    return hashlib.sha256(repr((versions, sources)).encode()).hexdigest()[:16]
 
 
 class KernelCache(NullCache):
@@ -74,12 +81,12 @@ class KernelCache(NullCache):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.name = f"{function.__module__}.{function.__name__}"
-        self.sources = Path(function.__code__.co_filename).parent
+        self.digest = source_digest(Path(function.__code__.co_filename).parent)
 
     def path(self, signature: Any, context: Any) -> Path:
         arguments, _ = numba.core.sigutils.normalize_signature(signature)
         key = hashlib.sha256(repr((arguments, context.codegen().magic_tuple())).encode())
-        return cache_folder() / source_digest(self.sources) / f"{self.name}-{key.hexdigest()[:16]}"
+        return cache_folder() / self.digest / f"{self.name}-{key.hexdigest()[:16]}"
 
     def load_overload(self, signature: Any, context: Any) -> CompileResult | None:
         try:
@@ -102,4 +109,5 @@ class KernelCache(NullCache):
             path.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
                 file.write(hashlib.sha256(payload).digest() + payload)
+            Path(file.name).chmod(0o644)  # An image may be built by one user and run by another.
             Path(file.name).replace(path)

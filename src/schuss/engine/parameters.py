@@ -15,7 +15,7 @@ class Parameter:
     """An array stored flat. `read` and `write` hide the layout.
 
     `l1` and `l2` are penalties in the loss. `decays` says whether the optimiser's own weight
-    decay and lasso apply.
+    decay and lasso apply. `rate_factor` multiplies its gradient steps.
     """
 
     def __init__(
@@ -26,15 +26,21 @@ class Parameter:
         l2: float = 0.0,
         decays: bool = True,
         trainable: bool = True,
+        rate_factor: float = 1.0,
     ) -> None:
         self.shape = initial.shape
         self.l1, self.l2, self.decays, self.trainable = l1, l2, decays, trainable
+        self.rate_factor = rate_factor
         self.size = padded(self.stored_size())
         # Slots a whole number of pages apart would compete for the same cache sets.
         spacing = self.size + (13 * LINE - self.size) % 1024 if self.size > 1024 else self.size
         self.slots = aligned_zeros(5, spacing)
         self.owner: Any = None  # the optimiser whose state is in the slots
         self.write(initial)
+
+    @property
+    def is_plain(self) -> bool:
+        return not (self.l1 or self.l2) and self.rate_factor == 1
 
     def stored_size(self) -> int:
         return int(np.prod(self.shape))

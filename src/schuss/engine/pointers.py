@@ -1,4 +1,4 @@
-"""Raw pointers for compiled code. Nothing here checks bounds: the plan is checked instead."""
+"""Raw pointers for compiled code. Nothing here checks bounds: `binding` checks the data instead."""
 
 from typing import Any
 

@@ -7,10 +7,11 @@ from collections.abc import Callable
 import numpy as np
 
 from schuss.engine import team, updates
-from schuss.engine.binding import Binding
+from schuss.engine.binding import Binding, needs_of
 from schuss.engine.buffers import Node
 from schuss.engine.chooser import Chooser
 from schuss.engine.graph import Graph
+from schuss.engine.operations.inputs import gather
 from schuss.engine.plan import Plan
 from schuss.engine.records import RUN, aligned_zeros
 from schuss.engine.settings import Clock, Feed, Objective, Optimiser
@@ -99,6 +100,8 @@ class Program:
         order = np.arange(data.rows) if order is None else np.require(order, np.int64, ["C", "A"])
         total, clock = len(order), clock or Clock()
         batches = -(-total // self.batch_size)
+        if data.needs != needs_of(self.graph, self.objective, self.width):
+            raise ValueError("the data was checked for another network")
         if total and order.view(np.uint64).max() >= data.rows:
             raise IndexError("a row number is out of range")
         if self.graph.optimiser is not None:
@@ -154,3 +157,8 @@ class Program:
                 chooser.record(self.rows_per_second, spent)
             if progress is not None:
                 progress(position // size if position < total else -(-total // size))
+
+
+def prepare() -> None:
+    """Compile the engine now if need be, on a thread where Ctrl-C can stop it."""
+    _ = gather.address

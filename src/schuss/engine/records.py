@@ -14,6 +14,7 @@ CURVES = 3  # outputs of a piecewise-linear map
 ROWS, COLUMNS, ONE_PART, EVERY_PART = range(4)
 # The types in which rows of numbers are read in place.
 SOURCE_TYPES = (np.dtype(np.float32), np.dtype(np.float64), np.dtype(np.uint8))
+FLOAT32, FLOAT64, UINT8 = range(3)
 
 
 def record(integers: str = "", reals: str = "", **nested: np.dtype) -> np.dtype:
@@ -28,13 +29,21 @@ MATRIX = record("address stride panel")
 # One trainable parameter: the addresses of its five slots, and how it is regularised. `squares` is
 # the address of the squared norm that clips its gradient, or 0. A `direct` table takes plain
 # gradient steps row by row, with no pass over the rest.
-TENSOR = record("weights gradient first second average squares direct", "l1 l2 decay lasso")
+TENSOR = record(
+    "weights gradient first second average squares direct", "l1 l2 decay lasso rate_factor"
+)
 
 # One operation on a region of `rows` x `width`; rows = 0 stands for the rows of the batch.
 # x is the input and y the output; dx and dy are their gradients; w is weights or a constant row.
-# Each operation says what it makes of the other fields.
 TASK = record(
-    "operation split grain owner rows width depth choice first salt threshold",
+    "operation split grain owner rows width "
+    # The length of a product's sums or of a lookup, and the input column where a lookup starts.
+    "depth first_column "
+    # The position of an activation or a loss in its list.
+    "formula "
+    # Settings of single operations, which describe them.
+    "transposed in_place class_indices has_bias uses_batch of_gradient restarts skipped edges "
+    "salt threshold",
     "parameter scale",
     **dict.fromkeys(["x", "y", "dx", "dy", "w", "extra"], MATRIX),
     tensor=TENSOR,

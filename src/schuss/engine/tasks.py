@@ -28,7 +28,11 @@ class Task:
 
     @property
     def results(self) -> list[int]:
-        """Addresses in the buffers that a task of a forward or backward pass writes."""
+        """Addresses in the buffers that a task of a forward or backward pass writes.
+
+        This goes by the names of its fields, so an operation must write only y or dx, dy if it has
+        no dx, and `extra` if that has a row for each row.
+        """
         fields = self.fields
         names = ["dx"] if "dx" in fields and "dy" in fields else ["y", "dx", "dy"]
         written = [fields[name] for name in names if fields.get(name)]

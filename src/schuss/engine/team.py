@@ -120,6 +120,8 @@ def run_part(run: Any, stage: Any, index: int) -> None:
         if top < bottom and left < right:
             part.top, part.bottom, part.left, part.right = top, bottom, left, right
             perform(task.operation, task, run, part)
+            if run.bad_row >= 0:
+                return
 
 
 @helper
@@ -209,9 +211,12 @@ def helpers(run_address: int, threads: int) -> Iterator[int]:
 
     if not assist.signatures:
         assist.compile(SIGNATURE)
+    workers = [threading.Thread(target=work, args=(i,), daemon=True) for i in range(1, threads)]
     try:
-        for index in range(1, threads):
-            threading.Thread(target=work, args=(index,), daemon=True).start()
+        for worker in workers:
+            worker.start()
         yield mailboxes.ctypes.data
     finally:
         mailboxes[:, 0] = CLOSED
+        for worker in filter(threading.Thread.is_alive, workers):
+            worker.join()

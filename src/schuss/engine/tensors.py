@@ -38,12 +38,22 @@ class Tensors:
             if (
                 is_table
                 and optimiser.rule is updates.sgd
-                and not (self.accumulates or parameter.l1 or parameter.l2 or optimiser.clip_value)
+                and parameter.is_plain
+                and not (self.accumulates or optimiser.clip_value)
                 and (optimiser.shrinks_in_arrears or not (decay or lasso))
             ):
                 self.direct.add(parameter)
         slots, is_direct = map(parameter.address, range(5)), parameter in self.direct
-        record = (*slots, squares, is_direct, parameter.l1, parameter.l2, decay, lasso)
+        record = (
+            *slots,
+            squares,
+            is_direct,
+            parameter.l1,
+            parameter.l2,
+            decay,
+            lasso,
+            parameter.rate_factor,
+        )
         self.records[parameter] = record
         return record
 
@@ -61,7 +71,9 @@ class Tensors:
         if self.optimiser is None or self.optimiser.clip_norm is None:
             return []
         return [
-            self.measurement(each, choice=1, first=not (position and self.optimiser.clips_globally))
+            self.measurement(
+                each, of_gradient=1, restarts=not (position and self.optimiser.clips_globally)
+            )
             for position, each in enumerate(self.learning)
         ]
 

@@ -5,20 +5,20 @@ each again inside every caller, and a process would have to load those that it d
 """
 
 import logging
-import threading
+import os
 from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import numba
 from numba.core.ccallback import CFunc
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 
 from schuss.engine.jit import BARE, KernelCache
 from schuss.engine.records import PART, RUN, TASK
 
 ARGUMENTS = tuple(numba.from_dtype(each) for each in (TASK, RUN, PART))
-_compiling = threading.RLock()
 
 
 class Operation:
@@ -28,19 +28,22 @@ class Operation:
 
     def __init__(self, function: Callable[[Any, Any, Any], None]) -> None:
         self.name = function.__name__
+        self.cache = KernelCache(function)
         self.compiled: Any = CFunc(function, (ARGUMENTS, numba.void), {}, BARE)
-        self.compiled._cache = KernelCache(function)
+        vars(self.compiled)["_cache"] = self.cache
         Operation.everything.append(self)
 
     @property
     def address(self) -> int:
-        with _compiling:
+        if self.compiled.address is not None:
+            return self.compiled.address
+        with global_compiler_lock:
             if self.compiled.address is None and not self.is_cached():
                 compile_everything()
             return self.load()
 
     def is_cached(self) -> bool:
-        return self.compiled._cache.path(ARGUMENTS, cpu_target.target_context).exists()
+        return os.access(self.cache.path(ARGUMENTS, cpu_target.target_context), os.R_OK)
 
     def load(self) -> int:
         if self.compiled.address is None:

@@ -6,7 +6,7 @@ from schuss.engine import vectors
 from schuss.engine.jit import helper
 from schuss.engine.operations import Operation
 from schuss.engine.pointers import at, doubles, floats, int32s, int64s, prefetch, row, uint8s
-from schuss.engine.records import LINE
+from schuss.engine.records import FLOAT32, FLOAT64, LINE
 from schuss.engine.vectors import fold
 
 # Shuffled rows come from main memory, so each is requested this many rows early.
@@ -40,9 +40,9 @@ def read_row(run: Any, i: int, y: Any, width: int) -> None:
         prefetch(at(upcoming, offset))
     address = run.numbers + int64s(run.chosen)[i] * run.row_bytes
     can_overrun = address + (width + LINE) * step <= run.numbers_end
-    if run.numbers_type == 0:
+    if run.numbers_type == FLOAT32:
         copy_row(y, floats(address), step >> 2, width, can_overrun)
-    elif run.numbers_type == 1:
+    elif run.numbers_type == FLOAT64:
         copy_row(y, doubles(address), step >> 3, width, can_overrun)
     else:
         copy_row(y, uint8s(address), step, width, can_overrun)

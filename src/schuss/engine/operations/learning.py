@@ -49,9 +49,10 @@ def apply_gradient(tensor: Any, run: Any, offset: int, size: int, g: Any) -> Non
         scale = run.clip_norm / norm if norm > run.clip_norm else 1.0
         penalise_and_clip(size, g, g, w, tensor.l1, tensor.l2, scale, run.clip_value)
     decay = min(1.0, tensor.decay * (run.arrears if tensor.direct else run.rate))
+    rate = run.corrected_rate * tensor.rate_factor
     follow_rule(
         run.rule, size, w, first, second,
-        w, g, first, second, run.corrected_rate, run.share_1, run.share_2, run.epsilon, decay,
+        w, g, first, second, rate, run.share_1, run.share_2, run.epsilon, decay,
     )  # fmt: skip
     finish_update(tensor, run, offset, size)
 
@@ -104,20 +105,20 @@ def sum_columns(task: Any, run: Any, part: Any) -> None:
 
 @Operation
 def measure(task: Any, run: Any, part: Any) -> None:
-    """Add a tensor's penalty to the loss or, if `choice`, find its gradient's squared norm.
+    """Add a tensor's penalty to the loss or, if `of_gradient`, find its gradient's squared norm.
 
-    The norm is added to that of earlier tensors unless this is the `first`.
+    The norm is added to that of earlier tensors unless this task `restarts` the sum.
     """
     tensor, total = task.tensor, 0.0
     for offset in range(0, task.width, SUMMED_AT_ONCE):
         size = min(SUMMED_AT_ONCE, task.width - offset)
         w, g = at(floats(tensor.weights), offset), at(floats(tensor.gradient), offset)
-        if task.choice:
+        if task.of_gradient:
             total += squared_norm(size, g, w, tensor.l1, tensor.l2)
         else:
             total += penalty(size, w, tensor.l1, tensor.l2)
-    if task.choice:
+    if task.of_gradient:
         squares = doubles(tensor.squares)
-        squares[0] = total if task.first else squares[0] + total
+        squares[0] = total if task.restarts else squares[0] + total
     else:
         run.penalty += total

@@ -19,7 +19,7 @@ count_reached = fold(lambda edge, x: np.where(edge <= x, 1.0, 0.0))
 
 @helper
 def codes_of(task: Any, run: Any, i: int) -> Any:
-    return at(int32s(run.codes), int64s(run.chosen)[i] * run.code_columns + task.first)
+    return at(int32s(run.codes), int64s(run.chosen)[i] * run.code_columns + task.first_column)
 
 
 @helper
@@ -38,19 +38,19 @@ def destination(tensor: Any, run: Any) -> tuple[Any, np.float32]:
 
 @Operation
 def one_hot(task: Any, run: Any, part: Any) -> None:
-    """For code column `first`. Codes below `choice` have no column, and give all zeros."""
+    """For code column `first_column`. Codes below `skipped` have no column, and give all zeros."""
     for i in range(part.top, part.bottom):
         y = row(task.y, i)
         for j in range(task.width):
             y[j] = 0
-        column = codes_of(task, run, i)[0] - task.choice
+        column = codes_of(task, run, i)[0] - task.skipped
         if column >= 0:
             y[column] = 1
 
 
 @Operation
 def embed(task: Any, run: Any, part: Any) -> None:
-    """For each of `depth` code columns from `first` on, y gets that row of the table w."""
+    """For each of `depth` code columns from `first_column` on, y gets that row of the table w."""
     size = task.w.stride
     for i in range(part.top, part.bottom):
         codes = codes_of(task, run, i)
@@ -73,9 +73,9 @@ def embed_back(task: Any, run: Any, part: Any) -> None:
 
 @Operation
 def sum_bag(task: Any, run: Any, part: Any) -> None:
-    """y = the sparse rows' `depth` columns from `first` on, times the table w."""
+    """y = the sparse rows' `depth` columns from `first_column` on, times the table w."""
     starts, columns, values = int64s(run.starts), int32s(run.columns), floats(run.values)
-    table, size, first, depth = row(task.w, 0), task.w.stride, task.first, task.depth
+    table, size, first, depth = row(task.w, 0), task.w.stride, task.first_column, task.depth
     for i in range(part.top, part.bottom):
         prefetch(at(starts, request_row(run, i)))
         soon = int64s(run.order)[min(run.position + i + LOOK_AHEAD // 2, run.total - 1)]
@@ -95,7 +95,7 @@ def sum_bag(task: Any, run: Any, part: Any) -> None:
 @Operation
 def sum_bag_back(task: Any, run: Any, part: Any) -> None:
     starts, columns, values = int64s(run.starts), int32s(run.columns), floats(run.values)
-    size, first, depth = task.w.stride, task.first, task.depth
+    size, first, depth = task.w.stride, task.first_column, task.depth
     table, factor = destination(task.tensor, run)
     for i in range(run.rows):
         chosen = int64s(run.chosen)[i]
@@ -109,7 +109,7 @@ def sum_bag_back(task: Any, run: Any, part: Any) -> None:
 
 # A piecewise-linear map learns how much each of its curves rises within each bin. `depth` columns
 # of x are mapped. A row of `extra` describes one of them: its position in x, its number of bins,
-# where its bins start in the table, and where its edges start in `salt`, the array of all edges.
+# where its bins start in the table, and where its edges start in `edges`, the array of all edges.
 # w holds the curves' heights at the edges, and dx keeps each row's bin and place in it.
 
 
@@ -128,7 +128,7 @@ def interpolate(task: Any, run: Any, part: Any) -> None:
     for column in range(task.depth):
         about = int32s(task.extra.address + 16 * column)
         position, bins, first_knot = about[0], about[1], about[2] + column
-        edges = at(floats(task.salt), about[3])
+        edges = at(floats(task.edges), about[3])
         for i in range(part.top, part.bottom):
             x = row(task.x, i)[position]
             low = int(count_reached(bins - 1, at(edges, 1), x))

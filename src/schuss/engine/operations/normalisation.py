@@ -49,14 +49,14 @@ def standardise_rows_back(task: Any, run: Any, part: Any) -> None:
 def standardise_columns(task: Any, run: Any, part: Any) -> None:
     """The rows of `w` are the moving mean and variance; `extra` gets the inverse deviations.
 
-    If `choice`, the batch's own statistics are used, and the moving ones go `scale` of the way
+    If `uses_batch`, the batch's own statistics are used, and the moving ones go `scale` of the way
     towards them.
     """
     share = 1 / run.rows
     for panel in panels(part):
         left, n = span(part, panel)
         mean, variance = cell(task.w, 0, left), cell(task.w, 1, left)
-        if task.choice:
+        if task.uses_batch:
             moving_mean, moving_variance = mean, variance
             mean, variance = floats(part.temporary), cell(task.extra, 0, left)
             vectors.copy(n, mean, 0)
@@ -85,7 +85,7 @@ def standardise_columns_back(task: Any, run: Any, part: Any) -> None:
         )
         vectors.copy(n, mean_dy, 0)
         vectors.copy(n, mean_dy_y, 0)
-        for i in range(run.rows if task.choice else 0):
+        for i in range(run.rows if task.uses_batch else 0):
             dy, y = cell(task.dy, i, left), cell(task.y, i, left)
             vectors.add_product(n, mean_dy, mean_dy, dy, share)
             add_scaled_product(n, mean_dy_y, mean_dy_y, dy, y, share)

@@ -46,9 +46,9 @@ def log_sum_exp(rows: int, n: int, result: Any, scores: Any, tops: Any, totals: 
 def loss(task: Any, run: Any, part: Any) -> None:
     """Each row's weighted loss times `scale`, and dx, the gradient of the batch's mean loss.
 
-    `choice` names the loss, and w holds its parameter for each output. If `first`, each target is
-    the position of the true class. Most networks have few outputs, so the rows are packed end to
-    end in `extra`, which fills the vectors.
+    `formula` names the loss, and w holds its parameter for each output. If `class_indices`, each
+    target is the position of the true class. Most networks have few outputs, so the rows are packed
+    end to end in `extra`, which fills the vectors.
     """
     n, rows, chosen = task.width, part.bottom - part.top, at(int64s(run.chosen), part.top)
     size = rows * ((n + LINE - 1) // LINE * LINE)  # Each row's last line spills onto the next row.
@@ -60,17 +60,17 @@ def loss(task: Any, run: Any, part: Any) -> None:
         else:
             vectors.copy(n, at(scores, i * n), row(task.x, part.top + i))
             vectors.copy(n, at(parameters, i * n), row(task.w, 0))
-    if task.choice == OVER_CLASSES:
+    if task.formula == OVER_CLASSES:
         log_sum_exp(rows, n, parameters, scores, targets, slopes)
     vectors.copy(rows * n, targets, 0)
     for i in range(rows):
         given = at(floats(run.targets), chosen[i] * run.target_columns)
-        if task.first:
+        if task.class_indices:
             targets[i * n + int(given[0])] = 1
         else:
             for j in range(n):
                 targets[i * n + j] = given[j]
-    compare(task.choice, rows * n, scores, slopes, scores, targets, parameters)
+    compare(task.formula, rows * n, scores, slopes, scores, targets, parameters)
     per_row = 1 / run.batch_rows
     for i in range(rows):
         weight = task.scale * (floats(run.weights)[chosen[i]] if run.weights else 1)

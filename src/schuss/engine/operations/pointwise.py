@@ -49,24 +49,21 @@ def drop_rows(task: Any, run: Any, part: Any, values: Any, scale: float) -> None
 
 @helper
 def runs_of(task: Any, part: Any, count: int) -> tuple[int, int]:
-    """How many sweeps of what length cover `count` columns of the part's rows.
-
-    `first` says that the operands are one matrix, whose rows may then follow on without a gap.
-    """
+    """(sweeps, length): one sweep for each row, or a single long one if the rows have no gaps."""
     rows = part.bottom - part.top
-    return (1, rows * count) if task.first and count == task.x.stride else (rows, count)
+    return (1, rows * count) if task.in_place and count == task.x.stride else (rows, count)
 
 
 @Operation
 def activate(task: Any, run: Any, part: Any) -> None:
-    """y = dropout(f(x)), where `choice` names f. Noise below `threshold` drops a value."""
+    """y = dropout(f(x)), where `formula` names f. Noise below `threshold` drops a value."""
     for panel in panels(part):
         left, count = span(part, panel)
         runs, length = runs_of(task, part, count)
         x, y = cell(task.x, part.top, left), cell(task.y, part.top, left)
         for i in range(runs):
             x_i, y_i = at(x, i * task.x.stride), at(y, i * task.y.stride)
-            activate_row(task.choice, length, y_i, x_i, task.parameter)
+            activate_row(task.formula, length, y_i, x_i, task.parameter)
     if task.threshold:
         drop_rows(task, run, part, task.y, task.scale)
 
@@ -80,7 +77,7 @@ def activate_back(task: Any, run: Any, part: Any) -> None:
         x, dy = cell(task.x, part.top, left), cell(task.dy, part.top, left)
         for i in range(runs):
             x_i, dy_i = at(x, i * task.x.stride), at(dy, i * task.dy.stride)
-            activate_row_back(task.choice, length, dy_i, dy_i, x_i, task.parameter, task.scale)
+            activate_row_back(task.formula, length, dy_i, dy_i, x_i, task.parameter, task.scale)
     if task.threshold:
         drop_rows(task, run, part, task.dy, 1.0)
 

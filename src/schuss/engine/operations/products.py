@@ -94,7 +94,7 @@ def locate(kernel: Any, width: int, k: int, j: int) -> tuple[int, int]:
 
 @Operation
 def multiply(task: Any, run: Any, part: Any) -> None:
-    """y = extra + x W, or x W' if `choice`. x has `depth` columns."""
+    """y = extra + x W, or x W' if `transposed`. x has `depth` columns."""
     weights, block, sparse = floats(task.w.address), floats(part.block), int64s(part.sparse)
     all_lines = (part.right - part.left + LINE - 1) // LINE
     for top in range(part.top, part.bottom, ROW_CHUNK):
@@ -113,7 +113,7 @@ def multiply(task: Any, run: Any, part: Any) -> None:
                     sparse[k // PANEL] = is_sparse(a, task.x.stride, rows, depth, all_lines)
                     for i in range(rows if sparse[k // PANEL] else 0):
                         masks[i] = row_mask(at(a, i * task.x.stride)) & low_bits(depth)
-                if task.choice:
+                if task.transposed:
                     offset, stride = locate(task.w, task.depth, left, k)
                     for i in range(0, lines * LINE, 8):
                         for j in range(0, depth, 8):
