@@ -120,3 +120,11 @@ def test_a_table_with_nothing_to_learn_from_says_why(fit):
 def test_a_name_that_the_table_already_has_is_not_reused(fit):
     layout = fit({"x": [1.0, None, 3.0], "x_missing": [1, 2, 3]}).encoder.layout
     assert len(set(layout.numbers)) == 3
+
+
+@pytest.mark.parametrize("name", ["rownames", "No", "Sr. No.", "#", "Unnamed: 0.1", "obs", "id"])
+@pytest.mark.parametrize("dtype", [int, float])
+def test_row_counters_are_left_out_since_they_give_away_a_sorted_target(fit, name, dtype):
+    rows = np.arange(1, 41).astype(dtype)
+    assert fit({name: rows, "year": 1980 + rows}).encoder.layout.numbers == ("year",)
+    assert name in fit({name: rows % 4, "year": 1980 + rows}).encoder.layout.numbers

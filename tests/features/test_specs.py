@@ -231,3 +231,20 @@ def test_a_wrong_spec_is_refused_with_its_cause(fit, make, message):
     data = {"age": [-3, 4], "town": ["Oslo", "Oslo"], "note": [None, None], "y": [0, 1]}
     with pytest.raises(SchussError, match=message):
         fit(data, make(), withheld=["y"])
+
+
+def test_a_level_to_impute_is_matched_like_any_other(fit):
+    fitted = fit({"c": ["Yes", None, "No"]}, f.one_hot("c", impute="yes"))
+    assert fitted.column("c") == ["Yes", "Yes", "No"]
+
+
+def test_a_count_can_be_over_text(fit):
+    data = {"t": [1, 2, 3, 4], "page": ["home", None, "cart", "home"]}
+    fitted = fit(data, f.rolling("page", "count", window=3, time="t", name="visits"))
+    assert fitted.column("visits") == pytest.approx([0, 1, 1, 2])
+
+
+def test_fitted_features_are_previewed_on_any_source(fit):
+    encoder = fit({"x": [1.5, 2.5], "zip": ["01234", "75001"]}).encoder
+    for data in [b"ZIP,X\n1234,2.5\n", [{"x": 2.5, "zip": 1234}]]:
+        assert encoder.preview(data).rows() == [(2.5, "01234")]

@@ -6,10 +6,10 @@ schuss.train(table, "sold", features=[f.numeric("price", log1p=True), f.embeddin
 """
 
 from schuss.features.encoder import Encoder
+from schuss.features.feature import Feature
 from schuss.features.fitting import fit_features, fit_transform
 from schuss.features.layout import Category, Decision, Layout
 from schuss.features.specs import (
-    Feature,
     bag,
     buckets,
     category,

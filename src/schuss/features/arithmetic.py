@@ -72,10 +72,14 @@ def cross(*arguments: Any) -> Any:
     mixed: Any = np.int64(1)
     known: Any = True
     for codes in parts:
-        mixed = (mixed + codes) * 1_103_515_245 % _PRIME
-        mixed = mixed * (mixed + 12_345) % _PRIME
+        mixed = _remainder((mixed + codes) * 1_103_515_245, _PRIME)
+        mixed = _remainder(mixed * (mixed + 12_345), _PRIME)
         known = known & (codes != OTHER)
-    return _where(known, 1 + mixed % buckets, OTHER)
+    return _where(known, 1 + _remainder(mixed, buckets), OTHER)
+
+
+def _remainder(x: Any, divisor: int) -> Any:
+    return x - x // divisor * divisor  # NumPy vectorises //, but not %
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from schuss.features import specs
-from schuss.features.specs import Feature
+from schuss.features.feature import Feature
 from schuss.features.vocabulary import Label
 from schuss.features.workbench import Workbench
 
@@ -24,6 +24,15 @@ _ID_NAME = re.compile(
     )
     """,
     re.VERBOSE,
+)
+# These count rows when they never repeat. When they do repeat, they need not be ids.
+_COUNTER_NAME = re.compile(
+    r"""
+    ((sr?|sl|serial|seq|case|obs|record|rec)[\W_]*)? (no|nr|num|number)\.?
+    | \# | obs | observation | case | record | serial | instant | s/?n
+    | row[\W_]?names? | level_0 | unnamed:\ ?0[.\d]* | __index_level_0__ | \.\.\.1 | _c0
+    """,
+    re.VERBOSE | re.IGNORECASE,
 )
 
 
@@ -47,8 +56,8 @@ def choose(bench: Workbench, column: str, learner: str) -> list[Feature] | str:
         return _date(bench, column, learner)
     # Distinct whole numbers could as well be years or seconds, so the name has to agree.
     is_saved_index = column == "column_1" and "column_2" not in bench.schema  # it had no header
-    is_named = is_saved_index or is_named_like_an_id(column)
-    if described.whole and len(seen.values) > 0.95 * seen.count and is_named:
+    is_named = is_saved_index or is_named_like_an_id(column) or _COUNTER_NAME.fullmatch(column)
+    if is_named and len(seen.values) > 0.95 * seen.count and not (seen.values % 1).any():
         return _ID
     return [specs.numeric(column, flag=seen.gaps > 0)]
 

@@ -110,13 +110,11 @@ class Encoder:
         dense = self.scaling.apply(numbers, self._dtype)[None]
         return Encoded(dense, codes, self._levels, self._bags(values))
 
-    def preview(
-        self, frame: "pl.DataFrame", rows: int = 5, history: "pl.DataFrame | None" = None
-    ) -> "pl.DataFrame":
+    def preview(self, data: Any, rows: int = 5, history: Any = None) -> "pl.DataFrame":
         """The first rows' features by name: numbers before scaling, and levels as text."""
         from schuss.features.preview import preview
 
-        return preview(self, frame, rows, history)
+        return preview(self, data, rows, history)
 
     def to_toml(self) -> str:
         """Every feature, the automatic ones included, as a file to edit and train with."""

@@ -1,7 +1,7 @@
 """From a table and specs to an `Encoder`: which features there are, and what to tell the user."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -12,10 +12,11 @@ from schuss.errors import SchussError
 from schuss.features import automatic
 from schuss.features.arithmetic import Scaling
 from schuss.features.encoder import Encoder, threads_for
+from schuss.features.feature import Feature, Source, own_row_columns
 from schuss.features.layout import Decision
 from schuss.features.naming import name_of
 from schuss.features.outputs import Outputs
-from schuss.features.specs import Feature, Source, ignore
+from schuss.features.specs import ignore
 from schuss.features.steps import Step, Values, needed
 from schuss.features.toml_file import as_specs, to_toml
 from schuss.features.workbench import CATEGORY_KINDS, Workbench
@@ -107,9 +108,7 @@ def _add_all(
     size = max(_BATCH_CELLS // len(bench.rows), threads)
     for start in range(0, len(wanted), size):
         batch = wanted[start : start + size]
-        bench.read_ahead(
-            (column for source in batch for column in _own_row_columns(source)), threads
-        )
+        bench.read_ahead(batch, threads)
         for source in batch:
             if isinstance(source, Feature):
                 added.append((source, outputs.add(source)))
@@ -195,18 +194,10 @@ def _recoded(source: Source) -> list[str]:
     return [column for part in parts for column in _recoded(part)]
 
 
-def _own_row_columns(source: Source) -> Iterator[str]:
-    if isinstance(source, str):
-        yield source
-    elif not source.looks_back and source.kind != "ignore":
-        for part in source.sources:
-            yield from _own_row_columns(part)
-
-
 def _check(features: Sequence[Feature], withheld: set[str], schema: Schema) -> None:
     named: set[str] = set()
     for feature in features:
-        for column in withheld.intersection(_own_row_columns(feature)):
+        for column in withheld.intersection(own_row_columns(feature)):
             raise SchussError(
                 f"The feature {name_of(feature)!r} uses {column!r}, which is the target, the "
                 "weight or a column that was left out. Only rolling and lag features can use it."

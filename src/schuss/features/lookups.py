@@ -19,15 +19,16 @@ from schuss.features.vocabulary import (
     Label,
     Vocabulary,
     label_of,
-    loosely,
     stable_hash,
     tokens,
 )
+from schuss.tables.spellings import plainest
 
 # Larger numbers count as gaps, as infinity does. Sums of their squares would overflow.
 LARGEST = 1e100
 _TABLE_BITS = 18
 _WORTH_A_QUERY = 50_000  # rows; Polars plans a query for some of a column's methods
+_FEW_ROWS = 1_000  # plain Python groups these sooner than Polars has planned to
 _BITS = {"0": 0.0, "1": 1.0}
 
 
@@ -98,6 +99,8 @@ def read_labels(cells: Any) -> Any:
     column = pl.Series(cells)
     if column.dtype.is_float():
         column = (column + 0.0).fill_nan(None)  # one zero and one gap
+    if len(column) <= _FEW_ROWS:
+        return Labels.of(map(label_of, column.to_list()))
     hashes = column.hash()  # integers are several times quicker to group than text
     firsts = hashes.arg_unique()
     distinct = column.gather(firsts).to_list()
@@ -150,7 +153,7 @@ def date_labels(times: Any) -> Labels | Label:
 
 def truth(labels: Labels | Label) -> Any:
     """Yes as 1, no as 0, and anything else as a gap."""
-    return each(labels, lambda label: _BITS.get(loosely(label or ""), math.nan), np.float64)
+    return each(labels, lambda label: _BITS.get(plainest(label or ""), math.nan), np.float64)
 
 
 def code(labels: Labels | Label, vocabulary: Vocabulary) -> Any:
@@ -159,7 +162,7 @@ def code(labels: Labels | Label, vocabulary: Vocabulary) -> Any:
 
 def hash_code(labels: Labels | Label, buckets: int) -> Any:
     def bucket(label: Label) -> int:
-        return OTHER if label is None else 1 + stable_hash(loosely(label)) % buckets
+        return OTHER if label is None else 1 + stable_hash(plainest(label)) % buckets
 
     return each(labels, bucket, np.int32)
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from schuss.features.specs import Source
+from schuss.features.feature import Source
 from schuss.features.vocabulary import label_of
 
 _JOINERS = {"difference": "-", "ratio": "/", "product": "*", "crossed": "_x_"}

@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from schuss.features import automatic
-from schuss.features import specs as make
+from schuss.features import automatic, specs
 from schuss.features.encoder import Output
+from schuss.features.feature import Feature, Source
 from schuss.features.naming import name_of, term_name
-from schuss.features.specs import Feature, Source
 from schuss.features.steps import level_names
 from schuss.features.workbench import CATEGORY_KINDS, CODED_KINDS, Workbench
 
@@ -119,4 +118,4 @@ class Outputs:
 
 def _as_numeric(source: Source) -> Feature:
     is_numeric = isinstance(source, Feature) and source.kind == "numeric"
-    return source if is_numeric else make.numeric(source)  # type: ignore[return-value]
+    return source if is_numeric else specs.numeric(source)  # type: ignore[return-value]

@@ -8,13 +8,16 @@ import polars as pl
 
 from schuss.features import specs
 from schuss.features.encoder import Encoder
+from schuss.features.feature import Feature
 from schuss.features.fitting import fit_features
-from schuss.tables import read_typed
+from schuss.tables import Column, Kind, Schema, read_typed
 
 
-def preview(
-    encoder: Encoder, frame: pl.DataFrame, rows: int, history: pl.DataFrame | None
-) -> pl.DataFrame:
+def preview(encoder: Encoder, data: Any, rows: int, history: Any) -> pl.DataFrame:
+    schema = _kinds_read_by(encoder, typed=isinstance(data, pl.DataFrame))
+    frame = schema.read(data, optional=encoder.optional_inputs)
+    if history is not None:
+        history = schema.select(encoder.history_inputs).read(history)
     # Any row of the table may lie in a window of the first few.
     values = encoder.compute(frame if encoder.history_inputs else frame.head(rows), history)
     shown: dict[str, Any] = {}
@@ -33,7 +36,14 @@ def preview(
     return pl.DataFrame(shown)
 
 
-def preview_feature(feature: specs.Feature, data: Any, rows: int) -> pl.DataFrame:
+def _kinds_read_by(encoder: Encoder, *, typed: bool) -> Schema:
+    """A frame that is `typed` has nulls for its gaps, so a text such as NA is a level."""
+    kinds: dict[str, Kind] = {"read_labels": "text", "read_number": "number", "read_time": "date"}
+    read = {str(inputs[0]): kinds[op] for op, inputs, _ in encoder.steps if op in kinds}
+    return Schema({name: Column(read[name], verbatim=typed) for name in encoder.inputs})
+
+
+def preview_feature(feature: Feature, data: Any, rows: int) -> pl.DataFrame:
     table = read_typed(data)
     alone = [feature, specs.ignore(list(table.schema))]
     encoder = fit_features(table.frame, table.schema, specs=alone)

@@ -1,16 +1,14 @@
-"""What a user can ask for. A spec is plain data; nothing here looks at a table."""
+"""What a user can ask for. Nothing here looks at a table."""
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from numbers import Integral, Real
-from typing import Any, TypeAlias
+from collections.abc import Iterable, Sequence
+from typing import Any
 
-import numpy as np
-
-from schuss.errors import SchussError, did_you_mean
+from schuss.errors import SchussError
+from schuss.features import checks
 from schuss.features.dates import DATE_PARTS, MICROSECONDS
+from schuss.features.feature import COMBINES, Feature, Source, Sources
 from schuss.features.vocabulary import label_of
 
 IMPUTERS = ("median", "mean", "most_frequent")
@@ -18,59 +16,6 @@ SCALES = ("auto", "robust", "standard", "minmax", "none")
 STATISTICS = ("sum", "mean", "min", "max", "count", "since_last")
 MOST_LEVELS = 1_000_000
 MOST_TERMS = 10_000
-
-
-@dataclass(frozen=True)
-class Feature:
-    """A recipe for one or more model inputs. Make one with the functions of `schuss.features`."""
-
-    kind: str
-    sources: tuple["Source", ...]
-    options: Mapping[str, Any]
-    name: str | None = None
-
-    def __repr__(self) -> str:
-        options = {**self.options, "name": self.name}
-        given = [f"{key}={value!r}" for key, value in options.items() if value is not None]
-        return f"{self.kind}({', '.join([*map(repr, self.sources), *given])})"
-
-    def walk(self) -> Iterator["Feature"]:
-        """This feature, and every feature that it is made from."""
-        yield self
-        for source in self.sources:
-            if isinstance(source, Feature):
-                yield from source.walk()
-
-    def singles(self) -> list["Feature"]:
-        """A spec of several columns or date parts, as one spec for each."""
-        if self.kind in COMBINES:
-            return [self]
-        parts = self.options.get("part")
-        each = [{**self.options, "part": (part,)} for part in parts] if parts else [self.options]
-        return [replace(self, sources=(s,), options=own) for s in self.sources for own in each]
-
-    def columns(self, timing: bool = True) -> list[str]:
-        """The columns that it reads; `timing` includes those that only order and group rows."""
-        found = [s for part in self.walk() for s in part.sources if isinstance(s, str)]
-        for part in self.walk():
-            if timing and part.looks_back:
-                found += [part.options["time"], *part.options["by"]]
-        return list(dict.fromkeys(found))
-
-    @property
-    def looks_back(self) -> bool:
-        """Whether this feature reads earlier rows."""
-        return self.kind in ("rolling", "lag")
-
-    def preview(self, data: Any, rows: int = 5) -> Any:
-        """Fit on `data`, and show its first rows with this feature beside the columns it uses."""
-        from schuss.features.preview import preview_feature
-
-        return preview_feature(self, data, rows)
-
-
-Source: TypeAlias = str | Feature
-Sources: TypeAlias = Source | Sequence[Source]
 
 
 def numeric(
@@ -90,15 +35,15 @@ def numeric(
     standard for linear models. As the source of another feature, the number is not scaled.
     """
     if isinstance(impute, str):
-        _choice("impute", impute, IMPUTERS, " It can also be a number.")
+        checks.choice("impute", impute, IMPUTERS, " It can also be a number.")
     else:
-        impute = _number("impute", impute)
+        impute = checks.number("impute", impute)
     if clip is not None:
-        ends = _listed(clip)
+        ends = checks.listed(clip)
         if len(ends) != 2:
             raise SchussError(f"clip must be a pair (lowest, highest), not {clip!r}.")
         clip = tuple(
-            endless if end in (None, endless) else _number("clip", end)
+            endless if end in (None, endless) else checks.number("clip", end)
             for end, endless in zip(ends, (-math.inf, math.inf), strict=True)
         )
         if clip != tuple(sorted(clip)):
@@ -108,10 +53,10 @@ def numeric(
         sources,
         name,
         impute=impute,
-        flag=None if flag is None else _switch("flag", flag),
+        flag=None if flag is None else checks.switch("flag", flag),
         clip=clip,
-        log1p=_switch("log1p", log1p),
-        scale=_choice("scale", scale, SCALES),
+        log1p=checks.switch("log1p", log1p),
+        scale=checks.choice("scale", scale, SCALES),
     )
 
 
@@ -157,12 +102,16 @@ def embedding(
 ) -> Feature:
     """Each source as a category with `width` learned numbers for each level."""
     options = _vocabulary(levels, min_count, max_levels, impute)
-    return _feature("embedding", sources, name, width=_whole("width", width, 1, 4096), **options)
+    return _feature(
+        "embedding", sources, name, width=checks.whole("width", width, 1, 4096), **options
+    )
 
 
 def hashed(*sources: Sources, buckets: int = 1000, name: str | None = None) -> Feature:
     """Each source as a category with no vocabulary: a fixed hash picks one of `buckets` levels."""
-    return _feature("hashed", sources, name, buckets=_whole("buckets", buckets, 1, MOST_LEVELS))
+    return _feature(
+        "hashed", sources, name, buckets=checks.whole("buckets", buckets, 1, MOST_LEVELS)
+    )
 
 
 def buckets(
@@ -173,11 +122,11 @@ def buckets(
 ) -> Feature:
     """Each number as a category of ranges: cut at `edges`, or into `count` equally filled ones."""
     if edges is None:
-        count = _whole("count", 10 if count is None else count, 2, MOST_LEVELS)
+        count = checks.whole("count", 10 if count is None else count, 2, MOST_LEVELS)
         return _feature("buckets", sources, name, edges=None, count=count)
     if count is not None:
         raise SchussError("Give buckets either edges or count, not both.")
-    edges = tuple(_number("edges", edge) for edge in _listed(edges))
+    edges = tuple(checks.number("edges", edge) for edge in checks.listed(edges))
     if not edges or list(edges) != sorted(set(edges)):
         raise SchussError(f"edges must be rising numbers, not {list(edges)}.")
     return _feature("buckets", sources, name, edges=edges, count=None)
@@ -185,7 +134,9 @@ def buckets(
 
 def crossed(*sources: Sources, buckets: int = 1000, name: str | None = None) -> Feature:
     """The combination of two or more categories, hashed into `buckets` levels."""
-    return _feature("crossed", sources, name, buckets=_whole("buckets", buckets, 1, MOST_LEVELS))
+    return _feature(
+        "crossed", sources, name, buckets=checks.whole("buckets", buckets, 1, MOST_LEVELS)
+    )
 
 
 def bag(
@@ -207,16 +158,16 @@ def bag(
         sources,
         name,
         separator=separator,
-        width=_whole("width", width, 1, 4096),
-        min_count=_whole("min_count", min_count, 1),
-        max_levels=_whole("max_levels", max_levels, 1, MOST_LEVELS),
+        width=checks.whole("width", width, 1, 4096),
+        min_count=checks.whole("min_count", min_count, 1),
+        max_levels=checks.whole("max_levels", max_levels, 1, MOST_LEVELS),
     )
 
 
 def polynomial(*sources: Sources, degree: int = 2, interactions_only: bool = False) -> Feature:
     """Every product of up to `degree` of the sources; `interactions_only` leaves out powers."""
-    degree = _whole("degree", degree, 1, 100)
-    only = _switch("interactions_only", interactions_only)
+    degree = checks.whole("degree", degree, 1, 100)
+    only = checks.switch("interactions_only", interactions_only)
     feature = _feature("polynomial", sources, None, degree=degree, interactions_only=only)
     count = len(feature.sources)
     terms = sum(math.comb(count if only else count + k - 1, k) for k in range(1, degree + 1))
@@ -253,8 +204,8 @@ def threshold(
     """1 where the number is strictly above `above` and strictly below `below`, else 0."""
     if above is None and below is None:
         raise SchussError("threshold needs above=, below= or both.")
-    above = None if above is None else _number("above", above)
-    below = None if below is None else _number("below", below)
+    above = None if above is None else checks.number("above", above)
+    below = None if below is None else checks.number("below", below)
     if above is not None and below is not None and above >= below:
         raise SchussError(f"No number is above {above:g} and below {below:g}.")
     return _feature("threshold", [source], name, above=above, below=below)
@@ -262,7 +213,7 @@ def threshold(
 
 def equals(source: Sources, value: Any, *, name: str | None = None) -> Feature:
     """1 where the cell holds `value`, or one of a list of values, else 0."""
-    return _feature("equals", [source], name, value=_labels("value", value))
+    return _feature("equals", [source], name, value=checks.labels("value", value))
 
 
 def date_part(source: Sources, part: str | Sequence[str], *, name: str | None = None) -> Feature:
@@ -271,7 +222,7 @@ def date_part(source: Sources, part: str | Sequence[str], *, name: str | None = 
     The parts: year, quarter, month, year_month, day, day_of_year, weekday (Monday is 1), hour,
     minute, and day_number (days since 1970).
     """
-    parts = tuple(_choice("part", one, tuple(DATE_PARTS)) for one in _listed(part))
+    parts = tuple(checks.choice("part", one, tuple(DATE_PARTS)) for one in checks.listed(part))
     if not parts or (name is not None and len(parts) > 1):
         raise SchussError("date_part needs at least one part, and exactly one if it has a name.")
     return _feature("date_part", [source], name, part=parts)
@@ -293,11 +244,11 @@ def rolling(
     not gaps) and since_last: the days since the last value that was neither 0 nor a gap. Only
     since_last can go without a window.
     """
-    _choice("statistic", statistic, STATISTICS)
+    checks.choice("statistic", statistic, STATISTICS)
     if window is None and statistic != "since_last":
         raise SchussError(f'A rolling {statistic} needs a window, such as window="7d".')
     if window is not None:
-        window = window if isinstance(window, str) else _number("window", window)
+        window = window if isinstance(window, str) else checks.number("window", window)
         window_length(window)
     order = _order(time, by)
     return _feature("rolling", [source], name, statistic=statistic, window=window, **order)
@@ -315,7 +266,7 @@ def lag(
 
     Rows of a group that share a time count as one, with their mean as its value.
     """
-    steps = _whole("steps", steps, 1, 10**9)
+    steps = checks.whole("steps", steps, 1, 10**9)
     return _feature("lag", [source], name, steps=steps, **_order(time, by))
 
 
@@ -342,19 +293,9 @@ def window_length(window: str | float) -> float:
     return length
 
 
-# How many sources a kind combines. The other kinds treat each of their sources alone.
-COMBINES = {
-    "crossed": (2, math.inf),
-    "product": (2, math.inf),
-    "polynomial": (1, math.inf),
-    "difference": (2, 2),
-    "ratio": (2, 2),
-}
-
-
 def _feature(kind: str, given: Iterable[Sources], name: str | None, **options: Any) -> Feature:
     sources: list[Source] = []
-    for source in (source for item in given for source in _listed(item)):
+    for source in (source for item in given for source in checks.listed(item)):
         if not isinstance(source, str | Feature):
             raise SchussError(f"{kind} takes column names or other features, not {source!r}.")
         sources += [source] if isinstance(source, str) else source.singles()
@@ -373,57 +314,15 @@ def _vocabulary(levels: Any, min_count: Any, max_levels: Any, impute: Any) -> di
     if levels is not None and (min_count is not None or max_levels is not None):
         raise SchussError("Give either levels, or min_count and max_levels.")
     return {
-        "levels": None if levels is None else _labels("levels", levels),
-        "min_count": None if min_count is None else _whole("min_count", min_count, 1),
-        "max_levels": None if max_levels is None else _whole("max_levels", max_levels, 1),
+        "levels": None if levels is None else checks.labels("levels", levels),
+        "min_count": None if min_count is None else checks.whole("min_count", min_count, 1),
+        "max_levels": None if max_levels is None else checks.whole("max_levels", max_levels, 1),
         "impute": label_of(impute),
     }
 
 
 def _order(time: str, by: str | Sequence[str]) -> dict[str, Any]:
-    groups = () if by is None else tuple(_listed(by))
+    groups = () if by is None else tuple(checks.listed(by))
     if not all(isinstance(column, str) for column in (time, *groups)):
         raise SchussError(f"time and by take the names of columns, not {time!r} and {by!r}.")
     return {"time": time, "by": groups}
-
-
-def _listed(value: Any) -> list[Any]:
-    many = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
-    return list(value) if many else [value]
-
-
-def _labels(option: str, values: Any) -> tuple[str, ...]:
-    labels = [label_of(value) for value in _listed(values)]
-    kept = tuple(label for label in labels if label is not None)
-    if not kept or len(set(kept)) < len(labels):
-        raise SchussError(f"{option} must hold values with no gap and no repeat, not {values!r}.")
-    return kept
-
-
-def _choice(option: str, value: Any, allowed: Sequence[str], also: str = "") -> str:
-    if not isinstance(value, str) or value not in allowed:
-        raise SchussError(
-            f"{option} must be one of {', '.join(allowed)}, not {value!r}.{also}"
-            + did_you_mean(value, allowed)
-        )
-    return value
-
-
-def _switch(option: str, value: Any) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise SchussError(f"{option} must be true or false, not {value!r}.")
-    return bool(value)
-
-
-def _number(option: str, value: Any) -> float:
-    if not isinstance(value, Real) or not math.isfinite(value):
-        raise SchussError(f"{option} needs a finite number, not {value!r}.")
-    return float(value)
-
-
-def _whole(option: str, value: Any, lowest: int, highest: float = math.inf) -> int:
-    whole = isinstance(value, Integral) and not isinstance(value, bool)
-    if not whole or not lowest <= value <= highest:
-        span = f"of {lowest} or more" if highest == math.inf else f"from {lowest} to {highest:,}"
-        raise SchussError(f"{option} must be a whole number {span}, not {value!r}.")
-    return int(value)

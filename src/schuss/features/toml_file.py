@@ -10,8 +10,8 @@ from typing import Any
 
 from schuss.errors import SchussError, did_you_mean
 from schuss.features import specs
+from schuss.features.feature import Feature, Source
 from schuss.features.layout import Decision
-from schuss.features.specs import Feature, Source
 
 _MAKERS: dict[str, Callable[..., Feature]] = {
     kind: getattr(specs, kind)

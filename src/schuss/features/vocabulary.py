@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from schuss.errors import SchussError
+from schuss.tables.spellings import DECIMAL, Spellings
 
 OTHER = 0  # the code of every value that has none of its own
 OTHER_NAME = "(other)"
@@ -16,9 +17,7 @@ GAP_NAME = "(missing)"
 
 Label = str | None  # None is a gap
 
-_DECIMAL = re.compile(r"([+-]?)(\d+)(?:\.(\d*))?", re.ASCII)
 _WORD = re.compile(r"\w+")
-_TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
 
 def label_of(value: Any) -> Label:
@@ -33,15 +32,6 @@ def label_of(value: Any) -> Label:
         if float(value).is_integer() and abs(float(value)) < 1e20:
             return str(int(value))
     return str(value)
-
-
-def loosely(label: str) -> str:
-    """A label without what spreadsheets and typists change: case, spaces and idle zeros."""
-    folded = label.strip().casefold()
-    if number := _DECIMAL.fullmatch(folded):
-        sign, whole, fraction = number.groups("")
-        return f"{sign.lstrip('+')}{whole.lstrip('0') or '0'}.{fraction}".rstrip("0").rstrip(".")
-    return _TRUTHS.get(folded, folded)
 
 
 def stable_hash(label: str) -> int:
@@ -104,19 +94,13 @@ class Vocabulary:
         code = self._codes.get(label)
         if code is not None or label is None:
             return code or OTHER
-        loose = loosely(label)
-        if loose[:1].isdigit() and loose in self._codes:  # "1.0" is "1" before it is "01"
-            return self._codes[loose]
-        return self._loose_codes.get(loose, OTHER)
+        alike = self._spellings.candidates(label)
+        return self._codes[alike[0]] if alike else OTHER
 
     @cached_property
-    def _loose_codes(self) -> dict[str, int]:
-        rarest_first = np.argsort(self.counts, kind="stable").tolist()
-        return {
-            loosely(level): index + 1
-            for index in rarest_first
-            if (level := self.levels[index]) is not None
-        }
+    def _spellings(self) -> Spellings:
+        commonest = (self.levels[at] for at in np.argsort(-self.counts, kind="stable").tolist())
+        return Spellings([level for level in commonest if level is not None])
 
     def to_state(self) -> dict[str, Any]:
         return {"levels": self.levels, "counts": self.counts, "apart": self.apart}
@@ -137,6 +121,6 @@ def _in_order(labels: Iterable[Label]) -> list[Label]:
     """Sorted as numbers if all are numbers, else as text, with the gap last."""
     given = list(labels)
     present = sorted(label for label in given if label is not None)
-    if all(_DECIMAL.fullmatch(label) for label in present):
+    if all(DECIMAL.fullmatch(label) for label in present):
         present.sort(key=float)
     return [*present, *[None] * (len(given) - len(present))]

@@ -1,7 +1,7 @@
 """Turns specs into steps, learning each step's constants from the training rows."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -9,14 +9,16 @@ import numpy as np
 
 from schuss.errors import SchussError, did_you_mean
 from schuss.features import arithmetic
+from schuss.features.feature import Feature, Source, own_row_columns
 from schuss.features.history import History
 from schuss.features.lookups import LARGEST
 from schuss.features.naming import name_of
-from schuss.features.specs import Feature, Source, window_length
+from schuss.features.specs import window_length
 from schuss.features.statistics import Distribution
 from schuss.features.steps import Ref, Step, Values, run
-from schuss.features.vocabulary import Label, Vocabulary, loosely, tokens
+from schuss.features.vocabulary import Label, Vocabulary, tokens
 from schuss.features.windows import Window
+from schuss.tables.spellings import Spellings, plainest
 from schuss.threads import run_in_threads
 
 if TYPE_CHECKING:
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
 
 CATEGORY_KINDS = ("category", "one_hot", "embedding")
 CODED_KINDS = ("hashed", "buckets", "crossed")
+_READS = {"text": "read_labels", "number": "read_number"}
 _OPERATORS = {"difference": "subtract", "ratio": "divide", "product": "multiply"}
 
 
@@ -72,21 +75,26 @@ class Workbench:
             self.steps.append(step)
         return self._positions[step]
 
-    def read_ahead(self, columns: Iterable[str], threads: int) -> None:
+    def read_ahead(self, sources: Sequence[Source], threads: int) -> None:
         """Read and summarise columns side by side, which is most of the work of fitting."""
-        ops = {"text": "read_labels", "number": "read_number"}
-        reads = [Step(ops[kind], (c,)) for c in columns if (kind := self.schema[c].kind) in ops]
+        logged = [f.sources[0] for f in sources if isinstance(f, Feature) and _is_plain_log(f)]
+        chains = []  # each of steps that need only those before them
+        for column in dict.fromkeys(c for source in sources for c in own_row_columns(source)):
+            if op := _READS.get(self.schema[column].kind):
+                chains.append([self._position(Step(op, (column,)))])
+            if op == "read_number" and column in logged:
+                chains[-1].append(self._position(Step("log1p", (chains[-1][0],))))
 
-        def read(position: int) -> None:
-            op, inputs, _ = self.steps[position]
-            (self.counts if op == "read_labels" else self.distribution)(self.step(op, inputs))
+        def read(chain: list[int]) -> None:
+            for op, inputs, _ in map(self.steps.__getitem__, chain):
+                (self.counts if op == "read_labels" else self.distribution)(self.step(op, inputs))
 
         # The first call fits the windows as well. That is the longest job, so it starts first.
         orders = dict.fromkeys(map(_order, self._looking_back))
         histories = [self._plan_history(time, by) for time, by in orders]
         self._looking_back = []
         jobs = [history.fit for history in histories]
-        jobs += [partial(read, position) for position in dict.fromkeys(map(self._position, reads))]
+        jobs += [partial(read, chain) for chain in chains]
         results = run_in_threads(lambda job: job(), jobs, threads)
         for planned, (history, values) in zip(histories, results, strict=False):
             position = self._position(Step("history", planned.inputs, (history,)))
@@ -170,10 +178,13 @@ class Workbench:
         if source.kind not in CATEGORY_KINDS:
             return self.step("label", [self.number(source)])
         labels, filler = self.labels(source.sources[0]), source.options["impute"]
-        if filler == "most_frequent":
-            counts = {k: n for k, n in self.counts(labels).items() if k is not None}
-            filler = min(counts, key=lambda label: (-counts[label], label), default=None)
-        return labels if filler is None else self.step("fill_label", [labels], filler)
+        if filler is None:
+            return labels
+        counts = {label: n for label, n in self.counts(labels).items() if label is not None}
+        commonest = sorted(counts, key=lambda label: (-counts[label], label))
+        if filler != "most_frequent":
+            commonest = Spellings(commonest).candidates(filler) or [filler]
+        return self.step("fill_label", [labels], commonest[0]) if commonest else labels
 
     def codes(self, source: Source, min_count: int = 1) -> int:
         if isinstance(source, Feature):
@@ -224,8 +235,7 @@ class Workbench:
 
     def _wanted(self, equals: Feature, labels: int) -> Vocabulary:
         seen = [label for label in self.values[labels].distinct if label is not None]
-        spellings = set(map(loosely, seen))
-        if not any(loosely(value) in spellings for value in equals.options["value"]):
+        if not any(map(Spellings(seen).candidates, equals.options["value"])):
             value = equals.options["value"][0]
             raise SchussError(
                 f"{name_of(equals.sources[0])!r} is never {value!r}.{did_you_mean(value, seen)}"
@@ -246,7 +256,7 @@ class Workbench:
             return self.step("read_number", [column])
         labels = self.labels(column)
         for label in self.counts(labels):
-            if label is not None and loosely(label) not in ("0", "1"):
+            if label is not None and plainest(label) not in ("0", "1"):
                 raise SchussError(
                     f"{column!r} is used as a number, but holds text such as {label!r}. Make it a "
                     "category with one_hot or embedding, or a 0 or 1 with equals."
@@ -263,11 +273,19 @@ class Workbench:
         inputs = (
             self.time(time) if kind == "date" else self.number(time),
             *map(self.labels, by),
-            *(self.number(feature.sources[0]) for feature in sharing.values()),
+            *map(self._windowed, sharing.values()),
         )
         columns = [self.values[ref] for ref in inputs]
         fit = partial(History.fit, time, by, kind == "date", windows, columns)
         return _PlannedHistory(list(sharing), inputs, fit)
+
+    def _windowed(self, feature: Feature) -> int:
+        """The numbers that a window is over. Text can only be counted, so any number serves."""
+        source = feature.sources[0]
+        is_text = isinstance(source, str) and self._kind(source) == "text"
+        if is_text and feature.options.get("statistic") == "count":
+            return self.step("is_among", [self.labels(source)], Vocabulary([], []))
+        return self.number(source)
 
     def _window(self, feature: Feature, dated: bool) -> Window:
         name, options = name_of(feature), feature.options
@@ -288,6 +306,10 @@ class Workbench:
             raise SchussError(f"The window is {window!r}, but {options['time']!r} holds {form}.")
         length = None if window is None else window_length(window)
         return Window(name, options["statistic"], length, awaited)
+
+
+def _is_plain_log(feature: Feature) -> bool:
+    return feature.options.get("log1p", False) and feature.options["clip"] is None
 
 
 def _order(feature: Feature) -> tuple[str, tuple[str, ...]]:

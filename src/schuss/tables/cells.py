@@ -23,6 +23,7 @@ GAPS = frozenset(
 TYPED_GAPS = GAPS | frozenset(
     {"none", "nil", "nat", "missing", "unknown", "undefined", "(blank)", "not available"}
     | {"n.a", "n.d.", "nd", "-nan", "+nan", "0000-00-00", "0000-00-00 00:00:00"}
+    | {"no data", "not applicable", "not reported", "n/d", "tbd", "#nv", "k.a."}
     | {"-", "--", "---", "\u2013", "\u2014", ".", "..", "...", "\u2026", "??"}
 )
 

@@ -12,8 +12,9 @@ from typing import Any, Literal, Self, get_args
 
 from schuss.tables import dates, numbers
 from schuss.tables.cells import GAPS, shown
-from schuss.tables.names import Levels, listed
+from schuss.tables.names import listed
 from schuss.tables.options import both_ways
+from schuss.tables.spellings import Spellings
 
 Kind = Literal["number", "text", "boolean", "date", "empty"]
 
@@ -53,13 +54,14 @@ class Column:
     grouped: bool = False  # whether the other mark stood between thousands
     unit: str = ""  # the currency, percent sign or unit beside the numbers
     date_order: str | None = None  # if the cells showed one
+    last_century: bool = False  # whether two-digit years are 1930 to 2029, not 1969 to 2068
     levels: tuple[str, ...] = ()  # of text, commonest first, unless they were too many
     verbatim: bool = False  # text in which even NA is a level
     missing: tuple[str, ...] = ()  # the user's own spellings of a gap
 
     @cached_property
-    def spellings(self) -> Levels:
-        return Levels(self.levels)
+    def spellings(self) -> Spellings:
+        return Spellings(self.levels)
 
     def respell(self, text: str) -> str | None:
         """A cleaned cell of text as it was first spelt, or None if it is a gap."""
@@ -91,7 +93,7 @@ class Column:
 
     def check_unit(self, cell: str, unit: str, size: float) -> None:
         """Refuse a number that is not on the scale of those first read."""
-        if unit and self.unit and unit.casefold() != self.unit.casefold():
+        if unit and self.unit and _singular(unit) != _singular(self.unit):
             raise MixedUnits(cell, f"is in {unit!r}, but the column is in {self.unit!r}.")
         if unit == "%" and self.fractions and not self.unit and size > 1:
             raise CellFault(cell, "is a percentage, but the column holds fractions such as 0.25.")
@@ -111,6 +113,11 @@ class Column:
             )
         return orders[0]
 
+    def in_its_century(self, text: str, day: date) -> date:
+        """The day that `text` was read as, moved back if its two-digit year lies in the past."""
+        moved = self.last_century and day.year >= 2030 and dates.has_short_year(text, day)
+        return day.replace(year=day.year - 100) if moved else day
+
     def to_state(self) -> dict[str, Any]:
         """The kind, and whatever differs from the defaults."""
         state: dict[str, Any] = {}
@@ -125,7 +132,7 @@ class Column:
         settings: dict[str, Any] = state | {key: tuple(state.get(key, ())) for key in lists}
         column = cls(**settings)
         texts = (column.unit, *column.levels, *column.missing)
-        flags = (column.whole, column.codes, column.fractions, column.grouped, column.verbatim)
+        flags = (getattr(column, field.name) for field in fields(cls) if field.type is bool)
         if not (
             column.kind in get_args(Kind)
             and column.decimal in (None, *numbers.OTHER_MARK)
@@ -136,6 +143,11 @@ class Column:
         ):
             raise ValueError("a column of the schema has a setting that does not exist")
         return column
+
+
+def _singular(unit: str) -> str:
+    """1 day and 2 days have one unit; m and ms do not."""
+    return unit.casefold().removesuffix("s" if len(unit) > 2 else "")
 
 
 def unclear_decimal(cell: str) -> CellFault:

@@ -32,7 +32,10 @@ def spelt_dates(cells: pl.Series, column: Column, context: Context) -> Converted
     spellings = day_cells.drop_nulls().unique(maintain_order=True)
     days = {text: readings for text in spellings if (readings := dates.read_day(text))}
     order = column.order_of(days, context)
-    values = looked_up(day_cells, {t: read.get(order) for t, read in days.items()}, pl.Date)
+    read = {text: readings[order] for text, readings in days.items() if order in readings}
+    values = looked_up(
+        day_cells, {t: column.in_its_century(t, d) for t, d in read.items()}, pl.Date
+    )
     if timed:
         clock_cells = cells.str.extract(dates.CLOCK, 0).fill_null("")
         clocks: dict[str, timedelta | None] = {t: dates.read_clock(t) for t in clock_cells.unique()}

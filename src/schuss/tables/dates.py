@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from datetime import date, timedelta
 
 ORDERS = ("dmy", "mdy", "ymd")
-CLOCK = r"(?:T|,? {1,3}(?:at )?)[0-9]{1,2}:[0-9]{2}.*$"
+CLOCK = r"(?:T|:|,? {1,3}(?:at )?)[0-9]{1,2}:[0-9]{2}.*$"
 
 _MONTH_NAMES = (
     "january february march april may june july august september october november december"
@@ -18,7 +18,7 @@ _MONTHS = {
     spelling: number
     for number, name in enumerate(_MONTH_NAMES.split(), 1)
     for spelling in (name, name[:3])
-} | {"sept": 9}
+} | {"sept": 9, "q1": 1, "q2": 4, "q3": 7, "q4": 10}
 
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
@@ -35,12 +35,15 @@ _SELF_EVIDENT = [
         r"(?P<year>(?:19|20)\d\d)[-/](?P<month>\d\d)",
         r"(?P<month>\d\d)/(?P<year>(?:19|20)\d\d)",
         rf"{_NAME}[- ](?P<year>\d{{4}})",
+        r"(?P<year>(?:19|20)\d\d)[- ]?(?P<month>q[1-4])",
+        r"(?P<month>q[1-4])[- /](?P<year>(?:19|20)\d\d)",
+        r"(?P<year>(?:19|20)\d\d)m(?P<month>\d\d?)",
     )
 ]
 _THREE_NUMBERS = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)", re.ASCII)
 _VERSION = re.compile(r"\d\.\d\d?\.\d\d|\d\d\.\d\.\d\d")  # 1.2.10 is no date
 _CLOCK_PARTS = re.compile(
-    r"(?:t|,? +(?:at )?)(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?(?:([ap])\.?m\.?)?"
+    r"(?:t|:|,? +(?:at )?)(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?(?:([ap])\.?m\.?)?"
     r" ?(?:z|utc|gmt)?(?:([-+])(\d\d):?(\d\d)?)?",
     re.ASCII,
 )
@@ -76,6 +79,10 @@ def _day(year: str, month: str, day: str) -> date | None:
         return date(century + int(year), _MONTHS.get(month) or int(month), int(day))
     except ValueError:
         return None
+
+
+def has_short_year(text: str, day: date) -> bool:
+    return str(day.year) not in text
 
 
 def read_clock(text: str) -> timedelta | None:

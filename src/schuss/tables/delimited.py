@@ -4,21 +4,20 @@ import codecs
 import csv
 import io
 import re
-from collections.abc import Iterator
 from itertools import groupby, islice
 
-import polars as pl
 from charset_normalizer import from_bytes
 
 from schuss.errors import SchussError
 from schuss.tables import layout, limits
-from schuss.tables.cells import shown
-from schuss.tables.options import ReadOptions, both_ways
+from schuss.tables.options import ReadOptions
 from schuss.tables.raw import RawTable, column_names
+from schuss.tables.records import Page, parse
 from schuss.tables.trimming import trim
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # in order of preference
 _SEPARATORS = "\t;,|"  # a tie goes to the first: cells hold commas more often than tabs
+_COMMENTS = re.compile(rb"(?:#.*\n){0,2000}")  # instruments and agencies write hundreds of them
 
 
 def to_utf8(data: bytes, origin: str) -> bytes:
@@ -45,10 +44,11 @@ def read_delimited(data: bytes, origin: str, options: ReadOptions) -> RawTable:
     def where(line: int) -> str:
         return f"line {line} of {origin}"
 
-    separator = (options.get("separator") or _separator_of(data)).replace(r"\t", "\t")
-    page = _Page(data, separator, origin)
+    comments = _COMMENTS.match(data)[0].count(b"\n")  # type: ignore[index]
+    separator = (options.get("separator") or _separator_of(data, comments)).replace(r"\t", "\t")
+    page = Page(data, separator, origin)
     start = options.get("header") or 1
-    head = list(islice(page.records(start), layout.HEAD_ROWS))
+    head = list(islice(page.records(start), comments + layout.HEAD_ROWS))
     rows = [row for _, _, row in head]
     if all(map(layout.is_blank, rows)):
         raise SchussError(f"{origin} is empty" + (f" from line {start}." if start > 1 else "."))
@@ -59,26 +59,42 @@ def read_delimited(data: bytes, origin: str, options: ReadOptions) -> RawTable:
     else:
         at = 0 if options.get("header") else layout.find_header(rows, origin)
         header, first_line = rows[at], head[at][1] + 1
-    notes = [
-        layout.skipped("a title", where(line), row)
-        for line, _, row in head[: max(at, 0)]
-        if layout.filled(row)
-    ]
-    names = column_names(header, origin)
+    titles = ((line, row) for line, _, row in head[: max(at, 0)])
+    notes = layout.skipped_lines("title", titles, where)
+    body, below = data[page.offset_of(first_line) :], rows[at + 1 :]
+    has_row_names = separator == "\t" or body.startswith(b'"1"')
+    names = column_names(_as_wide_as(below, header, has_row_names=has_row_names), origin)
 
-    body = data[page.offset_of(first_line) :]
-    body, credits = _without_footer(body, rows[at + 1 :], len(names), separator)
-    count = body.count(b"\n") + (not body.endswith(b"\n")) if body else 0
-    notes += [layout.skipped("a credit", where(first_line + count + n), row) for n, row in credits]
-
-    rest = _Page(body, separator, origin, first_line)
-    frame, lines = _parse_if_regular(rest, names, count) or _parse_carefully(rest, names, notes)
+    body, footer = _without_footer(body, below, len(names), separator)
+    rest = Page(body, separator, origin, first_line)
+    if footer:
+        credits = enumerate(footer, first_line + rest.line_count)
+        notes += layout.skipped_lines("credit", credits, where)
+    frame, lines = parse(rest, names, notes)
     return trim(RawTable(frame, origin, separator=separator, notes=notes), lines, where)
 
 
-def _separator_of(data: bytes) -> str:
-    """The separator under which a table appears: the longest run of equally wide rows."""
-    lines = [line[:20_000].decode(errors="ignore") for line in islice(io.BytesIO(data), 40)]
+def _as_wide_as(below: list[list[str]], header: list[str], *, has_row_names: bool) -> list[str]:
+    """The header, if it ends in a spare separator or if, as in R, it does not name row names.
+
+    Unless `has_row_names` allows for them, one cell too many could be a decimal comma.
+    """
+    widths = {len(row) for row in below if not layout.is_blank(row)}
+    if has_row_names and widths == {len(header) + 1} and any(row[-1] for row in below if row):
+        return ["", *header]
+    width = max(widths, default=len(header))
+    return header[:width] if layout.is_blank(header[width:]) else header
+
+
+def _separator_of(data: bytes, comments: int) -> str:
+    """The separator under which a table appears: the longest run of equally wide rows.
+
+    No library's sniffer is used, since each misreads ordinary files: csv.Sniffer and DuckDB those
+    with a title and a credit, and CleverCSV those with `Doe, J` between semicolons or tabs.
+    """
+    sample = islice(io.BytesIO(data), max(comments - 1, 0), comments + 40)
+    lines = [line[:20_000].decode(errors="ignore") for line in sample]
+    present = [mark for mark in _SEPARATORS if any(mark in line for line in lines)]
 
     def table_height(separator: str) -> int:
         try:
@@ -89,63 +105,14 @@ def _separator_of(data: bytes) -> str:
         runs = (len(list(run)) for length, run in groupby(rows, len) if length == width > 1)
         return max(runs, default=0)
 
-    heights = {separator: table_height(separator) for separator in _SEPARATORS}
+    heights = {separator: table_height(separator) for separator in present}
     return max(heights, key=heights.__getitem__) if any(heights.values()) else ","
-
-
-class _Page:
-    """Records by Python's csv module, which is slower than Polars but knows line numbers."""
-
-    def __init__(self, data: bytes, separator: str, origin: str, first_line: int = 1) -> None:
-        self.data, self.separator, self.origin = data, separator, origin
-        self.first_line = first_line
-
-    def offset_of(self, line: int) -> int:
-        return sum(map(len, islice(io.BytesIO(self.data), line - self.first_line)))
-
-    def records(self, start: int) -> Iterator[tuple[int, int, list[str]]]:
-        """Each record's first line, last line and cells."""
-        stream = io.BytesIO(self.data)
-        stream.seek(self.offset_of(start))
-        ended = False
-        spanned: list[str] = []
-
-        def lines() -> Iterator[str]:
-            nonlocal ended
-            for text in map(bytes.decode, stream):
-                spanned.append(text)
-                yield text
-            ended = True
-
-        reader = csv.reader(lines(), delimiter=self.separator, skipinitialspace=True)
-        line = start
-        try:
-            for row in reader:
-                # Only an open quotation makes the reader look past the last line.
-                if ended or (len(spanned) > 1 and not self._is_well_quoted(spanned)):
-                    raise SchussError(
-                        f"A quotation mark in line {line} of {self.origin} is never closed. "
-                        "Close it, or check whether the file was cut off."
-                    )
-                yield line, start + reader.line_num - 1, row
-                line = start + reader.line_num
-                spanned.clear()
-        except csv.Error:
-            raise limits.cell_too_long(f"line {line} of {self.origin}") from None
-
-    def _is_well_quoted(self, lines: list[str]) -> bool:
-        """A stray quotation mark must not swallow the rows up to the next one."""
-        try:
-            next(csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True))
-        except csv.Error:
-            return False
-        return True
 
 
 def _without_footer(
     body: bytes, head: list[list[str]], width: int, separator: str
-) -> tuple[bytes, list[tuple[int, list[str]]]]:
-    """The body up to its last row of data, and each credit with its offset in lines from there."""
+) -> tuple[bytes, list[list[str]]]:
+    """The body up to its last row of data, and the blank rows and credits after it."""
     end = len(body) - body.endswith(b"\n")
     starts = [len(body)]
     tail: list[list[str]] = []
@@ -160,82 +127,4 @@ def _without_footer(
         tail.insert(0, next(csv.reader([line.decode()], delimiter=separator), []))
         end = start - 1
     count = layout.count_footer(tail, head, width)
-    footer = enumerate(tail[len(tail) - count :])
-    return body[: starts[count]], [(offset, row) for offset, row in footer if layout.filled(row)]
-
-
-def _parse_if_regular(
-    page: _Page, names: list[str], line_count: int
-) -> tuple[pl.DataFrame, pl.Series] | None:
-    """The cells by Polars and each row's line, or None unless all rows are full and well quoted."""
-    body, separator = page.data, page.separator
-    if line_count * (len(names) - 1) > len(body):
-        return None  # Polars would pad each of very many blank lines to a full row
-    try:
-        frame = _parse(body, names, separator)
-    except pl.exceptions.PolarsError:
-        return None
-    if b' "' in body and any(frame.select(pl.all().str.contains('^ +"').any()).row(0)):
-        return None  # Polars takes a quotation that follows a space as it stands
-    if frame[names[-1]].null_count():  # Polars pads short rows, so count the separators
-        within = _count_in_rows(frame, separator).sum() if b'"' in body else 0
-        empty = len(re.findall(rb"\n(?=\n)", body)) if frame.height == line_count else 0
-        if body.count(separator.encode()) - within != (frame.height - empty) * (len(names) - 1):
-            return None
-    lines = pl.int_range(page.first_line, page.first_line + frame.height, eager=True)
-    if frame.height != line_count:
-        breaks = _count_in_rows(frame, "\n")
-        if frame.height + breaks.sum() != line_count:
-            return None
-        lines += breaks.cum_sum() - breaks
-    return frame, lines
-
-
-def _count_in_rows(frame: pl.DataFrame, character: str) -> pl.Series:
-    counts = pl.all().str.count_matches(character, literal=True).cast(pl.Int64)
-    return frame.select(pl.sum_horizontal(counts)).to_series()
-
-
-def _parse(body: bytes, names: list[str], separator: str) -> pl.DataFrame:
-    schema = dict.fromkeys(names, pl.String)
-    # The line end in front stops Polars from taking the first cell for a compression mark.
-    return pl.read_csv(
-        b"\n" + body, has_header=False, skip_lines=1, schema=schema, separator=separator
-    )
-
-
-def _parse_carefully(
-    page: _Page, names: list[str], notes: list[str]
-) -> tuple[pl.DataFrame, pl.Series]:
-    """Check each record and write it out regularly for Polars. Also gives each row's line."""
-    width, lines, blanks = len(names), [], []
-    regular = io.StringIO()
-    writer = csv.writer(regular, lineterminator="\n")
-    for line, _, row in page.records(page.first_line):
-        if width > 1 and layout.is_blank(row):
-            blanks.append(line)
-            continue
-        if len(row) != width:
-            if layout.filled(row if len(row) < width else row[width:]):
-                raise _ragged(row, width, f"Line {line} of {page.origin}", page.separator)
-            row = (row + [""] * width)[:width]
-        writer.writerow(row)
-        lines.append(line)
-    if blanks:
-        notes.append(
-            layout.skipped_rows("blank", len(blanks), f"line {blanks[0]} of {page.origin}")
-        )
-    return _parse(regular.getvalue().encode(), names, ","), pl.Series(lines, dtype=pl.Int64)
-
-
-def _ragged(row: list[str], width: int, where: str, separator: str) -> SchussError:
-    cause = (
-        f"A cell that holds {separator!r} needs quotation marks around it."
-        if len(row) > width
-        else "The file may have been cut off, or a separator is missing."
-    )
-    return SchussError(
-        f"{where} has {len(row)} cell{'s' * (len(row) != 1)}, but the header has {width}: "
-        f"{shown(separator.join(row))}. {cause} If the header or the separator was mistaken, "
-        f"set them as in {both_ways('header', 3)} and {both_ways('separator', ';')}."
-    )
+    return body[: starts[count]], tail[len(tail) - count :]

@@ -19,6 +19,8 @@ _SAMPLE = 24
 _DIGIT = re.compile(r"\d|(?i:^[-+]?inf)")
 _OPEN_ENDED = re.compile(r"[<>]=? ?\d+|\d+ ?(\+|(or )?more)")  # the last of 0, 1, 2, 3+
 _CODE = re.compile(r"[A-Za-z]{1,4}[-_/]?\d{3,}|\d{3,}[-_/]?[A-Za-z]{1,4}|\d+(-\d+)+")
+_LETTERED = r"^[A-Z][A-Z0-9./ -]*[0-9]$|^[0-9]+[A-Za-z]$"  # V57, PC 17599, 12a
+_DATE_NAME = re.compile(r"dat[eu]|day|(?<![a-z])dt", re.IGNORECASE)
 
 
 def infer(cells: pl.Series, blank: Column, context: Context) -> Converted:
@@ -35,7 +37,21 @@ def infer(cells: pl.Series, blank: Column, context: Context) -> Converted:
         read = Converted(native_numbers(cells, blank.missing), replace(blank, kind="number"))
     else:
         read = Converted(cells, replace(blank, kind="boolean" if dtype == pl.Boolean else "date"))
-    return described(read)
+    return described(_compact_dates(read, context) or read)
+
+
+def _compact_dates(read: Converted, context: Context) -> Converted | None:
+    """Whole numbers such as 20240129, if all are dates and they are not a run of serial numbers."""
+    values = read.values
+    if values.dtype != pl.Int64 or not 1900_00_00 < cast(int, values.min() or 0) < 2100_00_00:
+        return None
+    if not all(map(dates.is_date, convert.sample_of(values.cast(pl.String), _SAMPLE))):
+        return None
+    days = known.read_kind(values.cast(pl.String), replace(read.column, kind="date"), context)
+    is_plausible = (values // 100).drop_nulls().n_unique() > 1 or _DATE_NAME.search(values.name)
+    if not is_plausible or days.values.null_count() > values.null_count():
+        return None
+    return replace(days, note="as dates that are spelt as in 20240129")
 
 
 def described(read: Converted) -> Converted:
@@ -47,7 +63,7 @@ def described(read: Converted) -> Converted:
         return read
     whole = values.dtype == pl.Int64
     fractions = not whole and _largest(values) <= 1
-    return replace(read, column=replace(column, whole=whole, fractions=fractions))
+    return Converted(values, replace(column, whole=whole, fractions=fractions), read.note)
 
 
 def _largest(values: pl.Series) -> float:
@@ -74,7 +90,18 @@ def _infer_from_text(cells: pl.Series, blank: Column, context: Context) -> Conve
         return replace(with_levels(cells, counts, blank), note=f"as text, because {fault}"[:-1])
     if read.values.null_count() > present.null_count():
         return _with_strays(read, present, cells, blank)
+    if kind == "date" and _are_birthdays(read.values, present):
+        read = known.read_kind(present, replace(column, last_century=True), context)
+        return replace(read, note=f"{read.note or 'as dates'}, with years from 1930 to 2029")
     return _unless_codes(read, present, cells, blank) if kind == "number" else read
+
+
+def _are_birthdays(days: pl.Series, cells: pl.Series) -> bool:
+    """Whether a year such as 62 was read as lying further ahead than even a mortgage runs."""
+    latest = days.arg_max()
+    if latest is None or days[latest].year < 2060:
+        return False
+    return dates.has_short_year(cells[latest], days[latest])
 
 
 def _likely_kind(spellings: list[str], blank: Column) -> Kind:
@@ -103,9 +130,10 @@ def _unless_codes(
     if values.dtype == pl.Int64:
         suspects = trimmed.filter((trimmed > "0") & (trimmed < "1"))  # much quicker than a pattern
         pattern, reason = numbers.ZERO_PADDED, "starts with a zero"
+    elif _largest(values) >= 2**63:
+        suspects, pattern, reason = trimmed, "^[0-9]{19,}$", "is too long for an amount"
     else:
-        suspects = trimmed if _largest(values) >= 2**63 else trimmed[:0]
-        pattern, reason = "^[0-9]{19,}$", "is too long for an amount"
+        return read
     if suspects.is_empty() or not (codes := suspects.str.contains(pattern)).any():
         return read
     note = f"as text, because {shown(convert.first_where(suspects, codes))} {reason}"
@@ -123,8 +151,13 @@ def _with_strays(read: Converted, present: pl.Series, cells: pl.Series, blank: C
         measured = not codes and (distinct > 20 or lone)
     else:
         measured = distinct > 1 and kind != "boolean"
+    words = strays.unique()
+    are_codes = len(words) > 1 and words.str.contains(_LETTERED).sum() * 2 > len(words)
     few = len(strays) == 1 or len(strays) * 10 <= present.count()
-    if measured and (few or (strays.n_unique() == 1 and distinct > 20)):
+    are_remarks = distinct > 20 and (
+        len(words) == 1 or (len(words) <= 5 and not words.str.contains("[0-9]").any())
+    )
+    if measured and not are_codes and (few or are_remarks):
         raise CellFault(
             strays[0],
             f"is not a {kind}, though {read.values.count():,} of the column's "

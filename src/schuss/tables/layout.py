@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import filterfalse, islice, zip_longest
 
 from schuss.errors import SchussError
@@ -62,9 +62,11 @@ def find_header(rows: Sequence[Row], origin: str) -> int:
 def _is_title(rows: Sequence[Row], index: int, width: int) -> bool:
     """Whether this row lies above the header. When in doubt, it is the header."""
     cells = filled(rows[index])
-    if _REMARK.match(cells[0]) and (len(cells) < width or width == 1):
-        return True
-    below = list(islice(filterfalse(is_blank, rows[index + 1 :]), 4))
+    below = list(islice(filterfalse(is_blank, rows[index + 1 : index + HEAD_ROWS]), 4))
+    if _REMARK.match(cells[0]):  # a comment may hold as many commas as a row does
+        has_sequel = bool(below and _REMARK.match(filled(below[0])[0]))
+        if len(cells) < width or width == 1 or has_sequel or _names_values(below):
+            return True
     if not below:
         return False
     set_apart = is_blank(rows[index + 1])
@@ -74,8 +76,8 @@ def _is_title(rows: Sequence[Row], index: int, width: int) -> bool:
         return set_apart and len(filled(below[0])) >= width and _names_values(below)
     if len(cells) == 1 and clean(rows[index][0]):
         return True
-    if any(map(is_value, filled(below[0]))):
-        return False
+    if any(map(is_value, filled(below[0]))):  # data, or more titles, or years as names
+        return set_apart and len(cells) * 2 <= width
     names_groups = len(rows[index]) >= width and len(cells) <= (width + 1) // 2
     is_fuller = len(filled(below[0])) > len(cells)
     return set_apart or (is_fuller and (names_groups or _names_values(below)))
@@ -157,6 +159,16 @@ def _is_prose(row: Row, head: Sequence[Row], width: int) -> bool:
 
 def skipped(what: str, where: str, row: Row) -> str:
     return f"Skipped {what} at {where}: {shown(' '.join(filled(row)))}."
+
+
+def skipped_lines(
+    what: str, rows: Iterable[tuple[int, Row]], where: Callable[[int], str]
+) -> list[str]:
+    """Notes on titles or credits, given each with its number. Many get one note."""
+    found = [(where(number), row) for number, row in rows if not is_blank(row)]
+    if len(found) > 5:
+        return [skipped_rows(what, len(found), found[0][0])]
+    return [skipped(f"a {what}", place, row) for place, row in found]
 
 
 def skipped_rows(what: str, count: int, first: str) -> str:

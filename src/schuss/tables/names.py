@@ -1,14 +1,11 @@
-"""Matching column names and text levels that a later file spells a little differently."""
+"""Matching column names that a user or a later file spells a little differently."""
 
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
-from decimal import Decimal
 
 from schuss.errors import SchussError, did_you_mean
 from schuss.tables.cells import clean
-
-_NUMBER = re.compile(r"[-+]?[0-9]{1,40}(?:\.[0-9]{0,40})?")
 
 
 def fold(text: str) -> str:
@@ -17,8 +14,8 @@ def fold(text: str) -> str:
 
 
 def _fold_name(name: str) -> str:
-    """MinTemp, min_temp and Min Temp are one name."""
-    return re.sub("[ _]", "", fold(name))
+    """MinTemp, min_temp and 'Min Temp' are one name."""
+    return re.sub("[ _']", "", fold(name))
 
 
 def match_names(
@@ -61,23 +58,3 @@ def _absent_columns(
 def listed(names: Sequence[str], most: int = 50) -> str:
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return (", ".join(map(repr, names[:most])) or "none") + more
-
-
-class Levels:
-    """The spellings that a text column had when it was first read, commonest first."""
-
-    def __init__(self, levels: Sequence[str]) -> None:
-        self.exact = frozenset(levels)
-        self._by_fold = {fold(level): level for level in reversed(levels)}
-        self._by_number: dict[Decimal, list[str]] = {}
-        for level in filter(_NUMBER.fullmatch, levels):
-            self._by_number.setdefault(Decimal(level), []).append(level)
-
-    def candidates(self, text: str) -> list[str]:
-        """The known levels that `text` may stand for. Several means that it is ambiguous."""
-        if _NUMBER.fullmatch(text):  # a code that has been through a spreadsheet or pandas
-            whole = text.rstrip("0").removesuffix(".") if "." in text else text
-            return [whole] if whole in self.exact else self._by_number.get(Decimal(text), [])
-        folded = fold(text)
-        level = self._by_fold.get(folded) or self._by_fold.get(folded.removesuffix("."))
-        return [] if level is None else [level]

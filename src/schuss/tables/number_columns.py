@@ -61,7 +61,7 @@ def native_numbers(values: pl.Series, missing: tuple[str, ...]) -> pl.Series:
 
 def spelt_numbers(cells: pl.Series, column: Column, context: Context) -> Converted:
     """Numbers as people write them: grouped, with either decimal mark, with signs and units."""
-    text = cells
+    text = cells.set(cells.is_in(list(numbers.NOUGHTS)).fill_null(False), "0")
     if text.str.contains(_NOT_ASCII).any():
         text = text.str.replace_many(numbers.LOOKALIKES)
     digits = text.str.extract(numbers.DIGITS, 0)

@@ -27,6 +27,10 @@ LOOKALIKES = {
     **{"\uff0e": ".", "\uff0c": ",", "\uff05": "%", "\u2019": "'"},
     **dict.fromkeys("\u2212\u2013\uff0d", "-"),
 }
+# A spreadsheet's accounting format shows nought as a dash beside the currency.
+NOUGHTS = frozenset(
+    nought for mark in "$£¥€₹" for nought in (f"{mark}-", f"{mark} -", f"- {mark}", f"-   {mark}")
+)
 _IN_ASCII = str.maketrans(LOOKALIKES)
 
 _MONEY = (
@@ -69,7 +73,7 @@ def in_ascii(text: str) -> str:
 
 def spell(text: str) -> Spelling | None:
     """Take a cleaned cell apart, or return None if it is not a number."""
-    text = in_ascii(text)
+    text = "0" if text in NOUGHTS else in_ascii(text)
     found = re.search(DIGITS, text)
     if not found or not marks_that_fit(found[0]):
         return None

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
+from typing import cast
 
 import polars as pl
 
@@ -51,8 +52,7 @@ def read_first(source: object, options: ReadOptions, needed: Callable[[str], boo
     reads = {}
     for cells in raw.frame.iter_columns():
         name = cells.name
-        was_text = name in earlier and earlier[name].kind == "text" and cells.dtype == pl.String
-        kind = kinds.get(name, "text" if was_text else None)
+        kind = kinds.get(name) or _kind_to_keep(cells, earlier.get(name))
         try:
             with _located(cells, name, raw):
                 reads[name] = _read_new(cells, kind, blank, context)
@@ -66,6 +66,13 @@ def read_first(source: object, options: ReadOptions, needed: Callable[[str], boo
     used = {name: read for name, read in reads.items() if needed is None or needed(name)}
     frame = _frame_of(reads)
     return Table(frame, schema, (*raw.notes, *_notes_on(used)), _as_given(raw, frame, schema))
+
+
+def _kind_to_keep(cells: pl.Series, earlier: Column | None) -> str | None:
+    """A frame that was typed before is not typed otherwise when it is read again."""
+    if earlier and (earlier.kind, cells.dtype) in (("text", pl.String), ("number", pl.Int64)):
+        return earlier.kind
+    return None
 
 
 def _as_given(raw: RawTable, frame: pl.DataFrame, schema: Schema) -> dict[str, pl.Series]:
@@ -97,25 +104,25 @@ def read_later(
 def _open(source: object, options: ReadOptions) -> tuple[RawTable, Context]:
     check_options(options)
     raw = sources.load(source, options)
-    texts = raw.frame.select(pl.col(pl.String))
+    texts = [cells for cells in raw.frame.iter_columns() if cells.dtype == pl.String]
     _check_cell_lengths(texts, raw)
 
     @cache
     def decimal_elsewhere() -> str | None:
-        sample = texts.gather_every(texts.height // 200 + 1)
-        return numbers.shown_by(set(cells.drop_nulls()) for cells in sample.iter_columns())
+        return numbers.shown_by(set(convert.sample_of(cells, 200)) for cells in texts)
 
     decimal, date_order = options.get("decimal"), options.get("date_order")
     return raw, Context(raw.separator, decimal, date_order, raw.is_workbook, decimal_elsewhere)
 
 
-def _check_cell_lengths(texts: pl.DataFrame, raw: RawTable) -> None:
-    longest = texts.select(pl.all().str.len_bytes().max())
-    for name, size in zip(texts.columns, longest.row(0) if texts.width else (), strict=True):
-        if (size or 0) > limits.CELL_CHARACTERS:
-            rows = (texts[name].str.len_chars() > limits.CELL_CHARACTERS).arg_true()
+def _check_cell_lengths(texts: list[pl.Series], raw: RawTable) -> None:
+    for cells in texts:
+        if cells.estimated_size() <= limits.CELL_CHARACTERS:
+            continue
+        if cast(int, cells.str.len_bytes().max() or 0) > limits.CELL_CHARACTERS:
+            rows = (cells.str.len_chars() > limits.CELL_CHARACTERS).arg_true()
             if len(rows):
-                raise limits.cell_too_long(f"column {name!r}, {raw.where(rows[0])},")
+                raise limits.cell_too_long(f"column {cells.name!r}, {raw.where(rows[0])},")
 
 
 def _missing(options: ReadOptions) -> tuple[str, ...]:
@@ -141,7 +148,7 @@ def _read_new(cells: pl.Series, kind: str | None, blank: Column, context: Contex
 def _with_spelling_of(earlier: Column, read: Converted) -> Converted:
     if earlier.kind != read.column.kind:
         return read
-    spelling = ("decimal", "grouped", "unit", "date_order", "codes", "missing")
+    spelling = ("decimal", "grouped", "unit", "date_order", "last_century", "codes", "missing")
     kept = {key: getattr(read.column, key) or getattr(earlier, key) for key in spelling}
     return Converted(read.values, replace(read.column, **kept))
 

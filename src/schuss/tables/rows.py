@@ -143,6 +143,7 @@ def _read_date(text: str, column: Column, context: Context) -> date | None:
     if not readings or clock is None:
         return None
     day = readings.get(column.order_of({day_text: readings}, context))
+    day = day and column.in_its_century(day_text, day)
     if day is None or not clock_text:
         return day
     try:

@@ -2,11 +2,9 @@
 
 import bisect
 import bz2
-import contextlib
 import gzip
 import io
 import itertools
-import json
 import lzma
 import re
 import sys
@@ -21,6 +19,7 @@ import polars as pl
 from schuss.errors import SchussError
 from schuss.tables.delimited import read_delimited, to_utf8
 from schuss.tables.frames import from_memory
+from schuss.tables.json_lines import is_json, read_json
 from schuss.tables.names import match_names
 from schuss.tables.options import ReadOptions
 from schuss.tables.paths import source_files
@@ -44,18 +43,16 @@ _COLUMNAR: dict[bytes, Callable[[bytes], pl.DataFrame]] = {
     rb"\xff\xff\xff\xff": pl.read_ipc_stream,
 }
 _ZIP, _OLD_WORKBOOK = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
-_BLANK = re.compile(r"\s*")
 _DAMAGE = (
-    *(
-        EOFError,
-        OSError,
-        ValueError,
-        NotImplementedError,
-        zlib.error,
-        lzma.LZMAError,
-        zipfile.BadZipFile,
-    ),
-    *(pl.exceptions.PolarsError, pl.exceptions.PanicException),
+    EOFError,
+    OSError,
+    ValueError,
+    NotImplementedError,
+    zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    pl.exceptions.PolarsError,
+    pl.exceptions.PanicException,
 )
 
 
@@ -97,33 +94,9 @@ def _from_bytes(data: bytes, origin: str, options: ReadOptions) -> RawTable:
     except _DAMAGE as error:
         reason = str(error).partition("\n")[0][:200]
         raise SchussError(f"{origin} is damaged or was cut off: {reason!r}.") from error
-    if re.match(rb'\s*(\[\s*)?\{\s*"', data):
-        return from_memory(_records(data, origin), origin)
+    if is_json(data):
+        return from_memory(read_json(data, origin), origin)
     return read_delimited(data, origin, options)
-
-
-def _records(data: bytes, origin: str) -> object:
-    """JSON Lines, or one JSON array of records."""
-    with contextlib.suppress(pl.exceptions.PolarsError, pl.exceptions.PanicException):
-        if data.lstrip().startswith(b"{"):
-            frame = pl.read_ndjson(data, infer_schema_length=None)
-            # Polars turns a number among strings into text, and then 1.234 could mean 1234.
-            doubts = frame.select(pl.col(pl.String).str.contains(r"^-?\d{1,3}\.\d{3}$").any())
-            if not any(doubt.item() for doubt in doubts):
-                return frame
-    # Python's reader is slower, but it takes the NaN that Python writes, and names a bad line.
-    text, decoder, records = data.decode(), json.JSONDecoder(), []
-    start = _BLANK.match(text).end()  # type: ignore[union-attr]
-    try:
-        while start < len(text):
-            record, end = decoder.raw_decode(text, start)
-            records += record if isinstance(record, list) else [record]
-            start = _BLANK.match(text, end).end()  # type: ignore[union-attr]
-    except (ValueError, RecursionError) as error:
-        raise SchussError(f"{origin} is not valid JSON Lines: {error}.") from error
-    if not all(isinstance(record, dict) for record in records):
-        raise SchussError(f"Each record of {origin} must be a JSON object.")
-    return records
 
 
 def _reader_for(data: bytes, readers: dict[bytes, Any]) -> Any:

@@ -37,7 +37,7 @@ def trim(
         for index, name in enumerate(frame.columns)
         if name == unnamed(index) and _blank_cells(frame[name]).all()
     ]
-    frame = frame.drop(margins) if len(margins) < frame.width else frame
+    frame = frame.drop(margins) if 0 < len(margins) < frame.width else frame
     for what, test in (("blank", _blank_cells), ("repeated header", _header_cells)):
         unwanted = _in_every_column(frame, test)
         if frame.width > 1 and (count := int(unwanted.sum())):

@@ -106,8 +106,8 @@ def _table_in(grid: list[list[Any]], merged: list, origin: str, header_row: int 
     def where(row: int) -> str:
         return f"row {row} of {origin}"
 
-    def texts(start: int, count: int) -> list[list[str]]:
-        return [[as_text(cell) or "" for cell in row] for row in grid[start : start + count]]
+    def texts(start: int, rows: int) -> list[list[str]]:
+        return [[as_text(cell) or "" for cell in row] for row in grid[start : start + rows]]
 
     head = texts(0, layout.HEAD_ROWS)
     if all(map(layout.is_blank, head)) or (header_row or 0) > len(grid):
@@ -122,12 +122,8 @@ def _table_in(grid: list[list[Any]], merged: list, origin: str, header_row: int 
     tail_start = max(at + 1, len(grid) - layout.FOOT_ROWS)
     tail = texts(tail_start, layout.FOOT_ROWS)
     end = len(grid) - layout.count_footer(tail, head[at + 1 :], len(names))
-    notes = [
-        layout.skipped(what, where(index + 1), cells)
-        for what, start, count in (("a title", 0, max(at, 0)), ("a credit", end, len(grid)))
-        for index, cells in enumerate(texts(start, count), start)
-        if not layout.is_blank(cells)
-    ]
+    notes = layout.skipped_lines("title", enumerate(texts(0, max(at, 0)), 1), where)
+    notes += layout.skipped_lines("credit", enumerate(texts(end, len(grid)), end + 1), where)
     body = grid[at + 1 : end]
     columns = zip(*body, strict=True) if body else [()] * len(names)
     frame = pl.DataFrame([_column(*pair) for pair in zip(columns, names, strict=True)])
