@@ -37,8 +37,7 @@ def labels(dataset):
 
 def engine_batches(dataset, seed=0):
     """The labels of each batch, cut from the chunks as the training loop cuts them."""
-    size = dataset.batch_size
-    for x, y, _, order in dataset.chunks(seed):
+    for x, y, _, order, size in dataset.chunks(seed):
         visited = np.arange(len(y)) if order is None else order
         assert visited.dtype == np.int64
         np.testing.assert_array_equal(x[visited], X[y[visited]])

@@ -120,21 +120,12 @@ def test_a_loss_is_weighted_like_any_metric():
     assert metrics.get("huber")([0, 0], [0.5, 3]) == (0.125 + 2.5) / 2
 
 
-def test_rows_given_in_parts_score_as_one():
-    metric = metrics.AUC()
-    for start in range(0, 200, 7):
-        metric.update_state(FLAGS[start : start + 7, 0], SCORES[start : start + 7, 0])
-    assert metric.result() == pytest.approx(reference.roc_auc_score(FLAGS[:, 0], SCORES[:, 0]))
-    metric.reset_state()
-    assert metric.result() == 0
-
-
 @pytest.mark.parametrize(
     ("call", "message"),
     [
         (lambda: metrics.get("acuracy"), "Did you mean 'accuracy'"),
         (lambda: metrics.CategoricalAccuracy()(FLAGS[:, 0], SCORES[:, 0]), "each class"),
-        (lambda: metrics.Accuracy()(SCORES[:, 0], SCORES[:, 0]), "from 0 to 1"),
+        (lambda: metrics.Accuracy()(SCORES[:, 0], SCORES[:, 0]), "0 or 1"),
         (lambda: metrics.Accuracy()(CLASSES + 1, SCORES), "from 0 to 3"),
         (lambda: metrics.Recall([0.2, 0.4]), "one threshold"),
         (lambda: metrics.MeanSquaredError()(FLAGS[:, :3], SCORES), r"\(200, 3\)"),

@@ -72,9 +72,10 @@ def test_keras_code_that_the_engine_cannot_run_is_explained():
         network(loss=lambda y_true, y_pred: y_true - y_pred)
 
 
-def test_predict_refuses_nan():
+@pytest.mark.parametrize("x", [changed(X, (41, 2), np.nan), np.ma.masked_equal(X, X[41, 2])])
+def test_predict_refuses_gaps(x):
     with pytest.raises(SchussError, match="row 41"):
-        network().predict(changed(X, (41, 2), np.nan))
+        network().predict(x)
 
 
 @pytest.mark.parametrize("code", [10, -1, 2**32 + 1, 1.5, np.nan])
@@ -87,13 +88,74 @@ def test_codes_outside_an_embedding_never_reach_compiled_code(code):
             call()
 
 
-@pytest.mark.parametrize("method", ["fit", "train_on_batch"])
-def test_divergence_names_the_rate_and_leaves_finite_weights(method):
+def test_a_fit_that_diverges_names_the_rate_and_puts_the_weights_back():
     model = network(1, None, "mse", optimizer=nn.optimizers.SGD(50.0))
+    before = model.predict(X)
     with pytest.raises(SchussError, match=r"diverged.*learning rate \(50\)"):
-        for _ in range(50):
-            getattr(model, method)(X, 100 * X[:, 0])
-    assert all(np.isfinite(weights).all() for weights in model.get_weights())
+        model.fit(X, 100 * X[:, 0], epochs=50)
+    assert np.array_equal(model.predict(X), before)
+
+
+@pytest.mark.parametrize("use", ["predict", "evaluate", "save", "train_on_batch"])
+def test_weights_that_one_step_spoiled_are_never_used_and_can_be_replaced(use, tmp_path):
+    model, twin = (
+        network(1, "tanh", "mse", optimizer=nn.optimizers.SGD(rate, 0.9)) for rate in (1e38, 0.1)
+    )
+    assert np.isfinite(model.train_on_batch(X, np.full(100, 1e4)))
+    arguments = {"predict": [X], "save": [tmp_path / "net"]}.get(use, [X, FLAG])
+    with pytest.raises(SchussError, match="diverged"):
+        getattr(model, use)(*arguments)
+    model.set_weights(twin.get_weights())
+    model.compile(nn.optimizers.SGD(0.1, 0.9), "mse")
+    for _ in range(2):
+        assert model.train_on_batch(X, FLAG) == twin.train_on_batch(X, FLAG)
+    assert np.array_equal(model.predict(X), twin.predict(X))
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: nn.Dense(3, activaton="relu"), "Dense .*'activaton'.*'activation'"),
+        (lambda: nn.BatchNormalization(gama_regularizer="l2"), "'gamma_regularizer'"),
+        (lambda: nn.Flatten(inputshape=(2, 2)), "'input_shape'"),
+        (lambda: nn.optimizers.AdamW(lr=0.1), "'lr'.*learning_rate.*clipnorm"),
+        (lambda: nn.callbacks.EarlyStopping(patiense=2), "'patience'"),
+        (lambda: nn.Sequential(sead=1), "'seed'"),
+        (lambda: network().fit(X, Y, epoch=2), "fit .*'epochs'"),
+        (lambda: network(metric=["accuracy"]), "'metrics'"),
+    ],
+)
+def test_a_misspelt_keyword_is_answered_with_the_right_one(call, message):
+    with pytest.raises(SchussError, match=message):
+        call()
+
+
+def test_validation_columns_are_matched_by_name_in_the_first_fit():
+    frame, model = pd.DataFrame(X, columns=list("abcd")), network()
+    history = model.fit(frame, Y, validation_data=(frame[list("dcba")], Y), verbose=0).history
+    assert history["val_loss"] == [model.evaluate(X, Y)]
+
+
+def test_a_metric_of_ones_own_can_negate_yes_or_no_targets():
+    model = network(1, "sigmoid", "binary_crossentropy", metrics=[lambda y_true, y_pred: -y_true])
+    assert model.evaluate(X, FLAG > 0)[1] == -FLAG.mean()
+
+
+def test_normalization_can_be_adapted_after_it_joins_a_network_but_not_left_out():
+    layer = nn.Normalization(input_shape=(4,))
+    model = nn.Sequential([layer])
+    with pytest.raises(SchussError, match="adapt"):
+        model.predict(X)
+    layer.adapt(X)
+    np.testing.assert_allclose(model.predict(X), (X - X.mean(0)) / X.std(0), atol=1e-5)
+
+
+def test_compiling_again_takes_up_a_layers_new_settings():
+    model = nn.Sequential([nn.Scale(), nn.Dropout(0.5)])
+    for rate in (0.5, 0.0):
+        model.layers[1].rate = rate
+        model.compile(nn.optimizers.SGD(0.0), "mse")
+        assert (model.train_on_batch(X, X) > 0) == (rate > 0)
 
 
 def test_a_frame_in_a_dataset_keeps_its_column_names():
@@ -147,3 +209,10 @@ def test_metrics_are_weighted_and_do_not_depend_on_the_batch(batch_size):
 def test_a_loss_that_does_not_fit_the_last_layer_is_refused(outputs, last, loss, message):
     with pytest.raises(SchussError, match=message):
         network(outputs, last, loss).fit(X, FLAG)
+
+
+def test_accuracy_is_refused_for_a_regression_on_shares():
+    model = network(1, None, "mse", metrics=["accuracy"])
+    assert model.evaluate(X, FLAG)[1] == accuracy_score(FLAG, model.predict(X) > 0.5)
+    with pytest.raises(SchussError, match="regression"):
+        model.evaluate(X, Y / 2)

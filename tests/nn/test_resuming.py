@@ -109,3 +109,78 @@ def test_a_dataset_trains_as_its_arrays_do(source):
     history = from_dataset.fit(source, epochs=2, verbose=0).history
     assert bits(from_dataset) == bits(from_arrays)
     assert history == {name: pytest.approx(values) for name, values in expected.items()}
+
+
+def steering(folder):
+    """The checkpoints come first, and must still hold what the others decide in that epoch."""
+    return [
+        nn.callbacks.ModelCheckpoint(folder / "{epoch}"),
+        nn.callbacks.ModelCheckpoint(folder / "best", save_best_only=True),
+        nn.callbacks.ReduceLROnPlateau(factor=0.8, patience=2, cooldown=2, min_delta=0.01),
+        nn.callbacks.EarlyStopping(patience=6, restore_best_weights=True),
+    ]
+
+
+NOISE = FEEDS["arrays"] | {"y": RNG.permutation(Y), "epochs": 40, "verbose": 0}
+
+
+def test_callbacks_go_on_where_they_were(tmp_path):
+    whole = network()
+    whole.optimizer.learning_rate = 0.02
+    history = whole.fit(callbacks=steering(tmp_path), **NOISE).history
+    best = int(np.argmin(history["val_loss"])) + 1
+    assert best < whole.epochs_done < 40
+    assert len(set(history["learning_rate"])) > 1
+    for epoch in range(1, whole.epochs_done + 1):
+        resumed, folder = schuss.load(tmp_path / str(epoch)), tmp_path / f"from {epoch}"
+        rest = resumed.fit(callbacks=steering(folder), initial_epoch=epoch, **NOISE).history
+        assert bits(resumed) == bits(whole)
+        assert rest.get("learning_rate", []) == history["learning_rate"][epoch:]
+        assert (folder / "best").exists() == (epoch < best)
+
+
+def test_a_backup_brings_the_callbacks_back_too(tmp_path):
+    def run(model, crash_at=None):
+        def crash(epoch, logs):
+            if epoch == crash_at:
+                raise KeyboardInterrupt
+
+        backup = nn.callbacks.BackupAndRestore(tmp_path)
+        callbacks = [
+            backup,
+            *steering(tmp_path)[2:],
+            nn.callbacks.LambdaCallback(on_epoch_begin=crash),
+        ]
+        model.fit(callbacks=callbacks, **NOISE)
+        return model
+
+    whole = run(network())
+    with pytest.raises(KeyboardInterrupt):
+        run(network(), crash_at=whole.epochs_done - 2)
+    with pytest.raises(schuss.SchussError, match="state of Adam"):
+        run(network("adagrad"))
+    resumed = run(network())
+    assert (bits(resumed), resumed.history.epoch) == (bits(whole), whole.history.epoch[-2:])
+
+
+def test_each_of_a_generators_batches_is_one_step_whatever_its_size():
+    cuts = [slice(0, 3), slice(3, 43), slice(43, 83), slice(83, 150)]
+    fitted, stepped = network(), network()
+    fitted.fit(((X[cut], Y[cut]) for cut in cuts), verbose=0)
+    for cut in cuts:
+        stepped.train_on_batch(X[cut], Y[cut])
+    assert (bits(fitted), fitted.optimizer.iterations) == (bits(stepped), 4)
+
+
+def test_a_large_file_trains_alike_whether_it_is_read_in_place_or_in_pieces(tmp_path, monkeypatch):
+    monkeypatch.setattr(nn.blocks, "RESIDENT_BYTES", 2000)
+    monkeypatch.setattr(nn.blocks, "PIECE_BYTES", 1500)
+    results = []
+    for dtype, is_in_place in (("<f4", True), (">f4", False)):
+        np.save(tmp_path / f"{is_in_place}.npy", X.astype(dtype))
+        x = np.load(tmp_path / f"{is_in_place}.npy", mmap_mode="r")
+        rows, model = nn.Dataset.from_tensor_slices((x, Y)).shuffle(20).batch(16), network()
+        assert (next(rows.chunks(0)).x is x) == is_in_place
+        model.fit(rows, epochs=2, verbose=0)
+        results.append(bits(model))
+    assert results[0] == results[1]

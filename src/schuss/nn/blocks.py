@@ -11,9 +11,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from schuss.engine.records import SOURCE_TYPES
 from schuss.errors import SchussError
+from schuss.nn.arguments import unmasked
 
 Tree = Any  # an array, or a tuple or dict of trees
+BRANCHES = (tuple, dict)
 
 RESIDENT_BYTES = 512 << 20  # the most that is held in memory on the user's behalf
 PIECE_BYTES = 8 << 20  # how much is read or transformed at a time
@@ -35,10 +38,12 @@ def map_leaves(function: Callable[..., Any], tree: Tree, *others: Tree) -> Tree:
 
 def leaves(tree: Tree) -> list[Any]:
     """The arrays of a tree."""
-    if not isinstance(tree, tuple | dict):
+    if not isinstance(tree, BRANCHES):
         return [tree]
-    parts = tree.values() if isinstance(tree, dict) else tree
-    return [leaf for part in parts for leaf in leaves(part)]
+    found = []
+    for part in tree.values() if isinstance(tree, dict) else tree:
+        found += leaves(part) if isinstance(part, BRANCHES) else [part]
+    return found
 
 
 def count_rows(tree: Tree) -> int:
@@ -97,6 +102,18 @@ class Block:
         return mapped and count_bytes(self.data) > RESIDENT_BYTES
 
     @property
+    def is_readable_in_place(self) -> bool:
+        """Whether the engine can take x straight from its file, and all the rest fits in memory."""
+        x = self.data[0] if isinstance(self.data, tuple) else self.data
+        return (
+            isinstance(x, np.ndarray)
+            and x.dtype in SOURCE_TYPES
+            and x.flags.c_contiguous
+            and x.flags.aligned
+            and count_bytes(self.data) - x.nbytes <= RESIDENT_BYTES
+        )
+
+    @property
     def piece_length(self) -> int:
         """Elements in about PIECE_BYTES."""
         element_bytes = count_bytes(self.data) * self.unit // max(count_rows(self.data), 1)
@@ -117,7 +134,7 @@ class Block:
     def gather(self) -> Tree:
         """A copy of the visited rows."""
         rows = self.row_numbers()
-        return map_leaves(lambda leaf: np.asarray(leaf)[rows], self.data)
+        return map_leaves(lambda leaf: _take(np.asarray(leaf), rows), self.data)
 
     def pieces(self) -> Iterator["Block"]:
         """Copies of the visited rows, about PIECE_BYTES at a time."""
@@ -131,6 +148,15 @@ class Block:
             yield from _split(piece.data, self.batch)
 
 
+def _take(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """`take` is the quicker, but would first copy the whole of an array that is not contiguous."""
+    return (
+        array.take(rows, axis=0)
+        if array.flags.c_contiguous and array.flags.aligned
+        else array[rows]
+    )
+
+
 def _split(tree: Tree, batch: int | None) -> Iterator[Tree]:
     if isinstance(tree, tuple):
         return zip(*(_split(part, batch) for part in tree), strict=True)
@@ -142,12 +168,34 @@ def _split(tree: Tree, batch: int | None) -> Iterator[Tree]:
     return (tree[start : start + batch] for start in range(0, len(tree), batch))
 
 
+def _copied(element: Tree) -> Tree:
+    """Generators often reuse one buffer. This runs for every row, so the usual cases come first."""
+    if type(element) is np.ndarray:
+        return element.copy()
+    if isinstance(element, tuple):
+        return tuple([_copied(part) for part in element])
+    if isinstance(element, np.generic):
+        return element
+    if isinstance(element, dict):
+        return {key: _copied(part) for key, part in element.items()}
+    return as_array(element).copy()
+
+
+def as_array(given: Any) -> np.ndarray:
+    try:
+        return unmasked(given)
+    except ValueError as error:
+        raise SchussError(
+            f"A Dataset needs rows of one shape, and features and targets as a tuple, (x, y), "
+            f"not a list: {error}"
+        ) from error
+
+
 def collected(elements: Iterable[Tree], batched: bool) -> Iterator[Block]:
     """Blocks of the given rows or batches. They start small, so that the first comes soon."""
     pending: list[Tree] = []
     wanted, batch = 1, None
-    for element in elements:
-        element = map_leaves(np.array, element)  # a copy: generators often reuse one buffer
+    for element in map(_copied, elements):
         rows = count_rows(element) if batched else None
         if pending and rows != batch:
             yield Block(combine(pending, batched), batch=batch)
@@ -229,7 +277,8 @@ def _permutation_by_windows(count: int, window: int, rng: np.random.Generator) -
     order = (permutation(-(-count // run), rng)[:, None] * run + np.arange(run)).ravel()
     order = order[order < count]
     for start in range(0, count, window):
-        rng.shuffle(order[start : start + window])
+        part = order[start : start + window]
+        part[:] = part.take(permutation(len(part), rng))
     return order
 
 
@@ -246,9 +295,9 @@ def sliced(blocks: Iterable[Block], start: int, stop: int | None) -> Iterator[Bl
 
 
 def loaded(blocks: Iterable[Block]) -> Iterator[Block]:
-    """The stream with whatever is on disk read into memory, a piece at a time."""
+    """The stream with what the engine cannot read from disk copied to memory, a piece at a time."""
     for block in blocks:
-        yield from block.pieces() if block.on_disk else [block]
+        yield from block.pieces() if block.on_disk and not block.is_readable_in_place else [block]
 
 
 def read_ahead(blocks: Iterator[Block]) -> Iterator[Block]:

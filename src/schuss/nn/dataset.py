@@ -11,6 +11,7 @@ import numpy as np
 
 from schuss.errors import SchussError
 from schuss.nn import blocks
+from schuss.nn.arguments import checks_keywords, whole
 from schuss.nn.blocks import Block, Tree
 from schuss.nn.mapping import Mapper
 
@@ -24,7 +25,8 @@ class Chunk(NamedTuple):
     x: Any
     y: np.ndarray | None
     weight: np.ndarray | None
-    order: np.ndarray | None  # int64 numbers of the rows to visit; None for all in turn
+    order: np.ndarray | None = None  # int64 numbers of the rows to visit; None for all in turn
+    batch_size: int = 1
 
 
 class _Pass(NamedTuple):
@@ -48,7 +50,7 @@ class _GeneratorSource:
         self._peeked = itertools.chain(first, elements)
         if not first:
             return None
-        shapes = [np.shape(leaf) for leaf in blocks.leaves(first[0])]
+        shapes = [blocks.as_array(leaf).shape for leaf in blocks.leaves(first[0])]
         features = first[0][0] if isinstance(first[0], tuple) else first[0]
         tabular = isinstance(features, dict) or len(shapes[0]) > 1
         if tabular and all(shapes) and len({shape[0] for shape in shapes}) == 1:
@@ -82,7 +84,7 @@ class Dataset:
     def from_tensor_slices(tensors: Tree) -> "Dataset":
         """The rows of `x`, `(x, y)` or `(x, y, weight)`, where `x` may be a dict of columns.
 
-        Arrays are not copied, and large memory-mapped ones are read a piece at a time.
+        Arrays are not copied, and memory-mapped ones may be larger than memory.
         """
         block = Block(_as_arrays(tensors), lasting=True)
         rows = blocks.count_rows(block.data)
@@ -107,24 +109,27 @@ class Dataset:
         )
         return Dataset(source, None, _generator=source)
 
+    @checks_keywords
     def shuffle(
         self, buffer_size: int, seed: int | None = None, reshuffle_each_iteration: bool = True
     ) -> "Dataset":
         """Mix at least `buffer_size` elements at a time. Arrays in memory are mixed completely."""
-        if _count("buffer_size", buffer_size, least=1) == 1:
+        if whole("buffer_size", buffer_size, least=1) == 1:
             return self
+        seed = whole("seed", seed or 0, least=0)
 
         def open_shuffled(this_pass: _Pass) -> Iterator[Block]:
             draw = int(this_pass.rng.integers(2**63)) if reshuffle_each_iteration else 0
-            rng = np.random.default_rng([seed or 0, draw])
+            rng = np.random.default_rng([seed, draw])
             return blocks.shuffled(self._open(this_pass), buffer_size, rng)
 
         reshuffles = self._reshuffles or reshuffle_each_iteration
         return replace(self, _open=open_shuffled, _reshuffles=reshuffles)
 
+    @checks_keywords
     def batch(self, batch_size: int, drop_remainder: bool = False) -> "Dataset":
         """Group rows into batches."""
-        size = _count("batch_size", batch_size, least=1)
+        size = whole("batch_size", batch_size, least=1)
         if self._batch_size is not None:
             raise SchussError(f"This Dataset already has batches of {self._batch_size} rows.")
 
@@ -137,6 +142,7 @@ class Dataset:
             length = length // size if drop_remainder else -(-length // size)
         return replace(self, _open=open_batched, _length=length, _batch_size=size)
 
+    @checks_keywords
     def map(self, map_func: Callable[..., Tree], num_parallel_calls: object = None) -> "Dataset":
         """Apply a NumPy function to each row or, after `batch`, to each batch."""
         mapper = Mapper(map_func)
@@ -144,14 +150,14 @@ class Dataset:
 
     def take(self, count: int) -> "Dataset":
         """The first `count` elements; -1 takes all."""
-        if _count("count", count, least=-1) == -1:
+        if whole("count", count, least=-1) == -1:
             return self
         length = None if self._length is None else min(self._length, count)
         return replace(self._then(lambda stream: blocks.sliced(stream, 0, count)), _length=length)
 
     def skip(self, count: int) -> "Dataset":
         """All but the first `count` elements."""
-        _count("count", count, least=0)
+        whole("count", count, least=0)
         if self._reshuffles:
             raise SchussError(
                 "skip() after shuffle() would skip other rows at every pass, so training and "
@@ -164,7 +170,7 @@ class Dataset:
 
     def repeat(self, count: int | None = None) -> "Dataset":
         """`count` passes in a row; without end if `count` is None or -1."""
-        endless = count is None or _count("count", count, least=-1) == -1
+        endless = count is None or whole("count", count, least=-1) == -1
 
         def open_repeated(this_pass: _Pass) -> Iterator[Block]:
             for _ in itertools.count() if endless else range(count or 0):
@@ -225,8 +231,7 @@ class Dataset:
     def chunks(self, seed: Seed) -> Iterator[Chunk]:
         """One pass, in the form that the training loop takes. `seed` decides its shuffling."""
         this_pass = _Pass(np.random.default_rng(seed))
-        stream = blocks.loaded(self._open(this_pass))
-        return (self._as_chunk(part) for block in stream for part in self._in_common_batches(block))
+        return map(self._as_chunk, blocks.loaded(self._open(this_pass)))
 
     def _as_chunk(self, block: Block) -> Chunk:
         parts = block.data if isinstance(block.data, tuple) else (block.data,)
@@ -237,13 +242,7 @@ class Dataset:
         x, y, weight = (*parts, None, None)[:3]
         if self._frame is not None and x is self._frame[0]:
             x = self._frame[1]  # so that the network matches its columns by name
-        return Chunk(x, y, weight, block.order)
-
-    def _in_common_batches(self, block: Block) -> Iterator[Block]:
-        """A chunk has one batch size, so a generator's smaller batches each go on their own."""
-        if block.unit >= (self.batch_size or 1):
-            return iter([block])
-        return (Block(element) for element in block.elements())
+        return Chunk(x, y, weight, block.order, block.unit)
 
     def __iter__(self) -> Iterator[Tree]:
         for block in self._open(_Pass(np.random.default_rng(next(self._passes)))):
@@ -265,16 +264,4 @@ def _as_arrays(tree: Tree) -> Tree:
         return tuple(_as_arrays(part) for part in tree)
     if isinstance(tree, Mapping):
         return {key: _as_arrays(part) for key, part in tree.items()}
-    try:
-        return tree if isinstance(tree, np.memmap) else np.asarray(tree)
-    except ValueError as error:
-        raise SchussError(
-            f"A Dataset needs rows of one shape, and features and targets as a tuple, (x, y), "
-            f"not a list: {error}"
-        ) from error
-
-
-def _count(name: str, value: object, least: int) -> int:
-    if not isinstance(value, int | np.integer) or value < least:
-        raise SchussError(f"{name} must be a whole number of at least {least}, not {value!r}.")
-    return int(value)
+    return tree if isinstance(tree, np.memmap) else blocks.as_array(tree)

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from schuss.encoded import Encoded, SparseRows
-from schuss.engine.settings import Feed
+from schuss.engine.settings import Feed, Objective
 from schuss.errors import SchussError
+from schuss.nn.arguments import as_numbers
 from schuss.nn.dataset import Chunk, Seed
 from schuss.nn.layers import Bag, Columns
 from schuss.nn.layers.base import Shape
@@ -18,6 +19,8 @@ from schuss.nn.stack import Stack
 
 if TYPE_CHECKING:
     from schuss.engine.binding import Binding
+
+LARGEST = np.finfo(np.float32).max
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,7 @@ class Arrays:
 
             mixed = permutation(len(self), np.random.default_rng(seed))
             order = mixed if order is None else order.take(mixed)
-        yield Chunk(self.x, self.y, self.weight, order)
+        yield Chunk(self.x, self.y, self.weight, order, self.batch_size)
 
     def split(
         self, share: float, classes: np.ndarray | None, rng: np.random.Generator
@@ -70,8 +73,10 @@ class Arrays:
 @dataclass
 class Examples:
     feed: Feed
-    truth: np.ndarray | None = None  # the targets as given, for metrics
+    truth: np.ndarray | None = None  # the targets without smoothing, for metrics
     weight: np.ndarray | None = None  # without class weights, for metrics
+    objective: Objective | None = None
+    raw_scores: bool = False  # whether the objective skips the last activation
     binding: "Binding | None" = None
 
 
@@ -84,20 +89,6 @@ def count_rows(x: Any) -> int:
         raise SchussError(f"x must be an array with a row for each example, not {x!r}.") from None
 
 
-def as_numbers(name: str, given: Any) -> np.ndarray:
-    try:
-        array = np.asarray(given)
-        if array.dtype.kind in "SUMmc" or array.ndim == 0:
-            raise ValueError(f"it is {array.dtype} of shape {array.shape}")
-        array = array.astype(float) if array.dtype.kind == "O" else array
-    except (TypeError, ValueError) as error:
-        raise SchussError(
-            f"{name} must be an array of numbers, but {error}. "
-            "For a table with text, dates or gaps, use schuss.train."
-        ) from error
-    return array.view(np.uint8) if array.dtype == bool else array
-
-
 def column_names(x: Any) -> list[str] | None:
     names = list(x) if isinstance(x, Mapping) else list(getattr(x, "columns", ()))
     is_named = isinstance(x, Mapping) or (names and all(isinstance(each, str) for each in names))
@@ -106,11 +97,14 @@ def column_names(x: Any) -> list[str] | None:
 
 def as_inputs(x: Any, columns: list[str] | None) -> Encoded | SparseRows | np.ndarray:
     """Named columns are matched by name to those that the network first saw."""
+    if type(x) is np.ndarray and x.ndim > 1 and x.dtype.kind == "f":
+        return x
     if isinstance(x, Encoded | SparseRows):
         return x
     if hasattr(x, "tocsr"):
-        matrix = x.tocsr()
-        return SparseRows(matrix.indptr, matrix.indices, matrix.data, matrix.shape[1])
+        matrix = (x if x.ndim == 2 else x.reshape(-1, 1)).tocsr()
+        values = as_numbers("x", matrix.data)
+        return SparseRows(matrix.indptr, matrix.indices, values, matrix.shape[1])
     names = column_names(x)
     if names is not None and (isinstance(x, Mapping) or columns not in (None, names)):
         if missing := [name for name in columns or () if name not in names]:
@@ -157,7 +151,7 @@ def checked_rows(name: str, given: Any, rows: int) -> np.ndarray:
     array = flat(as_numbers(name, given))
     if len(array) != rows:
         raise SchussError(f"x has {rows} rows, but {name} has {len(array)}.")
-    if array.dtype.kind == "f" and not (fits := np.abs(array) <= np.finfo(np.float32).max).all():
+    if array.dtype.kind == "f" and not (fits := np.abs(array) <= LARGEST).all():
         row, column = np.argwhere(~fits)[0]
         raise SchussError(
             f"{name} has {array[row, column]} in row {row}; it must be finite in float32."
@@ -166,8 +160,12 @@ def checked_rows(name: str, given: Any, rows: int) -> np.ndarray:
 
 
 def labelled(
-    feed: Feed, chunk: Chunk, loss: Loss, outputs: int, class_weight: Any = None
+    feed: Feed, chunk: Chunk, stack: Stack, loss: Loss, class_weight: Any = None
 ) -> Examples:
+    outputs = math.prod(stack.output_shape)
+    objective, raw_scores = loss.objective(stack.last_activation, outputs)
+    if class_weight is not None and not loss.is_classification:
+        raise SchussError("class_weight needs a classification loss. Use sample_weight.")
     if chunk.y is None:
         raise SchussError("There are no targets: pass y, or a Dataset of (x, y) pairs.")
     truth = checked_rows("y", chunk.y, len(feed))
@@ -181,8 +179,9 @@ def labelled(
     if class_weight is not None:
         by_class = class_weights(class_weight, max(outputs, 2))[classes_of(truth, outputs)]
         total_weight = by_class if weight is None else by_class * weight
-    metric_truth = targets if truth.shape != targets.shape or truth.min(initial=0) < 0 else truth
-    return Examples(replace(feed, targets=targets, weights=total_weight), metric_truth, weight)
+    feed = Feed(feed.numbers, feed.codes, feed.sparse, targets, total_weight)
+    is_smoothed = loss.label_smoothing > 0
+    return Examples(feed, truth if is_smoothed else targets, weight, objective, raw_scores)
 
 
 def classes_of(truth: np.ndarray, outputs: int) -> np.ndarray:

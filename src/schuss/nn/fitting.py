@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from schuss.engine.parameters import GRADIENT, WEIGHTS
+from schuss.engine.parameters import WEIGHTS, Parameter
 from schuss.errors import SchussError
 from schuss.nn.callbacks import CallbackList
 from schuss.nn.dataset import Chunk
 from schuss.nn.examples import Arrays
-from schuss.nn.passes import Batches, Passes, Source, Tally
+from schuss.nn.passes import DivergenceError, Passes, Tally
+from schuss.nn.sources import Batches, Source
 
 if TYPE_CHECKING:
     from schuss.nn.sequential import Sequential
@@ -46,54 +47,67 @@ class Fit:
         self.optimizer = model.compiled_optimizer()
         self.training, self.validating = Passes(model, class_weight), Passes(model)
         self.batches: Batches | None = None
-        self.starting_weights: list[np.ndarray] | None = None
+        self.starting_weights: dict[Parameter, np.ndarray] | None = None
+        self.first_loss = 0.0
 
     def run(
-        self,
-        first_epoch: int,
-        epochs: int,
-        validation_steps: int | None,
-        validation_freq: int,
+        self, first_epoch: int, epochs: int, validation_steps: int | None, validation_freq: int
     ) -> None:
-        model, callbacks = self.model, self.callbacks
-        model.stop_training, model.was_resumed = False, False
-        callbacks.on_train_begin()
-        first_epoch = model.epochs_done if model.was_resumed else first_epoch
-        if (
-            self.steps_per_epoch
-            and model.pass_start is not None
-            and model.was_loaded
-            and first_epoch == model.epochs_done > 0
-        ):
-            self.replay(model.pass_start)
-        model.was_loaded = False
-        logs: dict[str, float] = {}
-        first_loss = None
-        for epoch in range(first_epoch, epochs):
-            callbacks.on_epoch_begin(epoch)
-            with self.undone_on_error():
-                tally = self.epoch()
-                first_loss = first_loss or max(abs(tally.loss), 1.0)
-                if tally.loss > MOST_GROWTH * first_loss:
-                    raise self.training.diverged(f"the loss has grown to {tally.loss:.3g}")
-                if epoch == epochs - 1 or model.stop_training:
-                    self.check_weights()
-            logs = self.training.logs(tally)
-            if self.validation is not None and (epoch + 1) % validation_freq == 0:
-                callbacks.on_test_begin()
-                with blaming_validation():
-                    scores = self.validating.score(self.validation, validation_steps)
-                callbacks.on_test_end(scores)
-                logs |= {f"val_{name}": value for name, value in scores.items()}
-            model.epochs_done = epoch + 1
-            callbacks.on_epoch_end(epoch, logs)
-            if model.stop_training:
-                break
-        callbacks.on_train_end(logs)
+        model, logs = self.model, {}
+        try:
+            for epoch in range(self.begin(first_epoch), epochs):
+                if model.stop_training:
+                    break
+                self.callbacks.on_epoch_begin(epoch)
+                logs = self.training.logs(self.checked_epoch())
+                if self.validation is not None and (epoch + 1) % validation_freq == 0:
+                    logs |= self.validate(self.validation, validation_steps)
+                model.progress.epochs_done = epoch + 1
+                self.callbacks.on_epoch_end(epoch, logs)
+        finally:
+            model.progress.callbacks = {}
+        self.callbacks.on_train_end(logs)
+
+    def begin(self, first_epoch: int) -> int:
+        """Take up a checkpoint's place if this run goes on from it, and give the first epoch."""
+        model, before = self.model, self.model.progress
+        model.stop_training = False
+        self.callbacks.on_train_begin()
+        progress = model.progress
+        if progress is not before:  # A callback has restored a backup.
+            first_epoch = progress.epochs_done
+        progress.callbacks = self.callbacks.remembering()
+        if progress.is_from_file and first_epoch == progress.epochs_done > 0:
+            progress.remind_callbacks()
+            if self.steps_per_epoch and progress.pass_start is not None:
+                self.replay(progress.pass_start)
+        progress.is_from_file, progress.memories = False, {}
+        return first_epoch
+
+    def checked_epoch(self) -> Tally:
+        """After a divergence, the weights go back to what they were when `fit` began."""
+        try:
+            tally = self.epoch()
+            self.first_loss = self.first_loss or max(abs(tally.loss), 1.0)
+            if tally.loss > MOST_GROWTH * self.first_loss:
+                raise self.training.diverged(f"the loss has grown to {tally.loss:.3g}")
+            self.training.check_weights()
+        except DivergenceError:
+            for parameter, weights in (self.starting_weights or {}).items():
+                parameter.slots[WEIGHTS] = weights
+            raise
+        return tally
+
+    def validate(self, source: Source, steps: int | None) -> dict[str, float]:
+        self.callbacks.on_test_begin()
+        with blaming_validation():
+            scores = self.validating.score(source, steps)
+        self.callbacks.on_test_end(scores)
+        return {f"val_{name}": value for name, value in scores.items()}
 
     def open_pass(self, step: int) -> Batches:
         """A pass's order follows from the seed and its first step, which a checkpoint holds."""
-        self.model.pass_start = step
+        self.model.progress.pass_start = step
         self.batches = Batches(self.source, [self.model.seed, 1, step])
         return self.batches
 
@@ -133,7 +147,7 @@ class Fit:
                 self.prepare(chunk)
             if callbacks.wants_batches:
                 callbacks.on_train_batch_begin(done)
-            self.training.learn(chunk, self.source.batch_size or 1, tally, report)
+            self.training.learn(chunk, tally, report)
             if callbacks.wants_batches:
                 callbacks.on_train_batch_end(done, {"loss": tally.loss})
             done += steps
@@ -143,27 +157,9 @@ class Fit:
 
     def prepare(self, first: Chunk) -> None:
         """Build the network if need be, and find faults in validation arrays before any work."""
-        self.training.examples(first)
+        self.training.training_examples(first)
         if isinstance(held := self.validation, Arrays):
             with blaming_validation():
-                self.validating.examples(Chunk(held.x, held.y, held.weight, None))
-        self.starting_weights = [each.slots[WEIGHTS].copy() for each in self.model.stack.parameters]
-
-    def check_weights(self) -> None:
-        """The last step's damage is in no loss yet."""
-        if not all(parameter.is_finite() for parameter in self.model.stack.parameters):
-            raise self.training.diverged("the weights are no longer finite")
-
-    @contextmanager
-    def undone_on_error(self) -> Iterator[None]:
-        """Never leave weights that are not finite: go back to the start, with a fresh optimiser."""
-        try:
-            yield
-        except SchussError:
-            parameters = self.model.stack.parameters
-            if self.starting_weights is not None and self.training.has_diverged:
-                for parameter, weights in zip(parameters, self.starting_weights, strict=True):
-                    parameter.slots[WEIGHTS], parameter.slots[GRADIENT:] = weights, 0
-                    parameter.owner = None
-                self.optimizer.clock.step = 0
-            raise
+                self.validating.examples(Chunk(held.x, held.y, held.weight))
+        parameters = self.model.stack.parameters
+        self.starting_weights = {each: each.slots[WEIGHTS].copy() for each in parameters}

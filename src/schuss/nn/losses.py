@@ -21,7 +21,7 @@ class Loss(Configurable):
 
     formula: ClassVar[formulas.Loss]
     parameter: float | tuple[float, ...] = 0.0
-    from_logits = False
+    from_logits, label_smoothing = False, 0.0
     class_indices: ClassVar[bool] = False
     is_classification: ClassVar[bool] = False
 

@@ -1,9 +1,10 @@
 """Keras's metrics, each computed exactly and over all rows at once."""
 
+import copy
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,87 +14,14 @@ from schuss import metrics as scores
 from schuss.engine import activations, losses
 from schuss.errors import SchussError
 from schuss.nn.losses import EPSILON, Huber, Poisson
+from schuss.nn.outcome import Outcome, as_table
 from schuss.nn.registry import Configurable, Registry
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """What a network said about some rows, and what was true, in the forms that metrics need."""
-
-    truth: np.ndarray  # (rows, outputs), or (rows, 1) class indices
-    predicted: np.ndarray  # (rows, outputs)
-    weight: np.ndarray | None  # (rows,)
-    logits: bool  # whether `predicted` holds raw scores rather than probabilities
-
-    @cached_property
-    def one_class_a_row(self) -> bool:
-        """Whether the outputs are rival classes rather than separate yes-or-no questions."""
-        if self.predicted.shape[1] == 1:
-            return False
-        return self.truth.shape[1] == 1 or np.allclose(self.truth.sum(axis=1), 1, atol=1e-3)
-
-    @cached_property
-    def classes(self) -> np.ndarray:
-        """Each row's true class."""
-        outputs = self.predicted.shape[1]
-        if outputs == 1:
-            raise SchussError("A categorical metric needs an output for each class, not one only.")
-        if self.truth.shape[1] > 1:
-            return self.targets.argmax(axis=1)
-        if not 0 <= self.truth.min() <= self.truth.max() < outputs:
-            raise SchussError(f"With {outputs} outputs, labels must lie from 0 to {outputs - 1}.")
-        return self.truth[:, 0].astype(np.intp)
-
-    @cached_property
-    def targets(self) -> np.ndarray:
-        """The truth, with a column for each output."""
-        if self.truth.shape == self.predicted.shape:
-            return self.truth
-        if self.truth.shape != (len(self.predicted), 1):
-            raise SchussError(
-                f"The targets have shape {self.truth.shape}, the outputs {self.predicted.shape}."
-            )
-        return self.classes[:, None] == np.arange(self.predicted.shape[1])
-
-    @cached_property
-    def labels(self) -> np.ndarray:
-        """The targets as yes or no. A soft label counts as the nearer of the two."""
-        targets = self.targets
-        if targets.min() < 0 or targets.max() > 1:
-            raise SchussError(
-                "Accuracy, precision and the like need targets from 0 to 1. For regression, use "
-                "'mae', 'rmse' or 'r2'."
-            )
-        return targets > 0.5
-
-    @cached_property
-    def ranks(self) -> np.ndarray:
-        """Numbers that are in the order of the probabilities, from row to row too."""
-        if not (self.logits and self.one_class_a_row):
-            return self.predicted
-        return activations.softmax_share(self.predicted, activations.log_sum_exp(self.predicted))
-
-    def decisions(self, threshold: float | None) -> np.ndarray:
-        """Yes where the outputs, as they are, pass `threshold`; by default, at even odds."""
-        if threshold is not None:
-            return self.predicted > threshold
-        return self.ranks > (0.0 if self.logits and not self.one_class_a_row else 0.5)
-
-    def score(self, metric: "Metric") -> float:
-        """NaN if no row has any weight."""
-        counts = self.weight is None or self.weight.any()
-        return float(metric.compute(self)) if counts else np.nan
-
-    def mean(self, values: np.ndarray) -> float:
-        """The weighted mean over rows of each row's mean."""
-        return float(np.average(_as_table(values).mean(axis=1, dtype=float), weights=self.weight))
 
 
 class Metric(Configurable):
     """Called as `metric(y_true, y_pred, sample_weight)`. A subclass defines `compute`."""
 
     higher_is_better: ClassVar[bool | None] = None
-    _seen: tuple[tuple[Any, Any, Any], ...] = ()
 
     def __init__(self, name: str | None = None) -> None:
         words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=K)(?=C)", "_", type(self).__name__)
@@ -109,25 +37,13 @@ class Metric(Configurable):
     ) -> float:
         """`logits` says that the predictions are raw scores rather than probabilities."""
         weight = None if sample_weight is None else np.ravel(sample_weight)
-        return Outcome(_as_table(y_true), _as_table(y_pred), weight, logits).score(self)
+        return Outcome(as_table(y_true), as_table(y_pred), weight, logits).score(self)
 
     def compute(self, outcome: Outcome) -> float:
-        raise NotImplementedError(f"{type(self).__name__} must define compute(self, outcome).")
-
-    def update_state(
-        self, y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None = None
-    ) -> None:
-        """Keep rows for `result`."""
-        truth = np.array(y_true)
-        weight = np.ones(len(truth)) * (1 if sample_weight is None else np.ravel(sample_weight))
-        self._seen += ((truth, np.array(y_pred), weight),)
-
-    def result(self) -> float:
-        """The metric of all the rows given to `update_state`."""
-        return self(*map(np.concatenate, zip(*self._seen, strict=True))) if self._seen else 0.0
-
-    def reset_state(self) -> None:
-        self._seen = ()
+        raise SchussError(
+            f"{type(self).__name__} must define compute(self, outcome), since metrics keep no "
+            "state between batches. A function f(y_true, y_pred) is a metric too."
+        )
 
 
 class MeanMetricWrapper(Metric):
@@ -138,7 +54,9 @@ class MeanMetricWrapper(Metric):
         self.fn = fn
 
     def compute(self, outcome: Outcome) -> float:
-        values = np.asarray(getattr(self.fn, "by_row", self.fn)(outcome.truth, outcome.predicted))
+        # In a narrow integer type, `-y_true` and the like would wrap around.
+        truth = outcome.truth.astype(np.promote_types(outcome.truth.dtype, np.int64), copy=False)
+        values = np.asarray(getattr(self.fn, "by_row", self.fn)(truth, outcome.predicted))
         return outcome.mean(values) if values.ndim else float(values)
 
 
@@ -385,13 +303,6 @@ class AUC(Metric):
         return float(np.mean([self._area(*pair, outcome.weight) for pair in pairs]))
 
 
-def _as_table(values: ArrayLike) -> np.ndarray:
-    array = np.atleast_1d(values)
-    if not len(array):
-        raise SchussError("There are no rows to score.")
-    return array.reshape(len(array), -1)
-
-
 _BY_NAME: dict[str, Any] = {
     "acc": Accuracy,
     "mse": MeanSquaredError,
@@ -426,6 +337,20 @@ def get(identifier: Any) -> Metric:
     if isinstance(identifier, str):
         return type(metric)(**metric.get_config(), name=identifier)
     return metric
+
+
+def get_each(*given: Any) -> list[Metric]:
+    """A copy of each metric in these lists, with repeated names numbered: auc, auc_1."""
+    chosen: dict[str, Metric] = {}
+    for some in filter(None, given):
+        for identifier in some if isinstance(some, list | tuple) else [some]:
+            metric = copy.copy(get(identifier))
+            stem, count = metric.name, 0
+            while metric.name == "loss" or metric.name in chosen:
+                count += 1
+                metric.name = f"{stem}_{count}"
+            chosen[metric.name] = metric
+    return list(chosen.values())
 
 
 # Keras programs also pass these to `compile`.

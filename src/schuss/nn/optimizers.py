@@ -1,5 +1,6 @@
 """Keras's optimisers: the settings of the engine's update rules, and the rate of each step."""
 
+import math
 import sys
 from collections.abc import Iterable
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from schuss.engine import updates
-from schuss.engine.parameters import AVERAGE, FIRST, WEIGHTS, Parameter
+from schuss.engine.parameters import AVERAGE, FIRST, GRADIENT, WEIGHTS, Parameter
 from schuss.engine.settings import Clock, Optimiser
 from schuss.errors import SchussError
 from schuss.nn import schedules
@@ -15,6 +16,7 @@ from schuss.nn.arguments import number, refuse_unsupported
 from schuss.nn.registry import Configurable, Registry, is_ours
 
 Rate = float | schedules.LearningRateSchedule
+LEAST_EPSILON = 1e-37  # A smaller one is 0 in float32.
 
 sys.modules[f"{__name__}.schedules"] = schedules  # where Keras programs import them from
 
@@ -51,7 +53,7 @@ class Optimizer(Configurable):
             rule,
             share_1,
             share_2,
-            number("epsilon", epsilon, positive=share_2 > 0),
+            max(number("epsilon", epsilon, positive=share_2 > 0), LEAST_EPSILON),
             number("weight_decay", weight_decay or 0),
             clip_value=clipvalue,
             clip_norm=clipnorm or global_clipnorm,
@@ -71,7 +73,7 @@ class Optimizer(Configurable):
     @property
     def learning_rate(self) -> float:
         """The rate of the next step."""
-        return float(self._rates(1)[0])
+        return float(np.ravel(self._rates(1))[0])
 
     @learning_rate.setter
     def learning_rate(self, rate: Rate) -> None:
@@ -87,10 +89,10 @@ class Optimizer(Configurable):
         rate = schedules.UnsavedSchedule() if is_foreign else self._rate
         return super().get_config() | {"learning_rate": rate}
 
-    def _rates(self, count: int) -> np.ndarray:
+    def _rates(self, count: int) -> np.ndarray | float:
         if isinstance(self._rate, schedules.LearningRateSchedule):
             return self._rate.rates(self.clock.step, count)
-        return np.full(count, self._rate)
+        return self._rate
 
     def _correction(self, count: int) -> Any:
         return 1.0
@@ -98,8 +100,8 @@ class Optimizer(Configurable):
     def schedule(self, count: int) -> np.ndarray:
         """The engine's schedule for the next steps."""
         table = np.zeros((count, 3))
-        table[:, 0] = self._rates(count)
-        table[:, 1] = table[:, 0] * self._correction(count)
+        table[:, 0] = rates = self._rates(count)
+        table[:, 1] = rates * self._correction(count)
         if self.use_ema:
             table[:, 2] = 1 - self.ema_momentum
             table[: int(self.clock.step == 0), 2] = 1
@@ -116,6 +118,12 @@ class Optimizer(Configurable):
             if self.use_ema:
                 parameter.slots[AVERAGE] = parameter.slots[WEIGHTS]
             parameter.owner = self
+
+    def reset(self, parameters: Iterable[Parameter]) -> None:
+        """Start again from step 0, with no memory of earlier gradients."""
+        self.clock.step = 0
+        for parameter in parameters:
+            parameter.slots[GRADIENT:], parameter.owner = 0, None
 
 
 def _share(name: str, decay: float) -> float:
@@ -182,16 +190,15 @@ class Adam(Optimizer):
         **options: Any,
     ) -> None:
         refuse_unsupported(type(self).__name__, amsgrad=amsgrad)
-        self.beta_1, self.beta_2 = beta_1, beta_2
         shares = _share("beta_1", beta_1), _share("beta_2", beta_2)
-        self._log_betas = np.log(np.maximum([[beta_1], [beta_2]], 1e-30))
+        self._log_betas = [math.log(max(beta, 1e-30)) for beta in (beta_1, beta_2)]
         super().__init__(learning_rate, updates.adam, *shares, epsilon, **options)
 
     def _correction(self, count: int) -> Any:
-        steps = np.arange(self.clock.step + 1.0, self.clock.step + 1 + count)
-        # Past e^-40 a power no longer counts, and letting it underflow is slow.
-        filled = 1 - np.exp(np.maximum(self._log_betas * steps, -40))
-        return np.sqrt(filled[1]) / filled[0]
+        first = self.clock.step + 1.0
+        steps = first if count == 1 else np.arange(first, first + count)
+        filled_1, filled_2 = (-np.expm1(log_beta * steps) for log_beta in self._log_betas)
+        return np.sqrt(filled_2) / filled_1
 
 
 class AdamW(Adam):

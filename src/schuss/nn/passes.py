@@ -2,59 +2,35 @@
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from schuss.engine.parameters import AVERAGE, WEIGHTS
+from schuss.engine.parameters import AVERAGE, WEIGHTS, Parameter
+from schuss.engine.settings import Optimiser
 from schuss.errors import SchussError
-from schuss.nn.dataset import Chunk, Dataset
+from schuss.nn.dataset import Chunk
 from schuss.nn.examples import (
-    Arrays,
     Examples,
     as_inputs,
     column_names,
-    count_rows,
     feed_for,
     labelled,
     shape_of,
 )
-from schuss.nn.metrics import Outcome
+from schuss.nn.outcome import Outcome
+from schuss.nn.sources import Batches, Source
 from schuss.nn.stack import Job
 from schuss.threads import thread_count
 
 if TYPE_CHECKING:
     from schuss.nn.sequential import Sequential
 
-Source = Arrays | Dataset
 MOST_ROWS_AT_ONCE = 512  # when not learning, the size of a batch changes nothing but speed
 
 
-class Batches:
-    """A place in a source, from which any number of batches can be taken."""
-
-    def __init__(self, source: Source, seed: list[int]) -> None:
-        self.size = source.batch_size or 1
-        self.chunks = source.chunks(seed)
-        self.rest: Chunk | None = None
-        self.is_finished = False
-
-    def take(self, count: float) -> Iterator[tuple[Chunk, int]]:
-        """Chunks that hold `count` batches in all, or as many as remain, each with its number."""
-        while count > 0:
-            chunk, self.rest = self.rest or next(self.chunks, None), None
-            if chunk is None:
-                self.is_finished = True
-                return
-            order = np.arange(count_rows(chunk.x)) if chunk.order is None else chunk.order
-            if len(order) > count * self.size:
-                rows = int(count) * self.size
-                order, self.rest = order[:rows], chunk._replace(order=order[rows:])
-            steps = -(-len(order) // self.size)
-            count -= steps
-            if steps:
-                yield chunk._replace(order=order), steps
+class DivergenceError(SchussError):
+    """Training has blown up."""
 
 
 class Tally:
@@ -73,19 +49,19 @@ class Tally:
         outputs: np.ndarray,
     ) -> None:
         self.rows += len(order)
-        self.loss_total += float(
-            losses[:-1].sum() * size + losses[-1] * ((len(order) - 1) % size + 1)
-        )
+        self.loss_total += float(losses[-1]) * ((len(order) - 1) % size + 1)
+        if len(losses) > 1:
+            self.loss_total += float(losses[:-1].sum()) * size
         if outputs.size and examples.truth is not None:
             weight = None if examples.weight is None else examples.weight.take(order)
             self.parts.append((examples.truth.take(order, axis=0), outputs, weight))
 
-    def outcome(self, logits: bool) -> Outcome:
+    def outcome(self, logits: bool, is_regression: bool) -> Outcome:
         truth, outputs, weight = (
             part[0] if part[0] is None or len(part) == 1 else np.concatenate(part)
             for part in zip(*self.parts, strict=True)
         )
-        return Outcome(truth, outputs, weight, logits)
+        return Outcome(truth, outputs, weight, logits, is_regression)
 
     @property
     def loss(self) -> float:
@@ -103,7 +79,6 @@ class Passes:
         self.model, self.stack, self.class_weight = model, model.stack, class_weight
         self.threads = thread_count(model.threads if threads is None else threads)
         self.last: tuple[Chunk, Examples] | None = None
-        self.has_diverged = False
 
     def examples(self, chunk: Chunk, with_targets: bool = True) -> Examples:
         if self.last and all(a is b for a, b in zip(chunk[:3], self.last[0], strict=False)):
@@ -112,81 +87,71 @@ class Passes:
         inputs = as_inputs(chunk.x, stack.columns)
         if stack.input_shape is None:
             self.model.build((None, *shape_of(inputs)))
-        outputs = math.prod(stack.output_shape)
-        examples = Examples(feed_for(stack, inputs))
+        stack.require_built()
+        feed = feed_for(stack, inputs)
         if with_targets:
-            loss = self.model.compiled_loss()
-            loss.objective(stack.last_activation, outputs)
-            if self.class_weight is not None and not loss.is_classification:
-                raise SchussError("class_weight needs a classification loss. Use sample_weight.")
-            examples = labelled(examples.feed, chunk, loss, outputs, self.class_weight)
+            examples = labelled(feed, chunk, stack, self.model.compiled_loss(), self.class_weight)
+        else:
+            examples = Examples(feed)
         self.last = chunk, examples
         return examples
 
-    def job(self, examples: Examples, batch_size: int) -> Job:
-        job = Job(batch_size, self.threads, examples.feed.numbers is None)
-        if examples.feed.targets is None:
-            return job
-        loss, stack = self.model.compiled_loss(), self.stack
-        objective, raw = loss.objective(stack.last_activation, math.prod(stack.output_shape))
-        return job._replace(emits=bool(self.model.metrics), objective=objective, raw_scores=raw)
+    def training_examples(self, chunk: Chunk) -> Examples:
+        """The first rows that a network trains on give its columns their names."""
+        examples = self.examples(chunk)
+        self.stack.columns = self.stack.columns or column_names(chunk.x)
+        return examples
 
-    def run(
-        self, examples: Examples, job: Job, order: np.ndarray, **options: Any
-    ) -> tuple[np.ndarray, np.ndarray]:
-        with self.stack.program(job) as program:
-            examples.binding = examples.binding or program.bind(examples.feed)
-            return program.run(examples.binding, order, **options)
+    def job(self, examples: Examples, batch_size: int, optimiser: Optimiser | None = None) -> Job:
+        objective, is_sparse = examples.objective, examples.feed.numbers is None
+        emits = objective is None or bool(self.model.metrics)
+        return Job(
+            batch_size, self.threads, is_sparse, emits, objective, examples.raw_scores, optimiser
+        )
 
     def learn(
-        self,
-        chunk: Chunk,
-        batch_size: int,
-        tally: Tally,
-        progress: Callable[[int], None] | None = None,
+        self, chunk: Chunk, tally: Tally, progress: Callable[[int], None] | None = None
     ) -> None:
-        examples, order = self.examples(chunk), chunk.order
-        optimizer = self.model.compiled_optimizer()
+        examples, order, stack = self.training_examples(chunk), chunk.order, self.stack
         assert order is not None
-        self.stack.columns = self.stack.columns or column_names(chunk.x)
-        size = min(batch_size, len(order))
-        job = self.job(examples, size)._replace(optimiser=optimizer.settings)
+        optimizer = self.model.compiled_optimizer()
+        learning = [parameter for parameter in stack.parameters if parameter.trainable]
+        if not learning:
+            raise SchussError("The network has no trainable weights.")
+        optimizer.claim(learning)
         optimizer.clock.seed = self.model.seed % 2**63
+        size = chunk.batch_size if len(order) > chunk.batch_size else room_for(len(order))
+        job = self.job(examples, size, optimizer.settings)
         schedule = optimizer.schedule(-(-len(order) // size))
-        with self.training_weights():
-            results = self.run(
-                examples, job, order, schedule=schedule, clock=optimizer.clock, progress=progress
+        averaged = learning if optimizer.use_ema else []
+        exchange_averages(averaged)
+        try:
+            results = stack.run(
+                job, examples, order, schedule=schedule, clock=optimizer.clock, progress=progress
             )
+        finally:
+            exchange_averages(averaged)
+            stack.is_unchecked = True
         tally.add(examples, order, size, *results)
         if not math.isfinite(tally.loss_total):
             raise self.diverged("the loss is no longer finite")
 
-    @contextmanager
-    def training_weights(self) -> Iterator[None]:
-        """With a moving average, users see the average and training goes on from the last step."""
+    def check_weights(self) -> None:
+        if self.stack.has_diverged():
+            raise self.diverged("the weights are no longer finite")
+
+    def diverged(self, symptom: str) -> DivergenceError:
+        """Forget all else that the divergence has spoiled, so that good weights can train again."""
         optimizer = self.model.compiled_optimizer()
-        learning = [parameter for parameter in self.stack.parameters if parameter.trainable]
-        if not learning:
-            raise SchussError("The network has no trainable weights.")
-        optimizer.claim(learning)
-
-        def exchange() -> None:
-            for parameter in learning if optimizer.use_ema else ():
-                parameter.slots[[WEIGHTS, AVERAGE]] = parameter.slots[[AVERAGE, WEIGHTS]]
-
-        exchange()
-        try:
-            yield
-        finally:
-            exchange()
-
-    def diverged(self, symptom: str) -> SchussError:
-        optimizer, self.has_diverged = self.model.compiled_optimizer(), True
-        return SchussError(
-            f"Training diverged by step {optimizer.iterations}: {symptom}. The learning rate "
+        when = f" by step {optimizer.iterations}" if optimizer.iterations else ""
+        error = DivergenceError(
+            f"Training diverged{when}: {symptom}. The learning rate "
             f"({optimizer.learning_rate:g}) is too high for this data. Lower it, scale the inputs "
             "and targets to about 1, or clip the gradients."
         )
+        optimizer.reset(self.stack.parameters)
+        self.stack.changed()
+        return error
 
     def chunks(self, source: Source, steps: int | None) -> Iterator[Chunk]:
         if steps is None and source.endless:
@@ -201,8 +166,9 @@ class Passes:
     ) -> tuple[Examples, int, np.ndarray, np.ndarray]:
         examples, order = self.examples(chunk, with_targets), chunk.order
         assert order is not None
-        size = min(MOST_ROWS_AT_ONCE, 4 ** math.ceil(math.log(len(order), 4)))
-        return examples, size, *self.run(examples, self.job(examples, size), order)
+        self.check_weights()
+        size = min(MOST_ROWS_AT_ONCE, room_for(len(order)))
+        return examples, size, *self.stack.run(self.job(examples, size), examples, order)
 
     def score(self, source: Source, steps: int | None) -> dict[str, float]:
         tally = Tally()
@@ -226,6 +192,20 @@ class Passes:
         logs = {"loss": tally.loss}
         if tally.parts:
             is_squashed = self.stack.last_activation in ("sigmoid", "softmax")
-            outcome = tally.outcome(self.model.compiled_loss().from_logits and not is_squashed)
+            loss = self.model.compiled_loss()
+            outcome = tally.outcome(
+                loss.from_logits and not is_squashed, not loss.is_classification
+            )
             logs |= {metric.name: outcome.score(metric) for metric in self.model.metrics}
         return logs
+
+
+def room_for(rows: int) -> int:
+    """A program's size for a single batch. Small ones are rounded up, so that few are needed."""
+    return rows if rows > MOST_ROWS_AT_ONCE else 1 << (rows - 1).bit_length()
+
+
+def exchange_averages(parameters: list[Parameter]) -> None:
+    """With a moving average, users see the average and training goes on from the last step."""
+    for parameter in parameters:
+        parameter.slots[[WEIGHTS, AVERAGE]] = parameter.slots[[AVERAGE, WEIGHTS]]

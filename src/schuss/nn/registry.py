@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 import numpy as np
 
 from schuss.errors import SchussError, did_you_mean
+from schuss.nn.arguments import ChecksKeywords
 
 Thing = TypeVar("Thing")
 
@@ -17,7 +18,7 @@ def saved_name(kind: type) -> str:
     return ".".join([*kind.__module__.split(".")[2:3], kind.__name__])
 
 
-class Configurable:
+class Configurable(ChecksKeywords):
     """Remembers its constructor's arguments, which are all that a model file holds of it.
 
     Only Schuss's own classes can be saved, so that loading a file never runs foreign code.
@@ -31,7 +32,7 @@ class Configurable:
             Configurable._classes[saved_name(cls)] = cls
 
     def __new__(cls, *positional: Any, **named: Any) -> Self:
-        self = super().__new__(cls)
+        self = super().__new__(cls, **named)
         names = _positional_names(cls.__init__)
         self._arguments = dict(zip(names, positional, strict=False)) | named
         return self

@@ -12,12 +12,14 @@ from schuss.nn import registry
 from schuss.nn.arguments import whole
 from schuss.nn.layers.base import Shape, checked_weights
 from schuss.nn.layers.core import as_layers
+from schuss.nn.progress import Progress
 from schuss.nn.schedules import UnsavedSchedule
 
 if TYPE_CHECKING:
     from schuss.nn.sequential import Sequential
 
 KIND = "sequential"
+NOT_SAVED = "Training has diverged, and the network holds NaN or infinity. Nothing was saved."
 
 
 def load_model(
@@ -36,9 +38,7 @@ def to_state(model: "Sequential", include_optimizer: bool) -> dict[str, Any]:
     stack = model.stack
     weights = model.get_weights()
     if not all(parameter.is_finite() for parameter in stack.parameters):
-        raise SchussError(
-            "Training has diverged and the weights are not finite. Nothing was saved."
-        )
+        raise SchussError(NOT_SAVED)
     state = {
         "name": model.name,
         "seed": model.seed,
@@ -55,6 +55,9 @@ def to_state(model: "Sequential", include_optimizer: bool) -> dict[str, Any]:
 def training_state(model: "Sequential") -> dict[str, Any]:
     optimizer = model.compiled_optimizer()
     optimizer.claim(model.stack.parameters)
+    slots = [[each.read(slot) for slot in used_slots(model)] for each in model.stack.parameters]
+    if not all(np.isfinite(array).all() for arrays in slots for array in arrays):
+        raise SchussError(NOT_SAVED)
     metrics = []
     for metric in model.metrics:
         with suppress(SchussError):  # A user's own metric is code. Training goes on without it.
@@ -64,11 +67,8 @@ def training_state(model: "Sequential") -> dict[str, Any]:
         "loss": registry.to_state(model.loss),
         "metrics": metrics,
         "step": optimizer.iterations,
-        "epochs_done": model.epochs_done,
-        "pass_start": model.pass_start,
-        "slots": [
-            [each.read(slot) for slot in used_slots(model)] for each in model.stack.parameters
-        ],
+        "slots": slots,
+        **model.progress.to_state(),
     }
 
 
@@ -110,26 +110,27 @@ def restore_progress(model: "Sequential", training: dict[str, Any]) -> None:
     optimizer.claim(parameters)
     for parameter, arrays in zip(parameters, training["slots"], strict=True):
         for slot, array in zip(used_slots(model), arrays, strict=True):
-            parameter.write(np.asarray(array, np.float32), slot)
-    model.epochs_done = whole("epochs_done", training["epochs_done"], least=0)
-    start = training["pass_start"]
-    model.pass_start = None if start is None else whole("pass_start", start, least=0)
-    model.was_loaded = True
+            parameter.write(checked_weights(array, parameter.shape), slot)
+    model.progress = Progress.from_state(training)
 
 
-def load_weights(model: "Sequential", state: dict[str, Any]) -> None:
-    if model.stack.input_shape is None:
-        model.build((None, *state["input_shape"]))
-    model.set_weights(state["weights"])
-    model.stack.columns = state["columns"]
+def load_weights(model: "Sequential", saved: "Sequential") -> None:
+    if not model.built:
+        model.build(saved.input_shape or ())
+    model.set_weights(saved.get_weights())
+    model.stack.columns = saved.stack.columns
 
 
-def resume(model: "Sequential", state: dict[str, Any]) -> None:
+def resume(model: "Sequential", filepath: storage.FilePath) -> None:
     """Take a checkpoint's place in training, keeping the model's own layers and metrics."""
-    load_weights(model, state)
-    model.seed = whole("seed", state["seed"], least=0)
-    rate = registry.from_state(state["training"]["optimizer"]["arguments"]["learning_rate"])
+    saved, own = load_model(filepath), model.compiled_optimizer()
+    if saved.optimizer is None:
+        raise SchussError(f"{filepath} was saved without its optimiser, so training cannot resume.")
+    if (saved.optimizer.settings.rule, saved.optimizer.use_ema) != (own.settings.rule, own.use_ema):
+        raise SchussError(f"{filepath} holds the state of {saved.optimizer!r}, not of {own!r}.")
+    load_weights(model, saved)
+    model.seed = saved.seed
+    rate = saved.optimizer.get_config()["learning_rate"]
     if not isinstance(rate, UnsavedSchedule):
-        model.compiled_optimizer().learning_rate = rate
-    restore_progress(model, state["training"])
-    model.was_resumed = True
+        own.learning_rate = rate
+    restore_progress(model, training_state(saved))

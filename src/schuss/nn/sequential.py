@@ -1,10 +1,7 @@
 """`Sequential`, with Keras's methods, argument order and defaults."""
 
-import copy
-import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,15 +11,17 @@ from schuss import storage
 from schuss.errors import SchussError, did_you_mean
 from schuss.nn import losses, optimizers, saving, utils
 from schuss.nn import metrics as metric_objects
-from schuss.nn.arguments import number, refuse_unsupported, whole
+from schuss.nn.arguments import checks_keywords, number, refuse_unsupported, whole
 from schuss.nn.callbacks import CallbackList, History, ProgbarLogger
-from schuss.nn.dataset import Chunk, Dataset
+from schuss.nn.dataset import Chunk
 from schuss.nn.examples import Arrays, classes_of, count_rows
 from schuss.nn.fitting import Fit
 from schuss.nn.layers import Input, Layer
 from schuss.nn.layers.base import Shape, checked_weights, read_only, write_weights
 from schuss.nn.layers.core import as_layers
-from schuss.nn.passes import Passes, Source, Tally
+from schuss.nn.passes import Passes, Tally
+from schuss.nn.progress import Progress
+from schuss.nn.sources import Source, as_source, as_validation
 from schuss.nn.stack import Stack
 from schuss.nn.summary import summary_lines
 
@@ -32,6 +31,7 @@ Scores = float | list[float] | dict[str, float]
 class Sequential:
     """Layers in a row. A `seed` fixes the starting weights, the shuffling and the dropout."""
 
+    @checks_keywords
     def __init__(
         self,
         layers: Sequence["Layer | Sequential"] | None = None,
@@ -51,10 +51,8 @@ class Sequential:
         self.metrics: list[metric_objects.Metric] = []
         self.history: History | None = None
         self.stop_training = False
-        self.epochs_done = 0
-        self.pass_start: int | None = None  # the step at which the pass over the data began
-        self.was_loaded = self.was_resumed = False
-        for layer in layers or ():
+        self.progress = Progress()
+        for layer in [layers] if isinstance(layers, Layer) else layers or ():
             self.add(layer)
         if not trainable:
             self.trainable = False
@@ -68,20 +66,25 @@ class Sequential:
             if each.parameters and each in stack.layers:
                 raise SchussError(f"{each.title} is already in this network.")
             stack.layers.append(each)
+            stack.changed()
             try:
                 stack.name_layers()
                 if (shape := stack.input_shape or stack.layers[0].input_shape) is not None:
                     self.build((None, *shape))
             except SchussError:
-                stack.layers.pop()
+                self.pop()
                 raise
 
     def pop(self) -> Layer:
+        layer = self.stack.layers.pop()
         self.stack.changed()
-        return self.stack.layers.pop()
+        return layer
 
     def build(self, input_shape: Sequence[Any]) -> None:
         """Make the weights. The first size of the shape is the batch's, and is ignored."""
+        if not isinstance(input_shape, Sequence) or len(input_shape) < 2:
+            raise SchussError(f"build needs a shape such as (None, 4), not {input_shape!r}.")
+        row_shape = tuple(whole("Each size of a row", size, least=0) for size in input_shape[1:])
         made = len(self.stack.parameters)
 
         def draw(shape: Shape, initializer: Any) -> np.ndarray:
@@ -91,14 +94,14 @@ class Sequential:
                 initializer(shape, np.random.default_rng([self.seed, 0, made])), shape
             )
 
-        self.stack.connect(tuple(input_shape[1:]), draw)
+        self.stack.connect(row_shape, draw)
 
     @property
     def layers(self) -> list[Layer]:
         return [layer for layer in self.stack.layers if not isinstance(layer, Input)]
 
     def get_layer(self, name: str | None = None, index: int | None = None) -> Layer:
-        by_name = {str(layer.name): layer for layer in self.stack.walk()}
+        by_name = {str(layer.name): layer for layer in self.stack.every_layer}
         if index is None and name not in by_name:
             raise SchussError(f"There is no layer named {name!r}.{did_you_mean(name, by_name)}")
         return by_name[str(name)] if index is None else self.layers[index]
@@ -151,7 +154,7 @@ class Sequential:
     def named_weights(self) -> dict[str, np.ndarray]:
         return {
             f"{layer.name}/{name}": parameter.read()
-            for layer in self.stack.walk()
+            for layer in self.stack.every_layer
             for name, parameter in layer.own_weights.items()
         }
 
@@ -161,6 +164,7 @@ class Sequential:
 
     # Training
 
+    @checks_keywords
     def compile(
         self,
         optimizer: Any = "rmsprop",
@@ -178,19 +182,11 @@ class Sequential:
         """Choose the optimiser, the loss and the metrics. Keras's execution options do nothing."""
         check_precision(precision)
         refuse_unsupported("compile", loss_weights=loss_weights)
-        chosen: list[metric_objects.Metric] = []
-        for given in (metrics, weighted_metrics):
-            for each in given if isinstance(given, list | tuple) else [given] if given else []:
-                metric = copy.copy(metric_objects.get(each))
-                taken = {"loss", *(other.name for other in chosen)}
-                numbered = (f"{metric.name}_{count}" for count in itertools.count(1))
-                metric.name = next(
-                    n for n in itertools.chain([metric.name], numbered) if n not in taken
-                )
-                chosen.append(metric)
+        chosen = metric_objects.get_each(metrics, weighted_metrics)
         loss = loss[0] if isinstance(loss, list | tuple) and len(loss) == 1 else loss
         self.loss, self.optimizer = losses.get(loss), optimizers.get(optimizer)
         self.metrics, self.threads = chosen, self.threads if threads is None else threads
+        self.stack.changed()  # As in Keras, a layer's new settings count from here.
 
     def compiled_loss(self) -> losses.Loss:
         if self.loss is None:
@@ -203,9 +199,14 @@ class Sequential:
         return self.optimizer
 
     @property
+    def epochs_done(self) -> int:
+        return self.progress.epochs_done
+
+    @property
     def metrics_names(self) -> list[str]:
         return ["loss", *(metric.name for metric in self.metrics)]
 
+    @checks_keywords
     def fit(
         self,
         x: Any = None,
@@ -226,21 +227,13 @@ class Sequential:
         validation_freq: int = 1,
     ) -> History:
         """Train from epoch `initial_epoch` up to `epochs`. Fitting again continues."""
-        loss = self.compiled_loss()
+        self.compiled_loss()
         source = as_source(x, y, sample_weight, batch_size, shuffle)
         validation = None
         if validation_data is not None:
             validation = as_validation(validation_data, validation_batch_size or batch_size)
         elif number("validation_split", validation_split, below=1):
-            if not isinstance(source, Arrays):
-                raise SchussError("A Dataset cannot be split. Pass validation_data instead.")
-            truth = Passes(self).examples(Chunk(x, y, sample_weight, None)).truth
-            assert truth is not None
-            outputs = math.prod(self.stack.output_shape)
-            classes = classes_of(truth, outputs) if loss.is_classification else None
-            source, validation = source.split(
-                validation_split, classes, np.random.default_rng([self.seed, 2])
-            )
+            source, validation = self._split(source, validation_split)
         steps_per_epoch, validation_steps = map(optional_steps, (steps_per_epoch, validation_steps))
         given = list(callbacks) if isinstance(callbacks, list | tuple) else [callbacks]
         self.history = history = History()
@@ -261,6 +254,15 @@ class Sequential:
         )
         return history
 
+    def _split(self, source: Source, share: float) -> tuple[Arrays, Arrays]:
+        if not isinstance(source, Arrays):
+            raise SchussError("A Dataset cannot be split. Pass validation_data instead.")
+        truth, classes = Passes(self).examples(Chunk(source.x, source.y, source.weight)).truth, None
+        if truth is not None and self.compiled_loss().is_classification:
+            classes = classes_of(truth, math.prod(self.stack.output_shape))
+        return source.split(share, classes, np.random.default_rng([self.seed, 2]))
+
+    @checks_keywords
     def train_on_batch(
         self,
         x: Any,
@@ -270,12 +272,10 @@ class Sequential:
         return_dict: bool = False,
     ) -> Any:
         """One step on these rows. Gives their loss and metrics before the step."""
-        passes, tally, rows = (
-            Passes(self, class_weight),
-            Tally(),
-            whole("The number of rows", count_rows(x)),
-        )
-        passes.learn(Chunk(x, y, sample_weight, np.arange(rows)), rows, tally)
+        passes, tally, rows = Passes(self, class_weight), Tally(), count_rows(x)
+        if not rows:
+            raise SchussError("There are no rows to train on.")
+        passes.learn(Chunk(x, y, sample_weight, np.arange(rows), rows), tally)
         return as_scores(passes.logs(tally), return_dict)
 
     def reset_metrics(self) -> None:
@@ -283,6 +283,7 @@ class Sequential:
 
     # Scores and predictions
 
+    @checks_keywords
     def evaluate(
         self,
         x: Any = None,
@@ -301,11 +302,13 @@ class Sequential:
         listeners.on_test_end(logs)
         return as_scores(logs, return_dict)
 
+    @checks_keywords
     def test_on_batch(
         self, x: Any, y: Any = None, sample_weight: Any = None, return_dict: bool = False
     ) -> Any:
         return self.evaluate(x, y, sample_weight=sample_weight, return_dict=return_dict)
 
+    @checks_keywords
     def predict(
         self,
         x: Any,
@@ -317,11 +320,12 @@ class Sequential:
         threads: int | None = None,
     ) -> np.ndarray:
         """float32 outputs, a row for each row of x. Several threads may call this at once."""
+        passes, source = Passes(self, threads=threads), as_source(x, None, None, batch_size)
+        if callbacks is None:
+            return passes.predict(source, optional_steps(steps))
         listeners = CallbackList(callbacks, self, {"verbose": verbose})
         listeners.on_predict_begin()
-        outputs = Passes(self, threads=threads).predict(
-            as_source(x, None, None, batch_size), optional_steps(steps)
-        )
+        outputs = passes.predict(source, optional_steps(steps))
         listeners.on_predict_end()
         return outputs
 
@@ -343,6 +347,7 @@ class Sequential:
         saving.from_state(model, state)
         return model
 
+    @checks_keywords
     def save(
         self, filepath: storage.FilePath, overwrite: bool = True, *, include_optimizer: bool = True
     ) -> None:
@@ -351,24 +356,17 @@ class Sequential:
             raise SchussError(f"{filepath} exists already, and overwrite is False.")
         storage.save(filepath, saving.KIND, self.to_state(include_optimizer))
 
+    @checks_keywords
     def save_weights(self, filepath: storage.FilePath, overwrite: bool = True) -> None:
         self.save(filepath, overwrite, include_optimizer=False)
 
+    @checks_keywords
     def load_weights(self, filepath: storage.FilePath) -> None:
-        saving.load_weights(self, read_state(filepath))
+        saving.load_weights(self, saving.load_model(filepath))
 
     def resume(self, filepath: storage.FilePath) -> None:
         """Take the weights, the optimiser's state and the place in training from a checkpoint."""
-        state = read_state(filepath)
-        if "training" not in state:
-            raise SchussError(
-                f"{filepath} was saved without its optimiser, so training cannot resume."
-            )
-        saving.resume(self, state)
-
-
-def read_state(filepath: storage.FilePath) -> dict[str, Any]:
-    return saving.load_model(filepath).to_state()
+        saving.resume(self, filepath)
 
 
 def check_precision(precision: str) -> None:
@@ -378,30 +376,6 @@ def check_precision(precision: str) -> None:
 
 def optional_steps(steps: int | None) -> int | None:
     return None if steps is None else whole("The number of steps", steps)
-
-
-def as_source(x: Any, y: Any, weight: Any, batch_size: int | None, shuffle: bool = False) -> Source:
-    size = 32 if batch_size is None else whole("batch_size", batch_size)
-    if isinstance(x, Iterator):
-        x = Dataset.from_generator(x)
-    if isinstance(x, Dataset | Arrays) and (y is not None or weight is not None):
-        raise SchussError(
-            "A Dataset or generator gives its own targets and weights: omit them here."
-        )
-    if isinstance(x, Dataset):
-        return x if x.batch_size else x.batch(size)
-    return replace(
-        x if isinstance(x, Arrays) else Arrays(x, y, weight), batch_size=size, shuffle=shuffle
-    )
-
-
-def as_validation(data: Any, batch_size: int | None) -> Source:
-    if not isinstance(data, tuple | list):
-        return as_source(data, None, None, batch_size)
-    if len(data) not in (2, 3):
-        raise SchussError("validation_data must be (x, y), (x, y, weight) or a Dataset.")
-    x, y, weight = (*data, None)[:3]
-    return as_source(x, y, weight, batch_size)
 
 
 def as_scores(logs: dict[str, float], as_dict: bool) -> Scores:

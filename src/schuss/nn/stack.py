@@ -3,9 +3,9 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
 
 from schuss.engine.parameters import Parameter
 from schuss.engine.settings import Objective, Optimiser
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from schuss.engine.buffers import Node
     from schuss.engine.graph import Graph
     from schuss.engine.program import Program
+    from schuss.nn.examples import Examples
 
 MOST_IDLE_PROGRAMS = 12
 
@@ -36,34 +37,31 @@ class Job(NamedTuple):
 
 
 class Stack:
+    """Whoever changes `layers` calls `changed`, since what follows from them is kept."""
+
     def __init__(self) -> None:
         self.layers: list[Layer] = []
         self.input_shape: Shape | None = None
         self.columns: list[str] | None = None  # the names of the inputs, if they came with names
-        self._idle: dict[Any, Program] = {}
+        self.is_unchecked = False  # trained since the weights were last found to be finite
+        self.changed()
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_idle": {}}  # programs hold addresses
 
     def changed(self) -> None:
-        self._idle = {}
-
-    def walk(self) -> Iterator[Layer]:
-        return (inner for layer in self.layers for inner in layer.walk())
-
-    @property
-    def parameters(self) -> list[Parameter]:
-        return [parameter for layer in self.layers for parameter in layer.parameters]
-
-    @property
-    def working_layers(self) -> list[Layer]:
-        return [layer for layer in self.layers if not isinstance(layer, ShapeOnly)]
-
-    @property
-    def reader(self) -> Reader | None:
-        """The first layer, if it reads the input itself."""
+        self._idle: dict[Any, Program] = {}
+        self.every_layer = [inner for layer in self.layers for inner in layer.walk()]
+        self.parameters = [parameter for layer in self.layers for parameter in layer.parameters]
+        self.working_layers = [layer for layer in self.layers if not isinstance(layer, ShapeOnly)]
         first = next(iter(self.working_layers), None)
-        return first if isinstance(first, Reader) else None
+        self.reader = first if isinstance(first, Reader) else None  # it reads the input itself
+
+    def has_diverged(self) -> bool:
+        """A step's damage is in no loss until the next, and a sigmoid or a zero can hide it."""
+        if self.is_unchecked:
+            self.is_unchecked = not all(parameter.is_finite() for parameter in self.parameters)
+        return self.is_unchecked
 
     def built_parameters(self) -> list[Parameter]:
         self.require_built()
@@ -96,9 +94,9 @@ class Stack:
 
     def name_layers(self) -> None:
         """As Keras does: dense, dense_1, and so on."""
-        taken = {layer.name for layer in self.walk()}
+        taken = {layer.name for layer in self.every_layer}
         counts: Counter[str] = Counter()
-        for layer in self.walk():
+        for layer in self.every_layer:
             while not layer.name:
                 stem = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", "_", type(layer).__name__).lower()
                 name = f"{stem}_{counts[stem]}" if counts[stem] else stem
@@ -106,7 +104,7 @@ class Stack:
                 layer.name = None if name in taken else name
 
     def add_to(self, graph: "Graph", job: Job) -> "Node":
-        layers, reader = self.working_layers, self.reader
+        layers, reader = list(self.working_layers), self.reader
         if reader is not None:
             x, layers = reader.read(graph), layers[1:]
         else:
@@ -123,25 +121,30 @@ class Stack:
             graph.emit(outputs)
         return x
 
-    @contextmanager
-    def program(self, job: Job) -> Iterator["Program"]:
-        """Lend a program to one thread. Another that wants the same gets a new one."""
+    def new_program(self, job: Job) -> "Program":
         from schuss.engine.program import Program  # loads Numba
 
-        key = (job, *(layer.trainable for layer in self.walk()))
-        idle = self._idle
-        program = idle.pop(key, None) or Program(
+        uses_batch_statistics = job.optimiser is not None and any(
+            isinstance(each, BatchNormalization) and each.trainable for each in self.every_layer
+        )
+        return Program(
             lambda graph: self.add_to(graph, job),
             job.batch_size,
             job.objective,
             job.optimiser,
             threads=job.threads,
-            whole_batches=job.optimiser is not None
-            and any(
-                isinstance(each, BatchNormalization) and each.trainable for each in self.walk()
-            ),
+            whole_batches=uses_batch_statistics,
         )
-        yield program
+
+    def run(
+        self, job: Job, examples: "Examples", order: np.ndarray, **options: Any
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """A program serves one thread at a time. Another that wants the same gets a new one."""
+        key, idle = (job, *[layer.trainable for layer in self.every_layer]), self._idle
+        program = idle.pop(key, None) or self.new_program(job)
+        examples.binding = examples.binding or program.bind(examples.feed)
+        results = program.run(examples.binding, order, **options)
         if len(idle) >= MOST_IDLE_PROGRAMS:
             idle.clear()
         idle[key] = program
+        return results

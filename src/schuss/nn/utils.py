@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from schuss.errors import SchussError
-from schuss.nn.arguments import whole
+from schuss.nn.arguments import as_numbers, whole
 
 _seeds = random.Random()
 
@@ -15,7 +15,7 @@ def set_random_seed(seed: int) -> None:
     """Make networks created without a seed repeatable. As in Keras, seed Python and NumPy too."""
     _seeds.seed(whole("seed", seed, least=0))
     random.seed(seed)
-    np.random.seed(seed)  # noqa: NPY002
+    np.random.seed(seed % 2**32)  # noqa: NPY002
 
 
 def next_seed() -> int:
@@ -24,9 +24,9 @@ def next_seed() -> int:
 
 def to_categorical(x: ArrayLike, num_classes: int | None = None) -> np.ndarray:
     """One-hot rows for class numbers."""
-    labels = np.asarray(x)
+    labels = as_numbers("The labels", x)
     labels = labels[..., 0] if labels.ndim > 1 and labels.shape[-1] == 1 else labels
-    classes = num_classes or int(labels.max()) + 1
+    classes = num_classes or int(labels.max(initial=0)) + 1
     rows = labels[..., None] == np.arange(classes)
     if not rows.any(axis=-1).all():
         raise SchussError(f"Class labels must be whole numbers from 0 to {classes - 1}.")

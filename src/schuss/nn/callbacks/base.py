@@ -3,14 +3,15 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from schuss.errors import SchussError, did_you_mean
+from schuss.errors import SchussError
+from schuss.nn.arguments import ChecksKeywords, refuse_unknown
 
 Logs = dict[str, Any]
 
 _BATCH_HOOKS = ("on_batch_begin", "on_batch_end", "on_train_batch_begin", "on_train_batch_end")
 
 
-class Callback:
+class Callback(ChecksKeywords):
     """Subclass this and override any hooks. `self.model` is the network being trained.
 
     Overriding a batch hook makes `fit` return to Python after every step, which is slower.
@@ -18,6 +19,10 @@ class Callback:
 
     model: Any = None
     params: dict[str, Any]
+    # Attributes that a checkpoint holds and a resumed run gets back: numbers, or lists of arrays.
+    remembered: tuple[str, ...] = ()
+    # Above 0 for those that save: they wait for the callbacks whose decisions they have to hold.
+    turn = 0
 
     def set_model(self, model: Any) -> None:
         self.model = model
@@ -27,6 +32,9 @@ class Callback:
 
     def on_train_begin(self, logs: Logs) -> None:
         """Before the first epoch."""
+
+    def on_resume(self) -> None:
+        """After `on_train_begin` in a resumed run, once the `remembered` attributes are back."""
 
     def on_train_end(self, logs: Logs) -> None:
         """After the last epoch, with its logs."""
@@ -93,9 +101,8 @@ class LambdaCallback(Callback):
 
     def __init__(self, **hooks: Callable[..., object] | None) -> None:
         known = [name for name in vars(Callback) if name.startswith("on_")]
+        refuse_unknown("LambdaCallback", hooks, known)
         for name, function in hooks.items():
-            if name not in known:
-                raise SchussError(f"There is no hook {name!r}.{did_you_mean(name, known)}")
             if function is not None:
                 setattr(self, name, function)
 
@@ -134,6 +141,19 @@ class CallbackList:
             callback.set_model(model)
             callback.set_params(params)
         self.wants_batches = any(callback.wants_batches for callback in self.callbacks)
+        involved = [n for n, each in enumerate(self.callbacks) if each.remembered or each.turn]
+        end = max(involved, default=0) + 1
+        self.callbacks[:end] = sorted(self.callbacks[:end], key=lambda each: each.turn)
+
+    def remembering(self) -> dict[str, Callback]:
+        """Those with something to remember, under names that another run would give them too."""
+        named: dict[str, Callback] = {}
+        for callback in filter(lambda each: each.remembered, self.callbacks):
+            name = f"{type(callback).__name__} {getattr(callback, 'monitor', '')}"
+            while name in named:
+                name += " again"
+            named[name] = callback
+        return named
 
     on_train_begin = _forwarded("on_train_begin")
     on_train_end = _forwarded("on_train_end")

@@ -16,6 +16,8 @@ class ModelCheckpoint(Monitor):
     A whole number as `save_freq` saves after that many steps instead.
     """
 
+    remembered = ("best",)
+
     def __init__(
         self,
         filepath: str | os.PathLike[str],
@@ -40,6 +42,7 @@ class ModelCheckpoint(Monitor):
         self.save_weights_only = save_weights_only
         self.save_freq = save_freq
         self.best = initial_value_threshold
+        self.turn = 1 if save_best_only else 2
         self._epoch = self._steps_unsaved = 0
 
     @property
@@ -84,6 +87,8 @@ class ModelCheckpoint(Monitor):
 
 class BackupAndRestore(Callback):
     """Make `fit` go on from its last whole epoch when an interrupted program is run again."""
+
+    turn = 2
 
     def __init__(self, backup_dir: str | os.PathLike[str], delete_checkpoint: bool = True) -> None:
         self.path = Path(backup_dir) / "backup.schuss"

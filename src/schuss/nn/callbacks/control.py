@@ -8,6 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from schuss.errors import SchussError, did_you_mean
+from schuss.nn.arguments import number
 from schuss.nn.callbacks.base import Callback, Logs
 
 
@@ -64,6 +65,8 @@ class Monitor(Callback):
 class EarlyStopping(Monitor):
     """Stop after `patience` epochs in which the watched score has not improved."""
 
+    remembered = ("best", "best_epoch", "best_weights", "wait", "stopped_epoch")
+
     def __init__(
         self,
         monitor: str = "val_loss",
@@ -76,7 +79,7 @@ class EarlyStopping(Monitor):
         start_from_epoch: int = 0,
     ) -> None:
         super().__init__(monitor, mode, min_delta, verbose)
-        self.patience = patience
+        self.patience = number("patience", patience)
         self.baseline = baseline
         self.restore_best_weights = restore_best_weights
         self.start_from_epoch = start_from_epoch
@@ -89,6 +92,10 @@ class EarlyStopping(Monitor):
 
     def on_train_begin(self, logs: Logs) -> None:
         self._reset()
+
+    def on_resume(self) -> None:
+        if self.stopped_epoch and self.wait >= self.patience:
+            self.model.stop_training = True
 
     def on_epoch_end(self, epoch: int, logs: Logs) -> None:
         score = self._score(epoch, logs)
@@ -115,6 +122,8 @@ class EarlyStopping(Monitor):
 class ReduceLROnPlateau(Monitor):
     """Multiply the rate by `factor` after `patience` epochs without improvement."""
 
+    remembered = ("best", "wait", "cooldown_counter")
+
     def __init__(
         self,
         monitor: str = "val_loss",
@@ -130,7 +139,7 @@ class ReduceLROnPlateau(Monitor):
         if not 0 < factor < 1:
             raise SchussError(f"factor must lie between 0 and 1, not {factor!r}.")
         self.factor = factor
-        self.patience = patience
+        self.patience = number("patience", patience)
         self.cooldown = cooldown
         self.min_lr = min_lr
 
@@ -159,13 +168,18 @@ class LearningRateScheduler(Callback):
     """Set each epoch's rate to `schedule(epoch, rate)` or `schedule(epoch)`."""
 
     def __init__(self, schedule: Callable[..., float], verbose: int = 0) -> None:
+        if not callable(schedule):
+            raise SchussError(f"schedule must be a function of the epoch, not {schedule!r}.")
         self.schedule = schedule
         self.verbose = verbose
 
     def on_epoch_begin(self, epoch: int, logs: Logs) -> None:
-        arguments = (epoch, float(self.model.optimizer.learning_rate))
-        taken = len(inspect.signature(self.schedule).parameters)
-        rate = self.schedule(*arguments[:taken])
+        arguments: tuple[float, ...] = (epoch, float(self.model.optimizer.learning_rate))
+        try:
+            inspect.signature(self.schedule).bind(*arguments)
+        except TypeError:
+            arguments = arguments[:1]
+        rate = np.asarray(self.schedule(*arguments)).item()
         self.model.optimizer.learning_rate = rate
         if self.verbose:
             print(f"Epoch {epoch + 1}: the learning rate is {rate:.4g}", file=sys.stderr)

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from schuss.engine.parameters import AVERAGE, Parameter
+from schuss.engine.parameters import AVERAGE, WEIGHTS, Parameter
 from schuss.errors import SchussError
 from schuss.nn import regularizers
-from schuss.nn.arguments import whole
+from schuss.nn.arguments import as_numbers, whole
 from schuss.nn.registry import Configurable
 
 if TYPE_CHECKING:
@@ -98,6 +98,8 @@ class Layer(Configurable):
             raise SchussError(
                 f"{self.title} needs flat rows, not the shape {shape}. Put Flatten() before it."
             )
+        if not shape[0]:
+            raise SchussError(f"{self.title} is given rows with no columns.")
         return shape[0]
 
     @property
@@ -174,6 +176,8 @@ def write_weights(parameters: list[Parameter], weights: Sequence[Any]) -> None:
         raise SchussError(f"Expected {len(parameters)} arrays of weights, not {len(weights)}.")
     arrays = [checked_weights(each, p.shape) for each, p in zip(weights, parameters, strict=True)]
     for parameter, array in zip(parameters, arrays, strict=True):
+        if not parameter.is_finite():
+            parameter.slots[WEIGHTS] = 0  # A divergence reaches the padding too.
         parameter.write(array)
         if parameter.owner is not None and parameter.owner.use_ema:
             parameter.write(array, AVERAGE)
@@ -181,7 +185,7 @@ def write_weights(parameters: list[Parameter], weights: Sequence[Any]) -> None:
 
 def checked_weights(given: Any, shape: Shape) -> np.ndarray:
     with np.errstate(over="ignore"):
-        array = np.asarray(given, np.float32)
+        array = as_numbers("Each array of weights", given).astype(np.float32, copy=False)
     if array.shape != shape:
         raise SchussError(f"Expected weights of shape {shape}, not {array.shape}.")
     if not np.isfinite(array).all():

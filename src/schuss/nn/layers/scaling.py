@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from schuss.engine.parameters import Parameter
 from schuss.errors import SchussError
 from schuss.nn import initializers, regularizers
-from schuss.nn.arguments import number
+from schuss.nn.arguments import as_numbers, number
 from schuss.nn.blocks import Block
 from schuss.nn.dataset import Dataset
 from schuss.nn.layers.base import Layer, Shape, Supply
@@ -33,15 +33,16 @@ class Scale(Layer):
 
 
 class Rescaling(Layer):
-    """x * scale + offset, with fixed numbers."""
+    """x * scale + offset, with fixed numbers: one for all columns, or one for each."""
 
-    def __init__(self, scale: float, offset: float = 0.0, **options: Any) -> None:
+    def __init__(self, scale: ArrayLike, offset: ArrayLike = 0.0, **options: Any) -> None:
         super().__init__(**options)
-        self.scale, self.offset = float(scale), float(offset)
+        self.scale, self.offset = scale, offset
 
     def add_to(self, graph: "Graph", x: "Node") -> "Node":
         scale, offset = (
-            Parameter(np.full(x.width, each), trainable=False) for each in (self.scale, self.offset)
+            Parameter(initializers.Constant(each)((x.width,)), trainable=False)
+            for each in (self.scale, self.offset)
         )
         return graph.scale_and_shift(x, scale, offset)
 
@@ -69,17 +70,17 @@ class Normalization(_OnLastAxis):
 
     @property
     def mean(self) -> np.ndarray:
-        return self._moment(0)
+        return np.asarray(self._moments()[0])
 
     @property
     def variance(self) -> np.ndarray:
-        return self._moment(1)
+        return np.asarray(self._moments()[1])
 
-    def _moment(self, position: int) -> np.ndarray:
+    def _moments(self) -> Any:
         moments = self.weights or self.moments
-        if moments is None:
+        if moments is None or not np.any(moments[1]):
             raise SchussError("Call adapt(x_train) on Normalization before using it.")
-        return np.asarray(moments[position])
+        return moments
 
     def adapt(self, data: Any) -> None:
         """Give it the training rows only: an array, a data frame or a finite Dataset."""
@@ -88,8 +89,8 @@ class Normalization(_OnLastAxis):
                 raise SchussError("Normalization.adapt needs a Dataset that ends. Use take().")
             chunks = data.chunks(seed=0)
             data = np.concatenate([Block(np.asarray(c.x), c.order).gather() for c in chunks])
-        given = np.asarray(data)
-        rows = given.astype(float).reshape(len(given), -1)
+        given = as_numbers("The data for adapt", data)
+        rows = given.astype(float).reshape(len(given), -1 if given.size else 0)
         if not (rows.size and np.isfinite(rows).all()):
             raise SchussError("Normalization.adapt needs rows of finite numbers.")
         axis = None if self.pools_columns else 0
@@ -107,13 +108,14 @@ class Normalization(_OnLastAxis):
 
     def build(self, shape: Shape, supply: Supply) -> Shape:
         width = self.flat_width(shape)
-        mean = supply((width,), lambda shape, _: np.broadcast_to(self.mean, shape))
-        variance = supply((width,), lambda shape, _: np.broadcast_to(self.variance, shape))
-        self.add_weight("mean", mean, is_statistic=True)
-        self.add_weight("variance", variance, is_statistic=True)
+        # With no variance at all, the layer is still waiting for `adapt` or `set_weights`.
+        for name, values in zip(("mean", "variance"), self.moments or (0, 0), strict=True):
+            moment = supply((width,), initializers.Constant(values))
+            self.add_weight(name, moment, is_statistic=True)
         return shape
 
     def add_to(self, graph: "Graph", x: "Node") -> "Node":
+        self._moments()
         moments = self.own_weights["mean"], self.own_weights["variance"]
         return graph.standardise_columns(x, 1e-14, moments, None)
 
@@ -125,6 +127,7 @@ class _LearnedNormalization(_OnLastAxis):
         epsilon: float,
         center: bool,
         scale: bool,
+        *,
         beta_initializer: Any = "zeros",
         gamma_initializer: Any = "ones",
         beta_regularizer: Any = None,

@@ -3,6 +3,8 @@
 import math
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from schuss.errors import SchussError
 from schuss.nn.layers.base import Layer, Shape, Supply, as_shape
 
@@ -36,7 +38,7 @@ class Flatten(ShapeOnly):
 class Reshape(ShapeOnly):
     def __init__(self, target_shape: Any, **options: Any) -> None:
         super().__init__(**options)
-        self.target_shape = tuple(target_shape)
+        self.target_shape = tuple(np.ravel(target_shape).tolist())
 
     def build(self, shape: Shape, supply: Supply) -> Shape:
         size = math.prod(shape)
