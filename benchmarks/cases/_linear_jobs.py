@@ -17,6 +17,7 @@ SHAPES_NOTE = (
     "within 1e-4 of ours; a default tolerance too loose for that is tightened until it is not."
 )
 CLOSE_ENOUGH = 1e-4
+ITERATIVE = ("logistic", "softmax", "Poisson", "Huber")
 
 
 def make_matrix(shape: str, rng: np.random.Generator) -> Any:
@@ -138,7 +139,7 @@ def peers(data: Data, model: str) -> dict[str, Callable[..., Any]]:
 
     name, parameters, _ = data.task(model)
     sklearn = partial(getattr(linear_model, name), **parameters)
-    tall = not data.sparse and data.rows > data.x.shape[1]
+    tall = not data.sparse and data.rows > 10 * data.x.shape[1]
     found = {"scikit-learn": sklearn}
     if model == "least squares" and not data.sparse:
         found = {"scikit-learn Cholesky": partial(linear_model.Ridge, 1e-9, solver="cholesky")}
@@ -176,6 +177,8 @@ def time_all_peers(goals: dict[str, dict[str, float]]) -> dict[str, Any]:
 
 
 def time_peers(shape: str, goals: dict[str, float]) -> dict[str, Any]:
+    from threadpoolctl import threadpool_limits
+
     warnings.simplefilter("ignore")
     data, results = Data(shape), {}
     for model, goal in goals.items():
@@ -190,6 +193,9 @@ def time_peers(shape: str, goals: dict[str, float]) -> dict[str, Any]:
                 close = model.endswith(("CV", "epoch")) or objective <= goal * (1 + CLOSE_ENOUGH)
                 if close or any(entry[0] and entry[1] < seconds for entry in entries):
                     break
+            if model in ITERATIVE and seconds < 1:  # two BLAS pools often get in each other's way
+                with threadpool_limits(1):
+                    seconds = min(seconds, timed(partial(make, **tolerance), data.x, y)[0])
             entries.append((close, seconds, name, objective))
         _, seconds, name, objective = min(entries, key=lambda entry: (not entry[0], entry[1]))
         results[model] = {"seconds": seconds, "name": name, "objective": objective}

@@ -148,7 +148,9 @@ def _working_set(
         return np.arange(design.width)
     pull = np.where(coef != 0, np.inf, penalty.pull(gradient))
     support = int(np.count_nonzero(coef))
-    size = support + (max(100, support) if design.sparse is None else max(2000, 2 * support))
+    # A wide problem has at most as many non-zeros as rows, so its set must grow with more care.
+    growth = 1 if design.sparse is None and design.width > len(design) else 4
+    size = support + max(100 if design.sparse is None else 2000, growth * support)
     candidates = np.flatnonzero(pull >= min(0.8 * penalty.l1, pull.max()))
     if len(candidates) > size:
         candidates = np.sort(candidates[np.argpartition(-pull[candidates], size)[:size]])
@@ -181,7 +183,7 @@ def _by_columns(
             slope.sum(), weight, penalty.l1, penalty.l2, penalty.positive,
         )  # fmt: skip
         total_fall += fall
-        if settled := fall <= 1e-4 * total_fall:
+        if settled := fall <= 1e-3 * total_fall:
             break
         history.append(current.copy())
         if len(history) > _ANDERSON_DEPTH:
