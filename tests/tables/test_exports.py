@@ -93,3 +93,32 @@ def test_several_lettered_codes_among_numbers_make_the_column_text(one_column, c
 def test_many_remarks_among_measurements_do_not_turn_them_into_text(one_column):
     with pytest.raises(SchussError, match="'refused' is not a number"):
         one_column(AMOUNTS + ["refused", "lost"] * 10)
+
+
+def test_a_block_of_short_titles_in_a_padded_file_is_skipped(typed):
+    table = typed(
+        "Source,WDI,,,\nUpdated,2024-01-01,,,\n,,,,\nLand,Code,Item,1960,1961\nA,B,c,1.5,2\n"
+    )
+    assert table.frame.columns == ["Land", "Code", "Item", "1960", "1961"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"data": [{"a": 1, "b": "x"}, {"a": 2, "b": "y"}]}',
+        '{"a": [1, 2], "b": ["x", "y"]}',
+        '{"a": {"0": 1, "1": 2}, "b": {"1": "y", "0": "x"}}',
+    ],
+)
+def test_one_json_object_can_be_a_whole_table(typed, text):
+    assert typed(text).frame.to_dict(as_series=False) == {"a": [1, 2], "b": ["x", "y"]}
+
+
+def test_one_json_object_can_still_be_a_row(typed):
+    assert typed('{"a": 1, "tags": ["x", "y"]}').frame.rows() == [(1, "x, y")]
+
+
+def test_fractions_among_percentages_are_refused(one_column):
+    with pytest.raises(SchussError, match=r"line 3 .* looks like a fraction"):
+        one_column(["30%", "0.25", "50%"])
+    assert one_column(["30%", "0", "0.5%", "25"]).frame["x"].to_list() == [30, 0, 0.5, 25]

@@ -76,11 +76,19 @@ def _is_title(rows: Sequence[Row], index: int, width: int) -> bool:
         return set_apart and len(filled(below[0])) >= width and _names_values(below)
     if len(cells) == 1 and clean(rows[index][0]):
         return True
-    if any(map(is_value, filled(below[0]))):  # data, or more titles, or years as names
-        return set_apart and len(cells) * 2 <= width
+    if _begins_a_sparse_block(rows[index : index + HEAD_ROWS], width):
+        return True
+    if any(map(is_value, filled(below[0]))):
+        return False
     names_groups = len(rows[index]) >= width and len(cells) <= (width + 1) // 2
     is_fuller = len(filled(below[0])) > len(cells)
     return set_apart or (is_fuller and (names_groups or _names_values(below)))
+
+
+def _begins_a_sparse_block(rows: Sequence[Row], width: int) -> bool:
+    """Whether rows that are at least half empty run up to a blank one, above the first full one."""
+    full = next((at for at, row in enumerate(rows) if len(filled(row)) * 2 > width), 0)
+    return full > 0 and is_blank(rows[full - 1])
 
 
 def _names_values(rows: Sequence[Row]) -> bool:

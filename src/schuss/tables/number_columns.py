@@ -12,8 +12,8 @@ import polars as pl
 
 from schuss.tables import numbers
 from schuss.tables.cells import TYPED_GAPS, clean
-from schuss.tables.column import Column, Context, unclear_decimal
-from schuss.tables.convert import Converted
+from schuss.tables.column import CellFault, Column, Context, unclear_decimal
+from schuss.tables.convert import Converted, first_where
 
 _DECIMAL = re.compile(r"(?![-+]?[1-9][0-9]{0,2}\.[0-9]{3}$)[-+]?[0-9]*\.[0-9]+(?:[eE][-+]?[0-9]+)?")
 _NOT_ASCII = r"[^\x00-\x7f]"
@@ -137,4 +137,11 @@ def _with_unit(
         if (largest := these.arg_max()) is not None:
             column.check_unit(cells[largest], unit, these[largest])
             column = replace(column, unit=column.unit or unit)
+    if column.unit == "%" and units:
+        is_bare = ~shapes.is_in(list(units)) & (sizes > 0)
+        if is_bare.any() and (sizes.filter(is_bare) < 1).all() and (sizes > 1).any():
+            raise CellFault(
+                first_where(cells, is_bare),
+                "looks like a fraction, but the column also holds percentages. Write all alike.",
+            )
     return column

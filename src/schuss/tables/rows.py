@@ -58,10 +58,12 @@ def flattened(row: Mapping) -> Mapping:
         return row
     flat: dict[object, object] = {}
     for key, value in row.items():
+        cells = {key: value}
         if type(value) is dict:
-            flat |= {f"{key}.{inner}": cell for inner, cell in flattened(value).items()}
-        else:
-            flat[key] = value
+            cells = {f"{key}.{inner}": cell for inner, cell in flattened(value).items()}
+        for name in cells.keys() & flat.keys():
+            raise SchussError(f"Two values of a record are both called {name!r}. Rename one.")
+        flat |= cells
     return flat
 
 
