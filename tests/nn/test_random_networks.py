@@ -10,6 +10,7 @@ import pytest
 
 import schuss
 from schuss import nn
+from schuss.engine import program, stages
 
 SMOOTH = ["linear", "tanh", "sigmoid", "gelu", "silu", "softplus", "elu"]
 WIDTHS = [2, 3, 4, 5, 15, 16, 17, 33, 63, 64, 65, 100, 129, 260]
@@ -27,6 +28,12 @@ LAYOUTS = [
     lambda x: x[::-1].copy()[::-1],
     lambda x: np.hstack([x, np.full_like(x, np.nan)])[:, : x.shape[1]],
 ]
+
+
+@pytest.fixture(autouse=True)
+def threads_even_for_little_work(monkeypatch):
+    monkeypatch.setattr(program, "CYCLES_TO_START_THREADS", 0)
+    monkeypatch.setattr(stages, "CYCLES_PER_PART", 500)
 
 
 def pick(rng, choices):

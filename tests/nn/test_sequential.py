@@ -218,3 +218,18 @@ model.fit([[0.0], [1.0]], [0.0, 1.0])
 print(*{"sklearn", "pandas", "polars"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == []
+
+
+@pytest.mark.parametrize("optimizer", ["sgd", "adam"])
+def test_a_rate_factor_scales_its_layers_steps_and_is_saved(optimizer, tmp_path):
+    def steps(factor):
+        layers = [nn.Input((6,)), nn.Dense(7, rate_factor=factor), nn.Dense(2)]
+        nn.Sequential(layers, seed=0).save(tmp_path / "net")
+        model = schuss.load(tmp_path / "net")
+        model.compile(optimizer, "mse")
+        before = model.get_weights()
+        model.train_on_batch(X, Y)
+        return [new - old for new, old in zip(model.get_weights(), before, strict=True)]
+
+    for scaled, plain, factor in zip(steps(3), steps(1), (3, 3, 1, 1), strict=True):
+        np.testing.assert_allclose(scaled, factor * plain, atol=1e-6)

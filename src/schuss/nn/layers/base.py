@@ -8,7 +8,7 @@ import numpy as np
 from schuss.engine.parameters import AVERAGE, WEIGHTS, Parameter
 from schuss.errors import SchussError
 from schuss.nn import regularizers
-from schuss.nn.arguments import as_numbers, whole
+from schuss.nn.arguments import as_numbers, number, whole
 from schuss.nn.registry import Configurable
 
 if TYPE_CHECKING:
@@ -26,11 +26,14 @@ def as_shape(given: Any) -> Shape:
 
 
 class Layer(Configurable):
+    """`rate_factor` multiplies the learning rate of the layer's own weights."""
+
     def __init__(
         self,
         *,
         name: str | None = None,
         trainable: bool = True,
+        rate_factor: float = 1.0,
         input_shape: Any = None,
         input_dim: int | None = None,
         dtype: Any = None,
@@ -38,6 +41,7 @@ class Layer(Configurable):
         if dtype not in (None, "float32", np.float32):
             raise SchussError(f"Layers work in float32, not in {dtype!r}.")
         self.name = name
+        self.rate_factor = number("rate_factor", rate_factor)
         self.layers: list[Layer] = []  # those inside this one
         self.trainable = trainable
         declared = input_dim if input_shape is None else input_shape
@@ -57,6 +61,13 @@ class Layer(Configurable):
             layer.trainable = trainable
         for name, parameter in getattr(self, "own_weights", {}).items():
             parameter.trainable = self._trainable and name not in self.statistics
+
+    def contain(self, layers: list["Layer"]) -> None:
+        if self.rate_factor != 1:
+            raise SchussError(f"Give rate_factor to the layers inside {self.title}.")
+        self.layers = layers
+        if not self.trainable:
+            self.trainable = False  # which freezes those inside
 
     def connect(self, shape: Shape, supply: Supply) -> Shape:
         """Make the weights for inputs of this shape, unless they exist. Give the output's shape."""
@@ -90,7 +101,9 @@ class Layer(Configurable):
         if is_statistic:
             self.statistics.add(name)
         trainable = self.trainable and not is_statistic
-        self.own_weights[name] = kind(values, l1=penalty.l1, l2=penalty.l2, trainable=trainable)
+        self.own_weights[name] = kind(
+            values, l1=penalty.l1, l2=penalty.l2, trainable=trainable, rate_factor=self.rate_factor
+        )
         return self.own_weights[name]
 
     def flat_width(self, shape: Shape) -> int:

@@ -150,9 +150,7 @@ class Residual(Layer):
 
     def __init__(self, layers: Sequence[Layer], **options: Any) -> None:
         super().__init__(**options)
-        self.layers = as_layers(layers)
-        if not self.trainable:
-            self.trainable = False
+        self.contain(as_layers(layers))
 
     def build(self, shape: Shape, supply: Supply) -> Shape:
         output = shape

@@ -183,11 +183,9 @@ class Columns(Reader):
         super().__init__(**options)
         self.numbers = whole("numbers", numbers, least=0 if layers else 1)
         self.input_shape = (self.numbers,)
-        self.layers = as_layers(layers)
+        self.contain(as_layers(layers))
         if not all(isinstance(layer, ColumnReader) for layer in self.layers):
             raise SchussError("Columns takes OneHot, Embedding, Bag and PiecewiseLinear layers.")
-        if not self.trainable:
-            self.trainable = False
 
     def build(self, shape: Shape, supply: Supply) -> Shape:
         return (
