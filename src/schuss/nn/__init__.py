@@ -18,61 +18,14 @@ from schuss.nn import (
 )
 from schuss.nn import dataset as data
 from schuss.nn.dataset import AUTOTUNE, Dataset
-from schuss.nn.layers import (
-    ELU,
-    Activation,
-    Bag,
-    BatchNormalization,
-    Columns,
-    Dense,
-    Dropout,
-    Embedding,
-    Flatten,
-    Input,
-    InputLayer,
-    Layer,
-    LayerNormalization,
-    LeakyReLU,
-    Normalization,
-    OneHot,
-    PiecewiseLinear,
-    ReLU,
-    Rescaling,
-    Reshape,
-    Residual,
-    Scale,
-    Softmax,
-)
+from schuss.nn.layers import *  # noqa: F403
 from schuss.nn.saving import load_model
 from schuss.nn.sequential import Sequential
 
 __all__ = [
     "AUTOTUNE",
-    "ELU",
-    "Activation",
-    "Bag",
-    "BatchNormalization",
-    "Columns",
     "Dataset",
-    "Dense",
-    "Dropout",
-    "Embedding",
-    "Flatten",
-    "Input",
-    "InputLayer",
-    "Layer",
-    "LayerNormalization",
-    "LeakyReLU",
-    "Normalization",
-    "OneHot",
-    "PiecewiseLinear",
-    "ReLU",
-    "Rescaling",
-    "Reshape",
-    "Residual",
-    "Scale",
     "Sequential",
-    "Softmax",
     "activations",
     "backend",
     "callbacks",
@@ -90,3 +43,4 @@ __all__ = [
     "tabular",
     "utils",
 ]
+__all__ += layers.__all__
