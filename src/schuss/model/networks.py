@@ -22,12 +22,12 @@ class EnsembleLearner:
 
     @classmethod
     def fit(cls, problem: Problem) -> Self:
-        ensemble = tabular.fit_ensemble(
+        ensemble, _ = tabular.fit_ensemble(
             problem.encoded,
             problem.target,
             layout=problem.encoder.layout,
             classes=problem.classes,
-            holdouts=problem.holdouts(tabular.MEMBERS),
+            holdouts=problem.holdouts,
             weight=problem.weight,
             seed=problem.seed,
             threads=problem.threads,
