@@ -1,4 +1,5 @@
 import os
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -41,6 +42,5 @@ def short_runs():
     from schuss.nn import tabular
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(tabular, "FEWEST_STEPS", 200)
-        patch.setattr(tabular, "MOST_CHECKS", 16)
+        patch.setattr(tabular, "fit_ensemble", partial(tabular.fit_ensemble, effort="fast"))
         yield

@@ -8,12 +8,31 @@ from schuss.tables import read_table, write_table
 
 if TYPE_CHECKING:
     from schuss.model.fitted import Model, load
+    from schuss.workflow.comparing import compare, cross_validate
     from schuss.workflow.training import train
+    from schuss.workflow.tuning import tune
 
-__all__ = ["Model", "SchussError", "load", "read_table", "train", "write_table"]
+__all__ = [
+    "Model",
+    "SchussError",
+    "compare",
+    "cross_validate",
+    "load",
+    "read_table",
+    "train",
+    "tune",
+    "write_table",
+]
 
 # Imported on first use, so that `import schuss` and `schuss --help` are instant.
-_HOMES = {"Model": "model.fitted", "load": "model.fitted", "train": "workflow.training"}
+_HOMES = {
+    "Model": "model.fitted",
+    "load": "model.fitted",
+    "train": "workflow.training",
+    "compare": "workflow.comparing",
+    "cross_validate": "workflow.comparing",
+    "tune": "workflow.tuning",
+}
 _SUBMODULES = ("estimators", "features", "metrics", "nn")
 
 

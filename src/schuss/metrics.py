@@ -93,7 +93,7 @@ def f1(truth: ArrayLike, predicted: ArrayLike, weight: ArrayLike | None = None) 
 
 def auc(truth: ArrayLike, predicted: ArrayLike, weight: ArrayLike | None = None) -> float:
     """The area under the ROC curve: the chance that a positive outranks a negative."""
-    positives, negatives = _ranked_counts(truth, predicted, weight)
+    positives, negatives = ranked_counts(truth, predicted, weight)
     if not (positives[-1] and negatives[-1]):
         return np.nan
     return float(np.trapezoid(positives, negatives) / (positives[-1] * negatives[-1]))
@@ -103,7 +103,7 @@ def average_precision(
     truth: ArrayLike, predicted: ArrayLike, weight: ArrayLike | None = None
 ) -> float:
     """Precision at each threshold, weighted by the recall that the threshold adds."""
-    positives, negatives = _ranked_counts(truth, predicted, weight)
+    positives, negatives = ranked_counts(truth, predicted, weight)
     if not positives[-1]:
         return np.nan
     precisions = positives[1:] / (positives[1:] + negatives[1:])
@@ -114,7 +114,7 @@ def top_decile_lift(
     truth: ArrayLike, predicted: ArrayLike, weight: ArrayLike | None = None
 ) -> float:
     """How many times commoner positives are in the top tenth. Tied rows share the last place."""
-    positives, negatives = _ranked_counts(truth, predicted, weight)
+    positives, negatives = ranked_counts(truth, predicted, weight)
     if not positives[-1]:
         return np.nan
     rows = positives + negatives
@@ -190,7 +190,7 @@ def _yes_or_no(labels: np.ndarray, role: str) -> np.ndarray:
     return yes
 
 
-def _ranked_counts(
+def ranked_counts(
     truth: ArrayLike, predicted: ArrayLike, weight: ArrayLike | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Running totals of positives and of negatives, from 0, at each distinct score, best first."""

@@ -168,3 +168,22 @@ def test_time_left_ignores_the_wait_before_the_first_step(monkeypatch):
     progress.report(0.1)
     progress.report(0.3)
     assert str(progress) == "30%, about 14 s left"
+
+
+def test_a_model_that_was_not_named_for_replacing_is_kept(cli, penguins):
+    for target in ("sex", "sex", "species", "island"):
+        cli("train", penguins, "--target", target, *LINEAR)
+    cli("train", penguins, "--target", "year", *LINEAR, "--out", "model.schuss")
+    assert {path.name: schuss.load(path).target for path in Path().iterdir()} == {
+        "model.old-1.schuss": "sex",
+        "model.old-2.schuss": "species",
+        "model.schuss": "year",
+    }
+
+
+def test_kept_columns_tie_predictions_to_their_rows(cli):
+    schuss.train(pd.DataFrame({"x": range(30), "y": range(30)}), "y", model="linear").save("m")
+    Path("t.csv").write_text("id,x,prediction\n007,1,0\n,,\nNA,2,0\n,3,0\n")
+    lines = cli("predict", "m", "t.csv", "--keep", "id", "--keep", "X").out.splitlines()
+    assert [line.rpartition(",")[0] for line in lines] == ["id,x", "007,1", "NA,2", ",3"]
+    assert "Cannot keep" in cli("predict", "m", "t.csv", "--keep", "prediction", status=2).err

@@ -105,7 +105,8 @@ def test_load_opens_a_bare_network_too(tmp_path, cli, penguins):
 @pytest.mark.parametrize("name", ["ensemble", "network", "linear"])
 def test_version_1_files_still_predict_the_same(name):
     recorded = json.loads((FIXTURES / "version_1.json").read_text())
-    columns = schuss.load(FIXTURES / f"version_1_{name}.schuss").predict_columns(recorded["rows"])
+    model = schuss.load(FIXTURES / f"version_1_{name}.schuss")
+    columns = model.predict_columns(recorded["rows"], coverage=None if model.classes else 0.9)
     for key, values in recorded["expected"][name].items():
         is_label = isinstance(values[0], str)
         assert columns[key].tolist() == (values if is_label else pytest.approx(values, 1e-4, 1e-5))

@@ -11,7 +11,6 @@ import schuss
 from schuss import SchussError
 from schuss import features as f
 from schuss.model import linear
-from schuss.nn import tabular
 
 pytestmark = pytest.mark.usefixtures("short_runs")
 
@@ -107,19 +106,19 @@ def test_class_weights_shift_the_model_but_not_the_scores():
 def test_a_split_by_time_validates_and_tests_on_later_rows(problems):
     table = line(200).with_columns(y=pl.int_range(200), day=pl.int_range(200))
     schuss.train(table.sample(fraction=1, shuffle=True, seed=0), "y", model="linear", time="day")
-    (problem,) = problems
+    problem = problems[0]
     assert problem.target.max() == 159
-    for kept, held in problem.holdouts(tabular.MEMBERS) + problem.folds(3):
+    for kept, held in problem.holdouts(4) + problem.folds(3):
         assert problem.target[kept].max() < problem.target[held].min()
 
 
 def test_a_split_by_group_keeps_each_group_on_one_side(problems):
     table = line(300).with_columns(y=pl.int_range(300) % 30, patient=pl.int_range(300) % 30)
     model = schuss.train(table, "y", model="linear", group="patient")
-    (problem,) = problems
+    problem = problems[0]
     assert model.features.inputs == ["x"]
     assert np.unique(problem.target, return_counts=True)[1].tolist() == [10] * 24
-    for kept, held in problem.holdouts(tabular.MEMBERS) + problem.folds(3):
+    for kept, held in problem.holdouts(4) + problem.folds(3):
         assert not set(problem.target[kept]) & set(problem.target[held])
 
 
@@ -187,7 +186,7 @@ def test_a_unique_id_is_left_out_and_not_saved(tmp_path):
     model = schuss.train(table, "y", model="linear")
     assert "id" in model.training.columns[-1].text
     model.save(tmp_path / "m")
-    assert (tmp_path / "m").stat().st_size < 10_000
+    assert (tmp_path / "m").stat().st_size < 50_000  # the ids alone are over 100,000
 
 
 def test_rolling_features_split_by_time_and_need_history():

@@ -4,6 +4,7 @@ import gc
 import os
 import sys
 from collections.abc import Sequence
+from time import monotonic
 
 from schuss.cli.arguments import parse
 from schuss.cli.terminal import say, show_messages
@@ -15,9 +16,11 @@ DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 def run(words: Sequence[str]) -> int:
     """Run one command, and give its exit status."""
     try:
-        arguments = parse(words)
+        started, arguments = monotonic(), parse(words)
         from schuss.cli import commands  # only now, so that help needs no NumPy
 
+        if arguments.get("time_budget", 0) > 0:
+            arguments["time_budget"] = commands.left_of(arguments["time_budget"], started)
         with show_messages():
             getattr(commands, arguments.pop("command"))(**arguments)
         sys.stdout.flush()

@@ -48,10 +48,13 @@ def parse(words: Sequence[str]) -> dict[str, Any]:
         ("train", _train, "train a model, score it on held-out rows, and save it"),
         ("predict", _predict, "predict each row of a table"),
         ("evaluate", _evaluate, "score a model on a labelled table"),
+        ("compare", _compare, "score a baseline, a linear model and the network on the same rows"),
+        ("cross-validate", _cross_validate, "train and score once for each of several folds"),
+        ("tune", _tune, "search for the network's best settings, and save that model"),
         ("features", _features, "write the features that train would choose, as a file to edit"),
     ]:
         command = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
-        command.set_defaults(command=name)
+        command.set_defaults(command=name.replace("-", "_"))
         add_arguments(command)
         _reading(command)
     arguments = vars(parser.parse_args(words))
@@ -63,25 +66,55 @@ def parse(words: Sequence[str]) -> dict[str, Any]:
         arguments["types"] = _pairs(arguments["types"], "--type", "COLUMN=TYPE")
     if "class_weight" in arguments:
         arguments["class_weight"] = _class_weights(arguments["class_weight"])
+    if "settings" in arguments:
+        pairs = _pairs(arguments["settings"], "--set", "NAME=NUMBER")
+        arguments["settings"] = {name: _number_or_word(value) for name, value in pairs.items()}
     return arguments
 
 
 def _train(parser: _Parser) -> None:
     _table_and_columns(parser)
+    _model(parser)
+    _model_file(parser)
+    parser.add_argument("--refit", action="store_true", help="after scoring, train on all rows")
+    _learning(parser)
+    _split(parser)
+
+
+def _compare(parser: _Parser) -> None:
+    _table_and_columns(parser)
+    models = "net, linear, ridge or lasso; repeatable (default: linear and net)"
+    parser.add_argument("--model", metavar="NAME", action="append", dest="models", help=models)
+    _learning(parser)
+    _split(parser)
+
+
+def _cross_validate(parser: _Parser) -> None:
+    _table_and_columns(parser)
+    _model(parser)
+    parser.add_argument("--folds", metavar="N", type=int, help="default: 5")
+    _learning(parser)
+    _split(parser, test_file=False, share="each fold in turn")
+
+
+def _tune(parser: _Parser) -> None:
+    _table_and_columns(parser)
+    _model_file(parser)
     add = parser.add_argument
-    add("--out", metavar="FILE", help="where to save the model (default: model.schuss)")
-    add("--positive", metavar="LABEL", help="of two classes (default: yes, true, 1 or the rarer)")
-    add("--class-weight", metavar="LABEL=N", action="append", help="repeatable; or: balanced")
-    add("--refit", action="store_true", help="after scoring, train again on all the rows")
-    _threads(parser)
-    _json(parser)
-    _split(parser).add_argument("--test", metavar="FILE", dest="test_data", help="score on this")
+    add("--trials", metavar="N", type=int, help="default: 30, or as many as fit the time budget")
+    add("--study", metavar="FILE", help="keep the trials here, to add more later")
+    _learning(parser)
+    _split(parser)
 
 
 def _predict(parser: _Parser) -> None:
     _model_and_table(parser)
     formats = "a .csv, .xlsx or .parquet file (default: CSV on standard output)"
-    parser.add_argument("--out", metavar="FILE", help=formats)
+    add = parser.add_argument
+    add("--out", metavar="FILE", help=formats)
+    add("--keep", metavar="COL", action="append", help="copy a column, such as an id; repeatable")
+    interval = "add the lower and upper ends that hold this share of true values, such as 0.9"
+    add("--interval", metavar="SHARE", type=float, dest="coverage", help=interval)
 
 
 def _evaluate(parser: _Parser) -> None:
@@ -91,15 +124,15 @@ def _evaluate(parser: _Parser) -> None:
 
 def _features(parser: _Parser) -> None:
     _table_and_columns(parser)
+    _model(parser)
     parser.add_argument("--out", metavar="FILE", help="a TOML file (default: standard output)")
-    _split(parser)
+    _split(parser, test_file=False)
 
 
 def _table_and_columns(parser: _Parser) -> None:
     add = parser.add_argument
     add("data", metavar="DATA", help=_TABLE)
     add("--target", metavar="COL", required=True, help="the column to predict")
-    add("--model", metavar="NAME", help="net (default), linear, ridge or lasso")
     add("--task", metavar="NAME", help="regression, classification, binary or multiclass")
     add("--drop", metavar="COL", action="append", help="leave this column out; repeatable")
     add("--only", metavar="COL", action="append", help="learn from these alone; repeatable")
@@ -108,14 +141,43 @@ def _table_and_columns(parser: _Parser) -> None:
     add("--seed", metavar="N", type=int, help="the same seed gives the same model (default: 0)")
 
 
-def _split(parser: _Parser) -> Any:
-    group = parser.add_argument_group("test rows (default: a fifth, at random and stratified)")
-    add = group.add_argument
+def _model(parser: _Parser) -> None:
+    parser.add_argument("--model", metavar="NAME", help="net (default), linear, ridge or lasso")
+
+
+def _model_file(parser: _Parser) -> None:
+    parser.add_argument("--out", metavar="FILE", help="the model's file (default: model.schuss)")
+
+
+def _learning(parser: _Parser) -> None:
+    _threads(parser)
+    _json(parser)
+    add = parser.add_argument_group("the network").add_argument
+    add("--effort", metavar="NAME", help="fast, default or best")
+    add("--time-budget", metavar="SECONDS", type=float, help="the most for the whole command")
+    settings = "fix a setting, such as width=256; repeatable"
+    add("--set", metavar="NAME=N", action="append", dest="settings", help=settings)
+    add = parser.add_argument_group("numbers").add_argument
+    add("--loss", metavar="NAME", help="squared (default), absolute, huber, poisson or quantile")
+    add("--quantile", metavar="SHARE", type=float, help="the quantile to predict, such as 0.9")
+    add = parser.add_argument_group("classes").add_argument
+    add("--positive", metavar="LABEL", help="of two classes (default: yes, true, 1 or the rarer)")
+    add("--class-weight", metavar="LABEL=N", action="append", help="repeatable; or: balanced")
+    threshold = "a probability, or the score to choose it for: f1, accuracy or balanced_accuracy"
+    add("--threshold", metavar="VALUE", type=_number_or_word, help=threshold)
+    raw = "leave the probabilities as they were learned"
+    add("--no-calibration", action="store_false", dest="calibrate", help=raw)
+
+
+def _split(parser: _Parser, test_file: bool = True, share: str = "a fifth") -> None:
+    title = f"test rows (default: {share}, at random and stratified)"
+    add = parser.add_argument_group(title).add_argument
     add("--test-size", metavar="SHARE", type=float, help="such as 0.2; 0 keeps nothing back")
     add("--time", metavar="COL", help="test on the latest rows")
     add("--group", metavar="COL", help="keep the rows of each group together")
     add("--split", metavar="NAME", help="random, time or group")
-    return group
+    if test_file:
+        add("--test", metavar="FILE", dest="test_data", help="score on this table")
 
 
 def _model_and_table(parser: _Parser) -> None:
@@ -152,6 +214,14 @@ def _pairs(words: list[str], flag: str, form: str) -> dict[str, str]:
         if "=" not in word:
             raise SchussError(f"{flag} takes {form}, not {word!r}.")
     return dict(word.rsplit("=", 1) for word in words)
+
+
+def _number_or_word(word: str) -> float | str:
+    """The library says what is wrong with a word where it needs a number."""
+    try:
+        return int(word) if word.isdecimal() else float(word)
+    except ValueError:
+        return word
 
 
 def _class_weights(words: list[str]) -> dict[str, float] | str:

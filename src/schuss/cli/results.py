@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
     from schuss.model.fitted import Model
     from schuss.model.scores import Comparison
+    from schuss.workflow.comparing import CrossValidation
 
 _WIDEST_NAME = 32
 _SCORE_NAMES = {
@@ -40,12 +41,19 @@ def training_as_text(model: "Model") -> str:
             f"{printable(model.learner.description)}, trained{again} on {training.rows:,} rows",
         ),
     ]
+    if adjusted := model.adjustments.description:
+        about.append(("Output", adjusted))
+    if tuning := training.tuning:
+        flags = " ".join(f"--set {name}={value}" for name, value in tuning["settings"].items())
+        best = f"the best of {len(tuning['trials'])} trials has {flags or 'the default settings'}"
+        about.append(("Tuning", printable(best)))
     parts.append(_aligned(about, indent=""))
     if training.test:
         title = f"Scores on {training.test.rows:,} test rows, taken {printable(training.split)}"
         parts.append(scores_as_text(training.test, title))
     else:
         parts.append("No rows were kept back, so there are no scores.")
+    parts += [f"Warning: {printable(warning)}" for warning in training.warnings]
     return "\n\n".join(parts)
 
 
@@ -56,6 +64,7 @@ def training_as_json(model: "Model", path: str) -> str:
         "task": model.task,
         "classes": model.classes,
         "positive": model.positive,
+        "threshold": model.threshold,
         "model": model.learner.description,
         "file": path,
         "seed": training.seed,
@@ -67,22 +76,41 @@ def training_as_json(model: "Model", path: str) -> str:
         "scores": model.scores,
         "baseline": test.baseline if test else {},
         "columns": [asdict(column) for column in training.columns],
+        "warnings": training.warnings,
     }
+    if training.tuning:
+        result["tuning"] = training.tuning
     if hasattr(model.learner, "summary"):
         result["coefficients"] = model.summary().to_dicts()
     return as_json(result)
 
 
 def scores_as_text(comparison: "Comparison", title: str) -> str:
-    def line(name: str, ours: str, baseline: str) -> tuple[str, str]:
-        return name, f"{ours:>12}  {baseline:>12}"
-
-    lines = [line("", "model", "baseline")]
-    for key, value in comparison.scores.items():
-        name = _SCORE_NAMES.get(key, key.replace("_", " "))
-        lines.append(line(name, _number(value), _number(comparison.baseline[key])))
+    table = as_table({"model": comparison.scores, "baseline": comparison.baseline})
     guess = "mean" if "rmse" in comparison.scores else "class shares"
-    return f"{title}\n{_aligned(lines)}\nThe baseline always predicts the training rows' {guess}."
+    return f"{title}\n{table}\nThe baseline always predicts the training rows' {guess}."
+
+
+def folds_as_text(result: "CrossValidation") -> str:
+    columns = {"mean": result.scores, "deviation": result.deviations, "baseline": result.baseline}
+    title = f"Scores over {len(result.folds)} folds, taken {printable(result.split)}"
+    return f"{title}\n{as_table(columns)}"
+
+
+def folds_as_json(result: "CrossValidation") -> str:
+    summaries = {key: getattr(result, key) for key in ("scores", "deviations", "baseline")}
+    return as_json(summaries | asdict(result))
+
+
+def as_table(columns: dict[str, dict[str, float]]) -> str:
+    """A line for each score."""
+
+    def line(name: str, cells: Iterable[str]) -> tuple[str, str]:
+        return _SCORE_NAMES.get(name, name.replace("_", " ")), "  ".join(f"{c:>12}" for c in cells)
+
+    keys = next(iter(columns.values()))
+    lines = [line(key, (_number(scores[key]) for scores in columns.values())) for key in keys]
+    return _aligned([line("", columns), *lines])
 
 
 def as_json(result: Any) -> str:
@@ -99,8 +127,10 @@ def predictions_as_frame(
             values = values.astype(str).astype(object)
         if values.dtype != object:
             return pl.Series(spell_text(name), values)
-        labels = pl.Series(name, values.tolist(), pl.String)
-        return labels.replace({label: spell_text(label) for label in labels.unique()})
+        cells = pl.Series(spell_text(name), values.tolist())
+        if cells.dtype != pl.String or spell_text is str:
+            return cells
+        return cells.replace({text: spell_text(text) for text in cells.drop_nulls().unique()})
 
     return pl.DataFrame([series(name, values) for name, values in columns.items()])
 
@@ -122,4 +152,6 @@ def _without_nan(node: Any) -> Any:
     """JSON has no NaN, so an undefined score is null."""
     if isinstance(node, dict):
         return {key: _without_nan(value) for key, value in node.items()}
+    if isinstance(node, list):
+        return [_without_nan(value) for value in node]
     return None if isinstance(node, float) and not math.isfinite(node) else node

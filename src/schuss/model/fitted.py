@@ -2,15 +2,18 @@
 
 import importlib
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
 
 from schuss import storage
+from schuss.encoded import Encoded
 from schuss.errors import SchussError
 from schuss.features import Decision, Encoder
+from schuss.model.adjustments import Adjustments
 from schuss.model.inputs import Inputs
+from schuss.model.intervals import Intervals
 from schuss.model.learner import Learner
 from schuss.model.scores import Comparison, compare, score
 from schuss.model.target import Label
@@ -38,6 +41,8 @@ class Training:
     refit: bool  # whether it was trained again after the test, on all rows
     seed: int
     columns: tuple[Decision, ...]  # what was done with each column of the table
+    warnings: tuple[str, ...] = ()  # of leaks that would make the scores too good
+    tuning: dict[str, Any] | None = None  # from `tune`: the best `settings`, and all the `trials`
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
@@ -49,6 +54,8 @@ class Training:
             refit=bool(state["refit"]),
             seed=int(state["seed"]),
             columns=tuple(Decision(**decision) for decision in state["columns"]),
+            warnings=tuple(map(str, state.get("warnings", ()))),
+            tuning=state.get("tuning"),
         )
 
 
@@ -65,6 +72,8 @@ class Model:
     learner: Learner
     average: np.ndarray  # the baseline's one prediction
     training: Training
+    adjustments: Adjustments = field(default_factory=Adjustments)
+    intervals: Intervals | None = None
 
     @property
     def target(self) -> str:
@@ -86,6 +95,11 @@ class Model:
         return self.inputs.target.positive
 
     @property
+    def threshold(self) -> float | None:
+        """The probability from which `positive` is predicted, if one was asked for."""
+        return self.adjustments.threshold
+
+    @property
     def features(self) -> Encoder:
         return self.inputs.encoder
 
@@ -102,8 +116,9 @@ class Model:
         threads: int | None = None,
         **options: Unpack[ReadOptions],
     ) -> np.ndarray:
-        """The likeliest label of each row, or its value in the target's units."""
-        return self.inputs.target.decode(self._output(data, history, threads, options))
+        """The label of each row, or its value in the target's units."""
+        encoded = self.inputs.encode(data, history, options, threads)
+        return self._decode(self._output(encoded, threads))
 
     def predict_proba(
         self,
@@ -119,29 +134,54 @@ class Model:
                 f"This model predicts the number {self.target!r}, so it has no probabilities. "
                 "Use predict, or train with task='classification'."
             )
-        return self.inputs.target.in_class_order(self._output(data, history, threads, options))
+        encoded = self.inputs.encode(data, history, options, threads)
+        return self.inputs.target.in_class_order(self._output(encoded, threads))
+
+    def predict_interval(
+        self,
+        data: Any,
+        coverage: float = 0.9,
+        *,
+        history: Any = None,
+        threads: int | None = None,
+        **options: Unpack[ReadOptions],
+    ) -> np.ndarray:
+        """Lower and upper ends, of shape (rows, 2), that hold that share of the true values."""
+        encoded = self.inputs.encode(data, history, options, threads)
+        return self._interval(self._output(encoded, threads), encoded, coverage)
 
     def predict_columns(
         self,
         data: Any,
         *,
+        coverage: float | None = None,
+        keep: str | Sequence[str] = (),
         history: Any = None,
         threads: int | None = None,
         **options: Unpack[ReadOptions],
     ) -> dict[str, np.ndarray]:
-        """`prediction`, and `proba_<class>` for each class, from one reading of the data."""
-        target, output = self.inputs.target, self._output(data, history, threads, options)
-        columns = {"prediction": target.decode(output)}
+        """`prediction`, and `proba_<class>` for each class, from one reading of the data.
+
+        A `coverage` adds the interval's `lower` and `upper`. Columns of the data that are named in
+        `keep`, such as an id, come first.
+        """
+        keep = [keep] if isinstance(keep, str) else keep
+        encoded, kept = self.inputs.encode_keeping(keep, data, history, options, threads)
+        target, output = self.inputs.target, self._output(encoded, threads)
+        columns = {"prediction": self._decode(output)}
+        if coverage is not None:
+            columns["lower"], columns["upper"] = self._interval(output, encoded, coverage).T
         for label in target.classes:
             columns[f"proba_{label}"] = output[:, target.labels.index(label)]
-        return columns
+        for name in kept.keys() & columns.keys():
+            raise SchussError(f"Cannot keep {name!r}: the predictions have a column of that name.")
+        return kept | columns
 
     def predict_one(
         self, row: Mapping[str, Any], *, history: Sequence[Mapping[str, Any]] | None = None
     ) -> Label:
         """The label or value of one raw row, as a plain Python value. It does not use Polars."""
-        output = self.learner.predict(self.inputs.encode_row(row, history), threads=1)
-        return self.inputs.target.decode(output).item()
+        return self._decode(self._output(self.inputs.encode_row(row, history), threads=1)).item()
 
     def evaluate(
         self,
@@ -153,7 +193,7 @@ class Model:
     ) -> dict[str, float]:
         """Scores over all the labelled rows, weighted if the model was. NaN means undefined."""
         encoded, answers = self.inputs.encode_labelled(data, history, options, threads)
-        return score(self.learner.predict(encoded, threads), answers)
+        return score(self._output(encoded, threads), answers, self.adjustments)
 
     def compare(
         self,
@@ -165,7 +205,7 @@ class Model:
     ) -> Comparison:
         """The scores of `evaluate`, beside those of the baseline."""
         encoded, answers = self.inputs.encode_labelled(data, history, options, threads)
-        return compare(self.learner.predict(encoded, threads), self.average, answers)
+        return compare(self._output(encoded, threads), self.average, answers, self.adjustments)
 
     def summary(self) -> "Summary":
         """A linear model's coefficients, in the names and units of the table."""
@@ -177,10 +217,27 @@ class Model:
         """Write the whole model to one file, atomically."""
         storage.save(path, "model", self.to_state())
 
-    def _output(
-        self, data: Any, history: Any, threads: int | None, options: ReadOptions
-    ) -> np.ndarray:
-        return self.learner.predict(self.inputs.encode(data, history, options, threads), threads)
+    def _output(self, encoded: Encoded, threads: int | None) -> np.ndarray:
+        return self.adjustments.apply(self.learner.predict(encoded, threads))
+
+    def _decode(self, output: np.ndarray) -> np.ndarray:
+        if output.ndim == 1:
+            return output
+        return self.inputs.target.decode(self.adjustments.choose(output))
+
+    def _interval(self, predicted: np.ndarray, encoded: Encoded, coverage: float) -> np.ndarray:
+        if predicted.ndim != 1:
+            raise SchussError(
+                f"Intervals are for numbers, but this model predicts the classes of "
+                f"{self.target!r}. Use their probabilities, or train with task='regression'."
+            )
+        if self.intervals is None:
+            raise SchussError(
+                "This model has no intervals, because it was trained with no validation rows. "
+                "Train with a validation_size above 0, and an estimator with early_stopping=True."
+            )
+        ends = self.intervals.around(predicted, encoded, coverage)
+        return self.adjustments.apply(ends.ravel()).reshape(ends.shape)
 
     def __repr__(self) -> str:
         scores = ", ".join(f"{name} {value:.4g}" for name, value in list(self.scores.items())[:3])
@@ -199,6 +256,8 @@ class Model:
             "learner": {"kind": self.learner.kind, "state": self.learner.to_state()},
             "average": self.average,
             "training": asdict(self.training),
+            "adjustments": asdict(self.adjustments),
+            "intervals": self.intervals and self.intervals.to_state(),
         }
 
     @classmethod
@@ -214,7 +273,14 @@ class Model:
         learner.check(inputs.encoder.layout, classes)
         if average.shape != ((classes,) if classes else ()):
             raise ValueError("the baseline does not match the classes")
-        return cls(inputs, learner, average, Training.from_state(state["training"]))
+        adjustments, intervals, layout = Adjustments(), None, inputs.encoder.layout
+        if state.get("adjustments") is not None:
+            adjustments = Adjustments.from_state(state["adjustments"], classes)
+        if state.get("intervals") is not None:
+            width = len(layout.numbers) + len(layout.categories)
+            intervals = Intervals.from_state(state["intervals"], width)
+        training = Training.from_state(state["training"])
+        return cls(inputs, learner, average, training, adjustments, intervals)
 
 
 def load(path: storage.FilePath) -> Any:

@@ -12,7 +12,8 @@ from schuss.encoded import Encoded
 from schuss.errors import SchussError
 from schuss.features import Encoder
 from schuss.model.target import Target
-from schuss.tables import ReadOptions, Schema
+from schuss.tables import Column, ReadOptions, Schema
+from schuss.tables.names import fold
 
 if TYPE_CHECKING:
     import polars as pl
@@ -57,8 +58,23 @@ class Inputs:
     weight: str | None
 
     def encode(self, data: Any, history: Any, options: ReadOptions, threads: int | None) -> Encoded:
-        frame = self._features.read(data, optional=self.encoder.optional_inputs, **options)
-        return self._transform(frame, history, options, threads)
+        return self.encode_keeping((), data, history, options, threads)[0]
+
+    def encode_keeping(
+        self,
+        keep: Sequence[str],
+        data: Any,
+        history: Any,
+        options: ReadOptions,
+        threads: int | None,
+    ) -> tuple[Encoded, dict[str, np.ndarray]]:
+        """Also the columns to `keep`: features as the model reads them, and others as text."""
+        known = {fold(name): name for name in self._features}
+        names = [known.get(fold(str(name)), str(name)) for name in keep]
+        schema = Schema({**dict.fromkeys(names, Column("text", verbatim=True)), **self._features})
+        frame = schema.read(data, optional=set(self.encoder.optional_inputs) - {*names}, **options)
+        kept = {name: np.array(frame[name].to_list(), object) for name in names}
+        return self._transform(frame, history, options, threads), kept
 
     def encode_labelled(
         self, data: Any, history: Any, options: ReadOptions, threads: int | None

@@ -10,6 +10,7 @@ from schuss.encoded import Encoded
 
 if TYPE_CHECKING:
     from schuss.features import Encoder, Layout
+    from schuss.nn.tabular import HeldOut
 
 RowSplits = list[tuple[np.ndarray, np.ndarray]]  # pairs of (training rows, validation rows)
 
@@ -24,12 +25,11 @@ class Problem:
     labels: tuple[Any, ...]  # the user's label of each class index; () for regression
     weight: np.ndarray | None  # (rows,) float64, above 0
     holdouts: Callable[[int], RowSplits]  # that many splits for early stopping, by the test's rule
-    folds: Callable[
-        [int], RowSplits
-    ]  # up to that many folds for cross-validation, by the same rule
+    folds: Callable[[int], RowSplits]  # up to that many, by the same rule
     seed: int
     threads: int
     progress: Callable[[float], None] | None  # takes the share that is done, from 0 to 1
+    seconds: float | None = None  # that learning may take
 
     @property
     def classes(self) -> int:
@@ -59,3 +59,6 @@ class Learner(Protocol):
         ...
 
     def to_state(self) -> dict[str, Any]: ...
+
+
+Learned = tuple[Learner, "HeldOut | None"]  # with its predictions for rows that it did not train on

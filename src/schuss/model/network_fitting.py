@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from schuss.errors import SchussError
-from schuss.model.learner import Problem
+from schuss.model.learner import Learned, Problem
 from schuss.model.networks import NetworkLearner, output_shapes
 from schuss.nn import Sequential, losses, tabular
 from schuss.nn.callbacks import Callback, EarlyStopping
@@ -26,7 +26,7 @@ def task_of(network: Sequential) -> str:
     return "classification" if loss.is_classification else "regression"
 
 
-def fit_sequential(problem: Problem, design: Sequential, options: dict[str, Any]) -> NetworkLearner:
+def fit_sequential(problem: Problem, design: Sequential, options: dict[str, Any]) -> Learned:
     """`options` are the `epochs`, `batch_size` and `callbacks` that the user gave."""
     layers = [tabular.input_layer(problem.encoder.layout), *map(_unused_copy, design.layers)]
     network = Sequential(layers, name=design.name, seed=problem.seed, threads=problem.threads)
@@ -43,7 +43,7 @@ def fit_sequential(problem: Problem, design: Sequential, options: dict[str, Any]
     return _fit(problem, network, rows, held, options, standardise=is_free)
 
 
-def fit_estimator(problem: Problem, estimator: Any) -> NetworkLearner:
+def fit_estimator(problem: Problem, estimator: Any) -> Learned:
     rows, held = np.arange(len(problem.target)), np.arange(0)
     if estimator.early_stopping:
         ((rows, held),) = problem.holdouts(1)
@@ -60,7 +60,7 @@ def _fit(
     held: np.ndarray,
     options: dict[str, Any],
     standardise: bool,
-) -> NetworkLearner:
+) -> Learned:
     shapes = output_shapes(problem.classes)
     if network.output_shape[1:] not in shapes:
         wanted = f"{problem.classes} classes need" if problem.classes else "A number needs"
@@ -86,7 +86,8 @@ def _fit(
     history = network.fit(
         x, truth, sample_weight=row_weight, validation_data=validation, verbose=0, **options
     )
-    return NetworkLearner(network, problem.classes, centre, scale, history.history)
+    learner = NetworkLearner(network, problem.classes, centre, scale, history.history)
+    return learner, tabular.HeldOut(held, learner.predict(validation[0])) if validation else None
 
 
 def _unused_copy(part: Any) -> Any:

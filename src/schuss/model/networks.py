@@ -7,11 +7,27 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from schuss.encoded import Encoded
-from schuss.engine.activations import SOFTMAX, sigmoid
 from schuss.features import Layout
-from schuss.model.learner import Problem
+from schuss.model.learner import Learned, Problem
 from schuss.nn import Sequential, tabular
 from schuss.nn.layers import Bag, Columns, Embedding, OneHot
+
+
+def fit_ensemble(problem: Problem, **choices: Any) -> Learned:
+    ensemble, held = tabular.fit_ensemble(
+        problem.encoded,
+        problem.target,
+        layout=problem.encoder.layout,
+        classes=problem.classes,
+        holdouts=problem.holdouts,
+        weight=problem.weight,
+        seconds=problem.seconds,
+        seed=problem.seed,
+        threads=problem.threads,
+        progress=problem.progress,
+        **choices,
+    )
+    return EnsembleLearner(ensemble), held
 
 
 @dataclass(frozen=True)
@@ -20,24 +36,14 @@ class EnsembleLearner:
 
     ensemble: tabular.Ensemble
 
-    @classmethod
-    def fit(cls, problem: Problem) -> Self:
-        ensemble, _ = tabular.fit_ensemble(
-            problem.encoded,
-            problem.target,
-            layout=problem.encoder.layout,
-            classes=problem.classes,
-            holdouts=problem.holdouts,
-            weight=problem.weight,
-            seed=problem.seed,
-            threads=problem.threads,
-            progress=problem.progress,
-        )
-        return cls(ensemble)
+    @property
+    def is_average(self) -> bool:
+        return len(self.ensemble.members) > 1
 
     @property
     def description(self) -> str:
-        return f"an ensemble of {len(self.ensemble.members)} networks"
+        count = len(self.ensemble.members)
+        return f"an ensemble of {count} networks" if count > 1 else "one network"
 
     def predict(self, encoded: Encoded, threads: int | None = None) -> np.ndarray:
         return self.ensemble.predict(encoded, threads)
@@ -74,10 +80,11 @@ class NetworkLearner:
         output = self.network.predict(encoded, verbose=0, threads=threads).astype(np.float64)
         if not self.classes:
             return output[:, 0] * self.scale + self.centre
-        is_raw = self.network.stack.last_activation not in ("sigmoid", "softmax")
+        if self.network.stack.last_activation not in ("sigmoid", "softmax"):
+            return tabular.probabilities(output)
         if output.shape[1] == 1:
-            return sigmoid(output * [-1, 1]) if is_raw else np.c_[1 - output, output]
-        return SOFTMAX.value(output, None) if is_raw else output / output.sum(axis=1, keepdims=True)
+            return np.c_[1 - output, output]
+        return output / output.sum(axis=1, keepdims=True)
 
     def check(self, layout: Layout, classes: int) -> None:
         if self.classes != classes or self.network.output_shape[1:] not in output_shapes(classes):

@@ -1,48 +1,99 @@
-"""What each value of `train`'s `model` argument asks for."""
+"""What `train`'s `model` argument, and the arguments that go with it, ask for."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from functools import partial
+from numbers import Real
 from typing import Any
 
 from schuss.errors import SchussError, did_you_mean
 from schuss.model import linear, network_fitting
-from schuss.model.learner import Learner, Problem
-from schuss.model.networks import EnsembleLearner
-from schuss.nn import Sequential
+from schuss.model.learner import Learned
+from schuss.model.networks import fit_ensemble
+from schuss.nn import Sequential, tabular
 
 NAMES = ("net", *linear.NAMES)
+
+FOR_ENSEMBLE = ("effort", "time_budget", "settings")
+FOR_SEQUENTIAL = ("epochs", "batch_size", "callbacks")
+FOR_LOSS = ("loss", "quantile")
 
 
 @dataclass(frozen=True)
 class Recipe:
     features: str  # the kind of learner that features are made for
     task: str | None  # if the model serves only one
-    fit: Callable[[Problem], Learner]
+    fit: Callable[..., Learned]  # takes a `Problem`; the ensemble's also takes its arguments
     class_weight: Any = None  # that the model asks for, and leaves to `train`
 
 
-def choose_recipe(model: Any, **fit_options: Any) -> Recipe:
-    """`fit_options` are for a `Sequential`; None means that one was not given."""
-    given = {name: value for name, value in fit_options.items() if value is not None}
+def choose_recipe(model: Any, **arguments: Any) -> Recipe:
+    """An argument of None was not given."""
+    given = {name: value for name, value in arguments.items() if value is not None}
+    name = model if isinstance(model, str) else None
+    if name is not None:
+        check_choice("model", name, NAMES)
+    for group, suits, kind in [
+        (FOR_ENSEMBLE, name == "net", "'net'"),
+        (FOR_SEQUENTIAL, isinstance(model, Sequential), "a Sequential"),
+        (FOR_LOSS, name in ("net", "linear"), "'net' or 'linear'"),
+    ]:
+        if not suits and (unsuited := [each for each in group if each in given]):
+            raise SchussError(f"{' and '.join(unsuited)} can be given only when model is {kind}.")
+    if given.keys() & FOR_LOSS:
+        given |= _loss(given.get("loss", "quantile"), given.get("quantile"))
+    if name == "net":
+        return _ensemble(given)
     if isinstance(model, Sequential):
-        task = network_fitting.task_of(model)
-        return Recipe("net", task, lambda p: network_fitting.fit_sequential(p, model, given))
-    if given:
-        raise SchussError(f"{' and '.join(given)} can be given only when model is a Sequential.")
+        fit = partial(network_fitting.fit_sequential, design=model, options=given)
+        return Recipe("net", network_fitting.task_of(model), fit)
     if linear.is_linear(model):
-        return Recipe("linear", linear.task_of(model), lambda p: linear.fit_linear(p, model))
-    if isinstance(model, str) and model == "net":
-        return Recipe("net", None, EnsembleLearner.fit)
+        if given.get("loss", "squared") != "squared":
+            model = _linear_estimator(**given)
+        task = "regression" if given else linear.task_of(model)
+        return Recipe("linear", task, lambda problem: (linear.fit_linear(problem, model), None))
     nets = sys.modules.get("schuss.estimators.net")  # without it, no such estimator can exist
     if nets and isinstance(model, nets.NetClassifier | nets.NetRegressor):
         task = "classification" if isinstance(model, nets.NetClassifier) else "regression"
-        weights = getattr(model, "class_weight", None)
-        return Recipe("net", task, lambda p: network_fitting.fit_estimator(p, model), weights)
-    if isinstance(model, str):
-        choices = f"Choose from {', '.join(NAMES)}.{did_you_mean(model, NAMES)}"
-        raise SchussError(f"There is no model {model!r}. {choices}")
+        fit = partial(network_fitting.fit_estimator, estimator=model)
+        return Recipe("net", task, fit, getattr(model, "class_weight", None))
     raise SchussError(
         f"model must be one of {', '.join(NAMES)}, an nn.Sequential, or an instance of an "
         f"estimator from schuss.estimators, not {model!r}."
     )
+
+
+def check_choice(what: str, value: object, known: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in known:
+        choices = f"Choose from {', '.join(known)}.{did_you_mean(value, known)}"
+        raise SchussError(f"There is no {what} {value!r}. {choices}")
+
+
+def _loss(loss: str, quantile: float | None) -> dict[str, Any]:
+    check_choice("loss", loss, tabular.LOSSES)
+    if quantile is None:
+        return {"loss": loss, "quantile": 0.5}
+    if loss != "quantile":
+        raise SchussError(f"quantile goes with the quantile loss, not with the {loss} loss.")
+    if not isinstance(quantile, Real) or not 0 < quantile < 1:
+        raise SchussError(f"quantile must lie between 0 and 1, not {quantile!r}.")
+    return {"loss": loss, "quantile": float(quantile)}
+
+
+def _ensemble(given: dict[str, Any]) -> Recipe:
+    check_choice("effort", given.get("effort", "default"), tabular.EFFORTS)
+    if not isinstance(settings := given.get("settings", {}), Mapping):
+        raise SchussError(f"settings must be a dict such as {{'width': 256}}, not {settings!r}.")
+    given.pop("time_budget", None)  # what is left of it comes with the problem
+    return Recipe("net", "regression" if "loss" in given else None, partial(fit_ensemble, **given))
+
+
+def _linear_estimator(loss: str, quantile: float) -> Any:
+    from schuss.estimators import generalised
+
+    if loss == "huber":
+        return generalised.HuberRegressor(alpha=0)
+    if loss == "poisson":
+        return generalised.PoissonRegressor(alpha=0)
+    return generalised.QuantileRegressor(quantile=quantile, alpha=0)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from schuss import metrics
+from schuss.model.adjustments import Adjustments
 from schuss.model.inputs import Answers
 
 _FOR_VALUES = (metrics.rmse, metrics.mae, metrics.r2)
@@ -28,17 +29,19 @@ def average_answer(answers: Answers, classes: int) -> np.ndarray:
     return totals / totals.sum()
 
 
-def compare(output: np.ndarray, average: np.ndarray, answers: Answers) -> Comparison:
+def compare(
+    output: np.ndarray, average: np.ndarray, answers: Answers, rule: Adjustments
+) -> Comparison:
     trivial = np.broadcast_to(average, output.shape)
-    return Comparison(len(output), score(output, answers), score(trivial, answers))
+    return Comparison(len(output), score(output, answers, rule), score(trivial, answers, rule))
 
 
-def score(output: np.ndarray, answers: Answers) -> dict[str, float]:
-    """Score a learner's values (rows,) or probabilities (rows, classes)."""
+def score(output: np.ndarray, answers: Answers, rule: Adjustments) -> dict[str, float]:
+    """Score a learner's values (rows,) or probabilities (rows, classes). `rule` picks the class."""
     truth, weight = answers.truth, answers.weight
     if output.ndim == 1:
         return {f.__name__: f(truth, output, weight) for f in _FOR_VALUES}
-    chosen = output.argmax(axis=1)
+    chosen = rule.choose(output)
     scores = {
         "log_loss": metrics.log_loss(truth, output, weight),
         "accuracy": metrics.accuracy(truth, chosen, weight),

@@ -56,9 +56,9 @@ class Target:
             column = column.replace_strict(seen, places, default=None, return_dtype=pl.Int64)
         return column.cast(pl.Float64).to_numpy()
 
-    def decode(self, output: np.ndarray) -> np.ndarray:
-        """A learner's output as the user's labels or values."""
-        return self._label_array[output.argmax(axis=1)] if self.classes else output
+    def decode(self, places: np.ndarray) -> np.ndarray:
+        """The user's labels at these places in `labels`."""
+        return self._label_array[places]
 
     def in_class_order(self, probabilities: np.ndarray) -> np.ndarray:
         """A learner's probabilities, with a column for each of `classes`."""

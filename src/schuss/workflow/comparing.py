@@ -1,0 +1,102 @@
+"""Scores to choose by: over several folds, and of several models on one split."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral
+from time import monotonic
+from typing import Any
+
+import numpy as np
+
+from schuss.errors import SchussError
+from schuss.model.recipes import FOR_ENSEMBLE, FOR_SEQUENTIAL
+from schuss.model.scores import Comparison
+from schuss.nn import Sequential
+from schuss.workflow.job import part_of
+from schuss.workflow.training import recipe_for, start_job, train_arguments
+
+
+@dataclass(frozen=True)
+class CrossValidation:
+    folds: list[Comparison]
+    split: str  # how the folds were chosen
+
+    @property
+    def scores(self) -> dict[str, float]:
+        """The mean of each score over the folds."""
+        return _over([fold.scores for fold in self.folds], np.mean)
+
+    @property
+    def deviations(self) -> dict[str, float]:
+        """The standard deviation of each score between the folds."""
+        return _over([fold.scores for fold in self.folds], lambda values: np.std(values, ddof=1))
+
+    @property
+    def baseline(self) -> dict[str, float]:
+        return _over([fold.baseline for fold in self.folds], np.mean)
+
+
+def cross_validate(data: Any, target: str, *, folds: int = 5, **choices: Any) -> CrossValidation:
+    """Train and score once for each fold, with features fitted afresh each time.
+
+    `choices` are the arguments of `train`. The folds follow its rule for splitting, and cover all
+    the rows unless `test_size` keeps some out. A time budget is for all the folds together.
+    """
+    if not isinstance(folds, Integral) or folds < 2:
+        raise SchussError(f"folds must be a whole number from 2 up, not {folds!r}.")
+    choices = {"test_size": 0} | choices
+    arguments = train_arguments("cross_validate", data, target, choices, ("refit", "test_data"))
+    job, tests = start_job(arguments), []
+    splitter = job.data.splitter
+    # A class's only row is never held out, which can leave a fold with nothing to score.
+    splits = [split for split in splitter.folds(job.data.train_rows, folds) if len(split[1])]
+    for done, (rows, held) in enumerate(splits):
+        progress = part_of(arguments["progress"], done / len(splits), (done + 1) / len(splits))
+        model = job.fit(rows, held, progress, 1 / (len(splits) - done), warn=done == 0)
+        tests.append(model.training.test)
+    return CrossValidation([test for test in tests if test], splitter.description)
+
+
+def compare(
+    data: Any,
+    target: str,
+    *,
+    models: Sequence[str] | Mapping[str, Any] = ("linear", "net"),
+    **choices: Any,
+) -> dict[str, dict[str, float]]:
+    """The scores on the same test rows, and the `seconds`, of "baseline" and of each model.
+
+    `models` holds names, or maps names of your own to anything that `train` takes as `model`.
+    `choices` are the arguments of `train`. Those that suit one kind of model go to it alone.
+    """
+    if isinstance(models, str | list | tuple):
+        models = {str(each): each for each in ([models] if isinstance(models, str) else models)}
+    if not isinstance(models, Mapping) or not models or "baseline" in models:
+        raise SchussError("models must be a list of names, or a dict, and not include 'baseline'.")
+    arguments = train_arguments("compare", data, target, choices, ("model", "refit"))
+
+    def arguments_for(model: Any) -> dict[str, Any]:
+        unsuited = [] if model == "net" else [*FOR_ENSEMBLE]
+        unsuited += [] if isinstance(model, Sequential) else FOR_SEQUENTIAL
+        return arguments | {"model": model} | dict.fromkeys(unsuited)
+
+    recipes = {name: recipe_for(arguments_for(model)) for name, model in models.items()}
+    tasks = {recipe.task for recipe in recipes.values()} - {None}
+    if len(tasks) > 1:
+        raise SchussError("Some of these models are for regression, and some for classification.")
+    job = start_job(arguments, max(recipes.values(), key=lambda recipe: bool(recipe.task)))
+    table, rows = {}, (job.data.train_rows, job.data.test_rows)
+    if not len(job.data.test_rows):
+        raise SchussError("Comparing models needs test rows, so test_size cannot be 0.")
+    for done, (name, recipe) in enumerate(recipes.items()):
+        started = monotonic()
+        progress = part_of(arguments["progress"], done / len(recipes), (done + 1) / len(recipes))
+        test = replace(job, recipe=recipe).fit(*rows, progress, warn=done == 0).training.test
+        assert test is not None
+        table["baseline"] = test.baseline | {"seconds": 0.0}
+        table[name] = test.scores | {"seconds": monotonic() - started}
+    return table
+
+
+def _over(folds: list[dict[str, float]], summary: Any) -> dict[str, float]:
+    return {key: float(summary([fold[key] for fold in folds])) for key in folds[0]}

@@ -1,0 +1,236 @@
+"""A prepared table and the user's choices: what training, comparing and tuning all start from."""
+
+import logging
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from numbers import Real
+from time import monotonic
+from typing import Any
+
+import numpy as np
+
+from schuss.encoded import Encoded
+from schuss.errors import SchussError
+from schuss.features import Encoder, fit_transform
+from schuss.model.adjustments import Adjustments, best_threshold, calibration
+from schuss.model.fitted import Model, Training
+from schuss.model.inputs import Answers, Inputs
+from schuss.model.intervals import Intervals
+from schuss.model.learner import Learner, Problem, RowSplits
+from schuss.model.networks import EnsembleLearner
+from schuss.model.recipes import Recipe
+from schuss.model.scores import average_answer, compare
+from schuss.model.target import Target
+from schuss.nn.tabular import HeldOut
+from schuss.workflow import leaks
+from schuss.workflow.preparation import Prepared, Roles
+
+log = logging.getLogger("schuss")
+
+Progress = Callable[[float], None]
+ClassWeight = Mapping[Any, float] | str | None
+
+_ENOUGH_HELD_OUT, _MOST_HELD_OUT = 2_000, 20_000  # rows, for calibration and intervals
+_ROWS_FOR_EACH_TERM = 100  # from which a linear model's errors on its own rows are like new ones
+
+
+@dataclass(frozen=True)
+class Part:
+    """Rows to learn from and rows to score on, encoded by features fitted on the first alone."""
+
+    rows: np.ndarray
+    test_rows: np.ndarray
+    problem: Problem
+    test: Encoded
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Job:
+    data: Prepared
+    roles: Roles
+    recipe: Recipe
+    class_weight: ClassWeight
+    validation_size: float
+    calibrate: bool
+    threshold: str | float | None
+    seed: int
+    threads: int
+    deadline: float  # on the monotonic clock; infinite without a budget
+
+    def fit(
+        self,
+        rows: np.ndarray,
+        test_rows: np.ndarray,
+        progress: Progress | None = None,
+        time_share: float = 1.0,
+        warn: bool = True,
+    ) -> Model:
+        """Learn from `rows` alone, in a share of the time that is left, and score on the others."""
+        end = monotonic() + time_share * (self.deadline - monotonic())
+        part = self.encode(rows, test_rows, warn)
+        problem = replace(part.problem, progress=progress, seconds=seconds_to_learn(end))
+        return self.finish(part, *self.recipe.fit(problem))
+
+    def encode(self, rows: np.ndarray, test_rows: np.ndarray, warn: bool = True) -> Part:
+        data = self.data
+        encoder, encoded = fit_transform(
+            data.frame,
+            data.schema,
+            rows,
+            specs=self.roles.specs,
+            learner=self.recipe.features,
+            columns=data.candidates,
+            threads=self.threads,
+        )
+        data.check_test_file(encoder.inputs)
+        warnings = []
+        if warn:
+            used = [name for name in encoder.inputs if name not in data.withheld]
+            warnings += leaks.telling_columns(data, used, rows)
+            warnings += leaks.shared_rows(data, used, rows, test_rows)
+        for warning in warnings:
+            log.warning(warning)
+        problem = self._problem(encoder, encoded.take(rows), rows)
+        return Part(rows, test_rows, problem, encoded.take(test_rows), tuple(warnings))
+
+    def finish(self, part: Part, learner: Learner, held: HeldOut | None) -> Model:
+        """The model around a learner, adjusted on held-out training rows, and then scored."""
+        data, problem, target = self.data, part.problem, self.data.target
+        is_needed = self.calibrate or isinstance(self.threshold, str) or not target.classes
+        if held is None and self.recipe.features == "linear" and is_needed:
+            held = self._held_out_of_linear(part, learner)
+        adjustments, intervals = self._adjust(part, learner, held)
+        average, test = average_answer(data.answers.take(part.rows), len(target.classes)), None
+        if len(part.test_rows):
+            output = adjustments.apply(learner.predict(part.test, self.threads))
+            test = compare(output, average, data.answers.take(part.test_rows), adjustments)
+        training = Training(
+            rows=len(part.rows),
+            unused_rows=data.frame.height - len(data.answers.usable),
+            split=data.split,
+            test=test,
+            refit=False,
+            seed=self.seed,
+            columns=data.all_decisions(problem.encoder.decisions),
+            warnings=part.warnings,
+        )
+        read = {*problem.encoder.inputs, target.name, data.weight}
+        schema = data.schema.select(name for name in data.schema if name in read)
+        inputs = Inputs(schema, problem.encoder, target, data.weight)
+        return Model(inputs, learner, average, training, adjustments, intervals)
+
+    def _problem(self, encoder: Encoder, encoded: Encoded, rows: np.ndarray) -> Problem:
+        splitter, target = self.data.splitter, self.data.target
+        answers = self.data.answers.take(rows)
+        class_weight = self.recipe.class_weight if self.class_weight is None else self.class_weight
+
+        def within_rows(splits: RowSplits) -> RowSplits:
+            return [(rows.searchsorted(kept), rows.searchsorted(held)) for kept, held in splits]
+
+        def holdouts(count: int) -> RowSplits:
+            if self.validation_size == 0:
+                return within_rows([(rows, rows[:0])] * count)
+            return within_rows(splitter.holdouts(rows, count, self.validation_size))
+
+        def folds(count: int) -> RowSplits:
+            possible = len(np.unique(splitter.keys[rows])) - (splitter.kind == "time")
+            return within_rows(splitter.folds(rows, max(2, min(count, possible))))
+
+        return Problem(
+            encoded,
+            encoder,
+            target=answers.truth.astype(np.int64) if target.classes else answers.truth,
+            labels=target.labels,
+            weight=_training_weights(answers, target, class_weight),
+            holdouts=holdouts,
+            folds=folds,
+            seed=self.seed,
+            threads=self.threads,
+            progress=None,
+        )
+
+    def _held_out_of_linear(self, part: Part, learner: Any) -> HeldOut | None:
+        """A linear model learns from every row, so copies of it are fitted without some."""
+        problem, count = part.problem, len(part.rows)
+        if self.data.splitter.kind == "random" and count >= _ROWS_FOR_EACH_TERM * learner.coef.size:
+            rows = _sample(count)
+            return HeldOut(rows, learner.predict(problem.encoded.take(rows)))
+        held_rows, predictions = [], []
+        try:
+            for kept, held in reversed(problem.folds(5)):  # by time, the latest rows first
+                rest = self._problem(problem.encoder, problem.encoded.take(kept), part.rows[kept])
+                predictions.append(self.recipe.fit(rest)[0].predict(problem.encoded.take(held)))
+                held_rows.append(held)
+                if sum(map(len, held_rows)) >= _ENOUGH_HELD_OUT:
+                    break
+        except SchussError as error:  # too few rows, groups or times to go round
+            log.debug("No more folds for calibration and intervals: %s", error)
+        return HeldOut(*map(np.concatenate, (held_rows, predictions))) if held_rows else None
+
+    def _adjust(
+        self, part: Part, learner: Learner, held: HeldOut | None
+    ) -> tuple[Adjustments, Intervals | None]:
+        problem, threshold = part.problem, self.threshold
+        never_negative = not problem.classes and bool(problem.target.min() >= 0)
+        adjustments = Adjustments(never_negative=never_negative)
+        chosen = _sample(0 if held is None else len(held.rows))
+        if held is not None and len(chosen):
+            rows, output = held.rows[chosen], adjustments.apply(held.predictions[chosen])
+            truth, weight = problem.target[rows], self.data.answers.take(part.rows[rows]).weight
+            if not problem.classes:
+                return adjustments, Intervals.fit(problem.encoded.take(rows), output, truth, weight)
+            if self.calibrate:
+                # With the training weights, so as not to undo `class_weight`. A class's share in
+                # one period or in a few groups says little about the next, hence no shift there.
+                counted = None if problem.weight is None else problem.weight[rows]
+                with_shift = problem.classes == 2 and self.data.splitter.kind == "random"
+                is_average = isinstance(learner, EnsembleLearner) and learner.is_average
+                adjustments = calibration(output, truth, counted, with_shift, is_average)
+            if isinstance(threshold, str) and truth.min() < truth.max():
+                probability = adjustments.apply(output)[:, 1]
+                threshold = best_threshold(threshold, probability, truth, weight)
+        if isinstance(threshold, str):
+            raise SchussError(
+                f"Choosing a threshold for {threshold} needs validation rows of both classes, and "
+                "there are none. Raise validation_size, or give the threshold as a number."
+            )
+        return replace(adjustments, threshold=threshold), None
+
+
+def seconds_to_learn(end: float) -> float | None:
+    """The time until `end`, less a little for calibrating and scoring."""
+    return None if end == math.inf else max(0.96 * (end - monotonic()) - 0.05, 0.01)
+
+
+def part_of(progress: Progress | None, start: float, end: float) -> Progress | None:
+    return progress and (lambda done: progress(start + done * (end - start)))
+
+
+def _sample(count: int) -> np.ndarray:
+    if count <= _MOST_HELD_OUT:
+        return np.arange(count)
+    return np.sort(np.random.default_rng(0).choice(count, _MOST_HELD_OUT, replace=False))
+
+
+def _training_weights(answers: Answers, target: Target, asked: ClassWeight) -> np.ndarray | None:
+    """Each row's own weight times that of its class."""
+    if asked is None:
+        return answers.weight
+    if not target.classes:
+        raise SchussError(f"class_weight is for classes, but {target.name!r} is taken as numbers.")
+    factors = np.ones(len(target.classes))
+    if isinstance(asked, Mapping):
+        for key, factor in asked.items():
+            place = target.labels.index(target.label_named(key, "class_weight"))
+            if not isinstance(factor, Real) or not 0 < float(factor) < math.inf:
+                raise SchussError(f"The weight of class {key!r} must be above 0, not {factor!r}.")
+            factors[place] = factor
+    elif isinstance(asked, str) and asked == "balanced":
+        shares = average_answer(answers, len(factors))
+        np.divide(1 / len(factors), shares, out=factors, where=shares > 0)
+    else:
+        raise SchussError(f"class_weight must be {{label: weight}} or 'balanced', not {asked!r}.")
+    weight = factors[answers.truth.astype(np.intp)]
+    return weight if answers.weight is None else weight * answers.weight
