@@ -88,13 +88,27 @@ def test_compared_models_score_as_they_do_alone(cli):
 
 
 def test_tuning_starts_from_the_default_prunes_and_gives_its_best_trial():
-    model = schuss.tune(waves(), "y", trials=14, **QUICK)
+    table = waves(2000).with_columns(y=(pl.col("x") * 12).sin())  # needs more than a short run
+    model = schuss.tune(table, "y", trials=14, **QUICK)
     trials, settings = (model.training.tuning[key] for key in ("trials", "settings"))
     finished = [trial for trial in trials if trial["loss"] is not None]
     assert (len(trials), trials[0]["settings"]) == (14, QUICK["settings"])
     assert 3 <= len(finished) < 14
     assert settings == min(finished, key=lambda trial: trial["loss"])["settings"]
-    assert schuss.train(waves(), "y", effort="fast", settings=settings).scores == model.scores
+    assert model.scores["rmse"] < schuss.train(table, "y", **QUICK).scores["rmse"]
+    assert schuss.train(table, "y", effort="fast", settings=settings).scores == model.scores
+
+
+def test_a_trial_that_is_better_by_luck_does_not_displace_the_default():
+    noise = waves().with_columns(y=waves(seed=1)["x"])
+    tuned = schuss.tune(noise, "y", trials=8, **QUICK).training.tuning
+    assert min(trial["loss"] or np.inf for trial in tuned["trials"]) < tuned["trials"][0]["loss"]
+    assert tuned["settings"] == QUICK["settings"]
+
+
+def test_a_budget_that_reading_uses_up_gives_a_warning(caplog):
+    schuss.train(waves(), "y", time_budget=1e-6)
+    assert "whole time budget" in caplog.text
 
 
 def test_tuning_does_not_see_the_test_rows():

@@ -60,6 +60,18 @@ def test_coverage_is_by_weight():
     assert share == pytest.approx(0.9, abs=0.03)
 
 
+def test_one_wild_value_does_not_widen_the_intervals():
+    table = fanning_out(2000)
+    typo = table.with_columns(y=table["y"].clone().scatter(7, 1e9))
+    widths = [
+        np.diff(
+            schuss.train(t, "y", model="linear", loss="absolute", test_size=0).predict_interval(t)
+        )
+        for t in (table, typo)
+    ]
+    assert widths[1].mean() == pytest.approx(widths[0].mean(), rel=0.1)
+
+
 def test_an_exact_fit_has_intervals_of_no_width():
     table = pl.DataFrame({"x": np.arange(400.0) % 7, "y": np.arange(400.0) % 7})
     model = schuss.train(table, "y", model="linear", task="regression")
@@ -101,7 +113,7 @@ def test_what_cannot_be_given_is_refused(linear, tmp_path):
             model.predict_interval(table, coverage)
 
     state = linear.to_state()
-    state["intervals"]["curves"][0]["column"] = 99
+    state["intervals"]["curves"] = [{"column": 99, "knots": [0], "logs": [0]}]
     storage.save(tmp_path / "m", "model", state)
     with pytest.raises(SchussError, match="intervals do not match"):
         schuss.load(tmp_path / "m")

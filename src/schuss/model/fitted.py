@@ -234,7 +234,8 @@ class Model:
         if self.intervals is None:
             raise SchussError(
                 "This model has no intervals, because it was trained with no validation rows. "
-                "Train with a validation_size above 0, and an estimator with early_stopping=True."
+                "A network needs a validation_size above 0 (an estimator, early_stopping=True), "
+                "and a linear model needs enough rows, groups or times to cross-validate."
             )
         ends = self.intervals.around(predicted, encoded, coverage)
         return self.adjustments.apply(ends.ravel()).reshape(ends.shape)

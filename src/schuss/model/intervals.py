@@ -68,7 +68,8 @@ class Intervals:
         if spare == 0:
             raise SchussError(
                 f"This model keeps {gaps - 1} held-out errors, which support a coverage of at "
-                f"most {math.floor(1e4 * (1 - 1 / gaps)) / 1e4}, not {coverage}."
+                f"most {math.floor(1e4 * (1 - 1 / gaps)) / 1e4}, not {coverage}. Ask for less, or "
+                "train with more rows or a larger validation_size."
             )
         if spare == 1:
             ends = np.abs(self.errors).max(axis=1, keepdims=True) * [-1, 1]
@@ -111,15 +112,15 @@ def _fit_curves(columns: list[np.ndarray], errors: np.ndarray, rows: np.ndarray)
     """Add the curve that most raises the Laplace likelihood, while that is more than chance."""
     rows = rows[:: math.ceil(len(rows) * len(columns) / _MOST_CELLS) or 1]
     count, sizes = min(len(rows) // _ROWS_IN_A_BIN, _MOST_BINS), np.abs(errors[rows])
-    if not sizes.any():
+    if count < 2 or not (cap := np.quantile(sizes, 0.99, method="lower")):
         return []
+    sizes = np.minimum(sizes, cap)  # one wild error says little about its bin
     columns = [column[rows] for column in columns]
-    bins = [_bins(column, max(count, 1)) for column in columns]
+    bins = [_bins(column, count) for column in columns]
     counts = [np.bincount(each) for each in bins]
     curves: list[Curve] = []
     while len(curves) < _MOST_CURVES:
         left = sizes / _spread(curves, columns)
-        left = np.minimum(left / left.mean(), 6)  # one wild error says little about its bin
         left /= left.mean()
         totals = [np.bincount(each, left) for each in bins]
         factors = [
@@ -133,10 +134,10 @@ def _fit_curves(columns: list[np.ndarray], errors: np.ndarray, rows: np.ndarray)
         if gains[best] < math.log(len(columns)):
             break
         knots = np.bincount(bins[best], columns[best]) / counts[best]
-        curves.append(Curve(best, knots, np.log(factors[best])))
-    # A last, flat curve makes the product the typical error, so that separate fits share a scale.
-    unit = np.mean(sizes / _spread(curves, columns))
-    return [*curves, Curve(0, np.zeros(1), np.log([unit]))]
+        # With a geometric mean of 1, curves that were fitted on different rows share a scale.
+        logs = np.log(factors[best])
+        curves.append(Curve(best, knots, logs - np.average(logs, weights=counts[best])))
+    return curves
 
 
 def _bins(values: np.ndarray, count: int) -> np.ndarray:

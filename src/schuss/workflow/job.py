@@ -32,6 +32,7 @@ Progress = Callable[[float], None]
 ClassWeight = Mapping[Any, float] | str | None
 
 _ENOUGH_HELD_OUT, _MOST_HELD_OUT = 2_000, 20_000  # rows, for calibration and intervals
+_COSTLY_FIT, _ENOUGH_IF_COSTLY = 1_000_000, 200  # rows times coefficients, and held-out rows
 _ROWS_FOR_EACH_TERM = 100  # from which a linear model's errors on its own rows are like new ones
 
 
@@ -92,6 +93,8 @@ class Job:
             warnings += leaks.shared_rows(data, used, rows, test_rows)
         for warning in warnings:
             log.warning(warning)
+        if warn and monotonic() > self.deadline:
+            log.warning("Reading took the whole time budget, so the network will hardly train.")
         problem = self._problem(encoder, encoded.take(rows), rows)
         return Part(rows, test_rows, problem, encoded.take(test_rows), tuple(warnings))
 
@@ -157,13 +160,14 @@ class Job:
         if self.data.splitter.kind == "random" and count >= _ROWS_FOR_EACH_TERM * learner.coef.size:
             rows = _sample(count)
             return HeldOut(rows, learner.predict(problem.encoded.take(rows)))
+        enough = _ENOUGH_IF_COSTLY if count * learner.coef.size > _COSTLY_FIT else _ENOUGH_HELD_OUT
         held_rows, predictions = [], []
         try:
             for kept, held in reversed(problem.folds(5)):  # by time, the latest rows first
                 rest = self._problem(problem.encoder, problem.encoded.take(kept), part.rows[kept])
                 predictions.append(self.recipe.fit(rest)[0].predict(problem.encoded.take(held)))
                 held_rows.append(held)
-                if sum(map(len, held_rows)) >= _ENOUGH_HELD_OUT:
+                if sum(map(len, held_rows)) >= enough:
                     break
         except SchussError as error:  # too few rows, groups or times to go round
             log.debug("No more folds for calibration and intervals: %s", error)

@@ -11,18 +11,21 @@ from typing import Any, Self
 
 import numpy as np
 
-from schuss import metrics, storage
+from schuss import storage
 from schuss.errors import SchussError, import_extra
 from schuss.model.fitted import Model
 from schuss.model.learner import Learner, Problem
 from schuss.model.networks import EnsembleLearner
+from schuss.nn.losses import SparseCategoricalCrossentropy
 from schuss.nn.tabular import HeldOut
+from schuss.nn.tabular.goal import Goal
 from schuss.workflow.job import Job, part_of, seconds_to_learn
 from schuss.workflow.training import start_job, train_arguments
 
 log = logging.getLogger("schuss")
 
 _TRIALS = 30
+_MARGIN = 1.5  # standard errors
 _RANDOM_TRIALS = 6  # before the sampler starts to follow the results
 _TRIALS_BEFORE_PRUNING, _CHECKS_BEFORE_PRUNING = 3, 8
 
@@ -35,7 +38,7 @@ def tune(
     study: storage.FilePath | None = None,
     **choices: Any,
 ) -> Model:
-    """Train the default network with many settings, and give the model of least validation loss.
+    """Train the default network with many settings, and give the best on the validation rows.
 
     The first trial is the model that `train` gives. Only the winner is scored on the test rows.
 
@@ -66,14 +69,15 @@ def tune(
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     try:
-        search = _Search(optuna, job, arguments, record)
         while (done := len(record.trials)) < count:
             began = monotonic()
             if done and job.deadline - began < longest / 2:
                 break
             progress = part_of(arguments["progress"] and report, done / count, (done + 1) / count)
-            seconds = seconds_to_learn(job.deadline)
-            search.run_trial(replace(part.problem, progress=progress, seconds=seconds))
+            problem = replace(
+                part.problem, progress=progress, seconds=seconds_to_learn(job.deadline)
+            )
+            _run_trial(optuna, job, problem, arguments, record)
             if study is not None:
                 storage.save(study, "study", record.to_state())
             longest = max(longest, monotonic() - began)
@@ -92,6 +96,7 @@ class _Record:
 
     fingerprint: str
     trials: list[dict[str, Any]] = field(default_factory=list)  # the loss of a pruned one is None
+    winner: int = 0  # the number of the trial that gave `best`
     best: tuple[Learner, HeldOut] | None = None
 
     @classmethod
@@ -109,73 +114,78 @@ class _Record:
 
     @property
     def best_trial(self) -> dict[str, Any]:
-        return min((t for t in self.trials if t["loss"] is not None), key=lambda t: t["loss"])
+        return self.trials[self.winner]
 
     def to_state(self) -> dict[str, Any]:
         assert self.best is not None
         learner, held = self.best
         best = {"learner": learner.to_state(), "held": [held.rows, held.predictions]}
-        return {"fingerprint": self.fingerprint, "trials": self.trials} | best
+        return vars(self) | {"best": best}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        best = EnsembleLearner.from_state(state["learner"]), HeldOut(*state["held"])
-        return cls(state["fingerprint"], state["trials"], best)
+        learner, held = state["best"]["learner"], state["best"]["held"]
+        best = EnsembleLearner.from_state(learner), HeldOut(*held)
+        return cls(state["fingerprint"], state["trials"], int(state["winner"]), best)
 
 
-class _Search:
-    def __init__(self, optuna: Any, job: Job, arguments: dict[str, Any], record: _Record) -> None:
-        self.optuna, self.job, self.arguments, self.record = optuna, job, arguments, record
-        self.fixed = dict(arguments["settings"] or {})
-        self.space = {k: v for k, v in _space(optuna.distributions).items() if k not in self.fixed}
-        pruner = optuna.pruners.MedianPruner(_TRIALS_BEFORE_PRUNING, _CHECKS_BEFORE_PRUNING)
-        self.study = optuna.create_study(pruner=pruner)
-        states = optuna.trial.TrialState
-        for past in record.trials:
-            drawn = {name: value for name, value in past["settings"].items() if name in self.space}
-            trial = optuna.trial.create_trial(
-                state=states.PRUNED if past["loss"] is None else states.COMPLETE,
-                value=past["loss"],
-                params=drawn,
-                distributions={name: self.space[name] for name in drawn},
-                intermediate_values=dict(past["checks"]),
-            )
-            self.study.add_trial(trial)
+def _ask(optuna: Any, record: _Record, fixed: dict[str, Any], seed: int) -> Any:
+    """The next trial. It follows from the record alone, so a kill does not change the search."""
+    space = {name: kind for name, kind in _space(optuna.distributions).items() if name not in fixed}
+    seed = (seed + len(record.trials)) % 2**32
+    study = optuna.create_study(
+        sampler=optuna.samplers.TPESampler(n_startup_trials=_RANDOM_TRIALS, seed=seed),
+        pruner=optuna.pruners.MedianPruner(_TRIALS_BEFORE_PRUNING, _CHECKS_BEFORE_PRUNING),
+    )
+    for past in record.trials:
+        drawn = {name: value for name, value in past["settings"].items() if name in space}
+        trial = optuna.trial.create_trial(
+            state=optuna.trial.TrialState["PRUNED" if past["loss"] is None else "COMPLETE"],
+            value=past["loss"],
+            params=drawn,
+            distributions={name: space[name] for name in drawn},
+            intermediate_values=dict(past["checks"]),
+        )
+        study.add_trial(trial)
+    return study.ask(space if record.trials else {})
 
-    def run_trial(self, problem: Problem) -> None:
-        optuna, record = self.optuna, self.record
-        # Seeded for each trial, so that a search that was killed goes on as it would have.
-        seed = (self.job.seed + len(record.trials)) % 2**32
-        self.study.sampler = optuna.samplers.TPESampler(n_startup_trials=_RANDOM_TRIALS, seed=seed)
-        trial = self.study.ask(self.space if record.trials else {})
-        settings, checks = trial.params | self.fixed, []
 
-        def on_validation(check: int, loss: float) -> None:
-            checks.append((check, loss))
-            trial.report(loss, check)
-            if trial.should_prune():
-                raise optuna.TrialPruned
+def _run_trial(
+    optuna: Any, job: Job, problem: Problem, arguments: dict[str, Any], record: _Record
+) -> None:
+    fixed = dict(arguments["settings"] or {})
+    trial = _ask(optuna, record, fixed, job.seed)
+    # Two digits, so that people can type them.
+    settings = {
+        k: float(f"{v:.2g}") if isinstance(v, float) else v for k, v in trial.params.items()
+    }
+    settings |= fixed
+    checks, loss = [], None
 
-        loss = None
-        try:
-            learner, held = self.job.recipe.fit(
-                problem, settings=settings, on_validation=on_validation
-            )
-            assert held is not None
-            if record.best and not np.array_equal(held.rows, record.best[1].rows):
-                raise optuna.TrialPruned  # time ran out, so it was not judged on the same rows
-        except (optuna.TrialPruned, SchussError):  # such as divergence at a high rate
-            if not record.trials:
-                raise
-            self.study.tell(trial, state=optuna.trial.TrialState.PRUNED)
-        else:
-            loss = _validation_loss(problem, held, self.arguments)
-            self.study.tell(trial, loss)
-            if not record.trials or loss < record.best_trial["loss"]:
-                record.best = learner, held
-        record.trials.append({"settings": settings, "loss": loss, "checks": checks})
-        outcome = "stopped early" if loss is None else f"validation loss {loss:.5g}"
-        log.info("Trial %d: %s; best %.5g.", len(record.trials), outcome, record.best_trial["loss"])
+    def on_validation(check: int, loss: float) -> None:
+        checks.append((check, loss))
+        trial.report(loss, check)
+        if trial.should_prune():
+            raise optuna.TrialPruned
+
+    try:
+        learner, held = job.recipe.fit(problem, settings=settings, on_validation=on_validation)
+    except (optuna.TrialPruned, SchussError):  # such as divergence at a high rate
+        if not record.trials:
+            raise
+    else:
+        assert held is not None
+        # When time runs short there are fewer members, and so other rows, which do not compare.
+        if record.best is None or np.array_equal(held.rows, record.best[1].rows):
+            losses = _losses(problem, held, arguments)
+            loss = float(losses.mean())
+            if record.best is None or _wins(
+                losses, _losses(problem, record.best[1], arguments), record
+            ):
+                record.winner, record.best = len(record.trials), (learner, held)
+    record.trials.append({"settings": settings, "loss": loss, "checks": checks})
+    outcome = "stopped early" if loss is None else f"validation loss {loss:.5g}"
+    log.info("Trial %d: %s; trial %d leads.", len(record.trials), outcome, record.winner + 1)
 
 
 def _space(kinds: Any) -> dict[str, Any]:
@@ -191,17 +201,22 @@ def _space(kinds: Any) -> dict[str, Any]:
     }
 
 
-def _validation_loss(problem: Problem, held: HeldOut, arguments: dict[str, Any]) -> float:
-    """The score that suits the training loss, in the target's units."""
-    truth, predicted = problem.target[held.rows], held.predictions
-    weight = None if problem.weight is None else problem.weight[held.rows]
-    if problem.classes:
-        return metrics.log_loss(truth, predicted, weight)
-    if (level := arguments["quantile"]) is not None:
-        errors = truth - predicted
-        return float(np.average(np.maximum(level * errors, (level - 1) * errors), weights=weight))
-    is_robust = arguments["loss"] in ("absolute", "huber", "quantile")
-    return (metrics.mae if is_robust else metrics.rmse)(truth, predicted, weight)
+def _losses(problem: Problem, held: HeldOut, arguments: dict[str, Any]) -> np.ndarray:
+    """The training loss of each held-out row, times its weight."""
+    loss = arguments["loss"] or ("quantile" if arguments["quantile"] else "squared")
+    goal = Goal.of(
+        problem.target, problem.weight, problem.classes, loss, arguments["quantile"] or 0.5
+    )
+    answers, truth = (held.predictions - goal.centre) / goal.scale, goal.target[held.rows]
+    function = SparseCategoricalCrossentropy() if problem.classes else goal.loss
+    return function.by_row(truth, answers) * (1 if goal.weight is None else goal.weight[held.rows])
+
+
+def _wins(losses: np.ndarray, best_losses: np.ndarray, record: _Record) -> bool:
+    """One of many trials beats the default by luck, so that must be beaten by a clear margin."""
+    gains = best_losses - losses
+    standard_error = gains.std() / math.sqrt(len(gains))
+    return bool(gains.mean() > (_MARGIN * standard_error if record.winner == 0 else 0))
 
 
 def _fingerprint(problem: Problem, arguments: dict[str, Any]) -> str:
