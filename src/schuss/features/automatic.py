@@ -3,8 +3,11 @@
 import re
 from collections.abc import Mapping
 
+import numpy as np
+
 from schuss.features import specs
 from schuss.features.feature import Feature
+from schuss.features.statistics import Distribution
 from schuss.features.vocabulary import Label
 from schuss.features.workbench import Workbench
 
@@ -59,7 +62,25 @@ def choose(bench: Workbench, column: str, learner: str) -> list[Feature] | str:
     is_named = is_saved_index or is_named_like_an_id(column) or _COUNTER_NAME.fullmatch(column)
     if is_named and len(seen.values) > 0.95 * seen.count and not (seen.values % 1).any():
         return _ID
-    return [specs.numeric(column, flag=seen.gaps > 0)]
+    number = specs.numeric(column, flag=seen.gaps > 0)
+    if learner == "net" and _looks_like_codes(seen):
+        return [number, specs.embedding(column, width=EMBEDDING_WIDTH, name=f"{column}_code")]
+    return [number]
+
+
+def _looks_like_codes(seen: Distribution) -> bool:
+    """Whole numbers, far apart and often repeated, where neighbours are not equally common.
+
+    The counts of a measured quantity change smoothly from one value to the next. A few codes
+    need no embedding, since a network's curves already give each its own place.
+    """
+    values, counts = seen.values, seen.counts
+    if len(values) <= 50 or (values % 1).any() or values[-1] - values[0] <= 10 * len(values):
+        return False
+    both = counts[1:] + counts[:-1]
+    jumps = (np.diff(counts) ** 2 > 9 * both)[both >= 10]  # over three standard errors
+    is_repeated = counts[counts > 1].sum() >= 0.8 * seen.count
+    return bool(is_repeated and len(jumps) >= 30 and jumps.mean() > 0.25)
 
 
 def _category(column: str, counts: Mapping[Label, int]) -> list[Feature] | str:

@@ -21,6 +21,7 @@ from schuss.nn.layers import (
     PiecewiseLinear,
     Scale,
 )
+from schuss.nn.regularizers import L2
 from schuss.nn.sequential import Sequential
 from schuss.nn.tabular.goal import Goal
 from schuss.nn.tabular.settings import Settings
@@ -34,7 +35,9 @@ WARM_UP, AVERAGED_OVER = 0.05, 0.05
 ROWS_FOR_BINS = 100_000
 
 
-def input_layer(layout: "Layout", curves: PiecewiseLinear | None = None) -> Columns:
+def input_layer(
+    layout: "Layout", curves: PiecewiseLinear | None = None, penalty: float = 0.0
+) -> Columns:
     """The first layer of a network for encoded rows: numbers, one-hots, embeddings and bags."""
     layers: list[Layer] = [] if curves is None else [curves]
     for category in layout.categories:
@@ -43,8 +46,10 @@ def input_layer(layout: "Layout", curves: PiecewiseLinear | None = None) -> Colu
             # A weight that no training row reaches would stay at its random start.
             layers.append(OneHot(levels, mask_zero=levels > 1 and category.counts[0] == 0))
         else:
-            layers.append(Embedding(levels, category.embedding))
-    layers += [Bag(len(bag.levels), bag.embedding or 1) for bag in layout.bags]
+            layers.append(Embedding(levels, category.embedding, "uniform", L2(penalty)))
+    layers += [
+        Bag(len(bag.levels), bag.embedding or 1, "uniform", L2(penalty)) for bag in layout.bags
+    ]
     return Columns(len(layout.numbers), layers)
 
 
@@ -82,12 +87,18 @@ def make_member(
             settings.curve_spread,
             rate_factor=settings.curve_rate,
         )
-    layers = [input_layer(layout, curves), Scale(), Dropout(settings.input_dropout)]
+    first = input_layer(layout, curves, settings.embedding_penalty / len(goal.target))
+    layers = [first, Scale(), Dropout(settings.input_dropout)]
     for _ in range(settings.depth):
         layers += [Dense(settings.width, settings.activation), Dropout(settings.dropout)]
     start = initializers.Constant(goal.start)
     layers.append(Dense(len(goal.start), goal.last_activation, True, "zeros", start))
-    return Sequential(layers, seed=seed)
+    member = Sequential(layers, seed=seed)
+    # Decay on the scales, the biases or the last layer would only limit how sure it can be.
+    for layer in layers:
+        for name, parameter in layer.own_weights.items():
+            parameter.decays = name == "kernel" and layer is not layers[-1]
+    return member
 
 
 class OutOfTime(Exception):

@@ -13,19 +13,20 @@ from schuss.nn.arguments import number, whole
 class Settings:
     """One kind of member. The defaults suit a large table."""
 
-    members: int = 4  # how many of the best kind to end with
-    width: int = 128
-    depth: int = 3
+    members: int = 5  # how many of the best kind to end with
+    width: int = 192
+    depth: int = 2
     activation: str = "relu"
-    dropout: float = 0.1
+    dropout: float = 0.05
     input_dropout: float = 0.0
     bins: int = 128  # for the curves of each number; 0 for no curves
     curve_spread: float = 0.5  # how much the curves bend at the start
-    curve_rate: float = 0.4  # as a share of `rate`
-    rate: float = 0.015
-    weight_decay: float = 0.15
+    curve_rate: float = 1.0  # as a share of `rate`
+    rate: float = 0.01
+    weight_decay: float = 0.12
+    embedding_penalty: float = 2.0  # L2, against the summed loss, so that rare levels stay near 0
     batch_size: int = 128
-    epochs: float = 48
+    epochs: float = 40
 
     def __post_init__(self) -> None:
         for name in ("members", "width", "depth", "bins", "batch_size"):
@@ -38,17 +39,25 @@ class Settings:
 
 
 # What the other kinds change. They win where rows are few or noisy.
-CAUTIOUS = {"input_dropout": 0.1, "curve_rate": 0.1, "weight_decay": 1.0}
+CAUTIOUS = {
+    "width": 128,
+    "depth": 3,
+    "dropout": 0.1,
+    "input_dropout": 0.1,
+    "curve_rate": 0.1,
+    "rate": 0.015,
+    "weight_decay": 1.0,
+}
 SMOOTH = CAUTIOUS | {
-    "activation": "silu",
     "depth": 2,
+    "activation": "silu",
     "curve_spread": 0.1,
     "curve_rate": 0.05,
     "weight_decay": 0.5,
 }
 
 # For each effort: the members, and the length of their runs.
-EFFORTS = {"fast": (2, 0.3), "default": (3, 1.0), "best": (9, 1.5)}
+EFFORTS = {"fast": (2, 0.3), "default": (5, 1.0), "best": (9, 2.0)}
 SMALL_TABLE = 10_000  # rows
 FEWEST_STEPS = 400
 # Kinds are compared on at least this many validation rows, if the members can hold out as many.
