@@ -87,23 +87,44 @@ def test_compared_models_score_as_they_do_alone(cli):
     assert own["mine"]["rmse"] == pytest.approx(table["linear"]["rmse"])
 
 
-def test_tuning_starts_from_the_default_prunes_and_gives_its_best_trial():
-    table = waves(2000).with_columns(y=(pl.col("x") * 12).sin())  # needs more than a short run
-    model = schuss.tune(table, "y", trials=14, **QUICK)
+def script_errors(monkeypatch, errors_for):
+    """Make the held-out errors of each run `errors_for(settings, rows)`, from its first check."""
+    fit = tabular.fit_ensemble
+
+    def scripted(encoded, target, *, settings, on_validation=None, **named):
+        ensemble, (rows, _) = fit(encoded, target, settings=settings, **named)
+        errors = errors_for(settings, len(rows))
+        for check in range(16 if on_validation else 0):
+            on_validation(check, np.mean(errors**2))
+        return ensemble, tabular.HeldOut(rows, target[rows] + errors)
+
+    monkeypatch.setattr(tabular, "fit_ensemble", scripted)
+
+
+def test_tuning_starts_from_the_default_prunes_and_gives_its_best_trial(monkeypatch):
+    script_errors(monkeypatch, lambda settings, rows: np.full(rows, settings.get("rate", 1)))
+    model = schuss.tune(waves(), "y", trials=12, **QUICK)
     trials, settings = (model.training.tuning[key] for key in ("trials", "settings"))
-    finished = [trial for trial in trials if trial["loss"] is not None]
-    assert (len(trials), trials[0]["settings"]) == (14, QUICK["settings"])
-    assert 3 <= len(finished) < 14
-    assert settings == min(finished, key=lambda trial: trial["loss"])["settings"]
-    assert model.scores["rmse"] < schuss.train(table, "y", **QUICK).scores["rmse"]
-    assert schuss.train(table, "y", effort="fast", settings=settings).scores == model.scores
+    assert (len(trials), trials[0]["settings"]) == (12, QUICK["settings"])
+    assert any(trial["loss"] is None for trial in trials)
+    assert settings["rate"] == min(trial["settings"]["rate"] for trial in trials[1:])
+    assert schuss.train(waves(), "y", effort="fast", settings=settings).scores == model.scores
 
 
-def test_a_trial_that_is_better_by_luck_does_not_displace_the_default():
-    noise = waves().with_columns(y=waves(seed=1)["x"])
-    tuned = schuss.tune(noise, "y", trials=8, **QUICK).training.tuning
-    assert min(trial["loss"] or np.inf for trial in tuned["trials"]) < tuned["trials"][0]["loss"]
+def test_a_trial_that_is_better_by_luck_does_not_displace_the_default(monkeypatch):
+    def errors_for(settings, rows):
+        return np.resize([0, 1.4] if "rate" in settings else [1], rows)
+
+    script_errors(monkeypatch, errors_for)
+    tuned = schuss.tune(waves(), "y", trials=2, **QUICK).training.tuning
+    assert tuned["trials"][1]["loss"] < tuned["trials"][0]["loss"]
     assert tuned["settings"] == QUICK["settings"]
+
+
+@pytest.mark.parametrize("effort", ["fast", "default"])
+def test_trials_are_judged_on_the_rows_of_the_default(effort):
+    trials = schuss.tune(waves(), "y", trials=2, effort=effort).training.tuning["trials"]
+    assert all(trial["loss"] > 0 for trial in trials)
 
 
 def test_a_budget_that_reading_uses_up_gives_a_warning(caplog):

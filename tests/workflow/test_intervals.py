@@ -1,12 +1,13 @@
 import io
 import json
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 import pytest
 
 import schuss
-from schuss import SchussError, nn, storage
+from schuss import SchussError, metrics, nn, storage
 
 
 def fanning_out(rows, seed=0):
@@ -42,6 +43,16 @@ def test_the_width_follows_the_row(choices):
         assert covered(model, new, coverage).mean() == pytest.approx(coverage, abs=0.03)
     for rows in (pl.col("risk") < 0.2, pl.col("risk") > 0.8, pl.col("kind") == "w"):
         assert covered(model, new.filter(rows)).mean() == pytest.approx(0.9, abs=0.05)
+
+
+def test_the_disagreement_of_members_is_what_averaging_gains():
+    table = fanning_out(500)
+    model = schuss.train(table, "y", effort="fast", settings={"members": 3})
+    whole, encoded = model.learner.ensemble, model.features.transform(table)
+    alone = [replace(whole, members=[m], shares=[1]).predict(encoded) for m in whole.members]
+    errors = [metrics.mse(table["y"], each) for each in [whole.predict(encoded), *alone]]
+    gain = np.dot(whole.shares, errors[1:]) - errors[0]
+    assert model.learner.disagreement(encoded, None) ** 2 == pytest.approx(gain)
 
 
 def test_small_wide_tables_are_covered_on_average():

@@ -11,6 +11,7 @@ from schuss.features import Layout
 from schuss.model.learner import Learned, Problem
 from schuss.nn import Sequential, tabular
 from schuss.nn.layers import Bag, Columns, Embedding, OneHot
+from schuss.nn.tabular.ensemble import answers_of
 
 
 def fit_ensemble(problem: Problem, **choices: Any) -> Learned:
@@ -47,6 +48,12 @@ class EnsembleLearner:
 
     def predict(self, encoded: Encoded, threads: int | None = None) -> np.ndarray:
         return self.ensemble.predict(encoded, threads)
+
+    def disagreement(self, encoded: Encoded, threads: int | None) -> float:
+        """The root mean square distance of the members' values from their average."""
+        whole, shares = self.ensemble, self.ensemble.shares
+        values = np.array([answers_of(member, encoded, 0, threads) for member in whole.members])
+        return whole.scale * math.sqrt(np.mean(shares @ (values - shares @ values) ** 2))
 
     def check(self, layout: Layout, classes: int) -> None:
         if self.ensemble.classes != classes:

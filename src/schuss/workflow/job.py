@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from schuss import metrics
 from schuss.encoded import Encoded
 from schuss.errors import SchussError
 from schuss.features import Encoder, fit_transform
@@ -184,7 +185,9 @@ class Job:
             rows, output = held.rows[chosen], adjustments.apply(held.predictions[chosen])
             truth, weight = problem.target[rows], self.data.answers.take(part.rows[rows]).weight
             if not problem.classes:
-                return adjustments, Intervals.fit(problem.encoded.take(rows), output, truth, weight)
+                intervals = Intervals.fit(problem.encoded.take(rows), output, truth, weight)
+                narrowed = intervals.errors * _gain_from_averaging(problem, learner, held)
+                return adjustments, replace(intervals, errors=narrowed)
             if self.calibrate:
                 # With the training weights, so as not to undo `class_weight`. A class's share in
                 # one period or in a few groups says little about the next, hence no shift there.
@@ -212,10 +215,26 @@ def part_of(progress: Progress | None, start: float, end: float) -> Progress | N
     return progress and (lambda done: progress(start + done * (end - start)))
 
 
-def _sample(count: int) -> np.ndarray:
-    if count <= _MOST_HELD_OUT:
+def _gain_from_averaging(problem: Problem, learner: Learner, held: HeldOut) -> float:
+    """An ensemble's error over that of the single members that predicted the held-out rows.
+
+    Its mean square is theirs less their disagreement (Krogh and Vedelsby, 1995). That is measured
+    on rows that they all learned from, where it is least, so intervals stay on the wide side.
+    """
+    shared = np.delete(np.arange(len(problem.target)), held.rows)
+    if not isinstance(learner, EnsembleLearner) or min(len(held.rows), len(shared)) < 1_000:
+        return 1.0
+    apart = learner.disagreement(
+        problem.encoded.take(shared[_sample(len(shared), 2_000)]), problem.threads
+    )
+    error = metrics.rmse(problem.target[held.rows], held.predictions)
+    return math.sqrt(1 - min(apart / error, 0.5) ** 2) if error else 1.0
+
+
+def _sample(count: int, most: int = _MOST_HELD_OUT) -> np.ndarray:
+    if count <= most:
         return np.arange(count)
-    return np.sort(np.random.default_rng(0).choice(count, _MOST_HELD_OUT, replace=False))
+    return np.sort(np.random.default_rng(0).choice(count, most, replace=False))
 
 
 def _training_weights(answers: Answers, target: Target, asked: ClassWeight) -> np.ndarray | None:
