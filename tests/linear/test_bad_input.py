@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse
 
@@ -106,3 +107,47 @@ def test_repeated_sparse_entries_add_up_and_the_input_is_left_alone():
     )
     assert np.allclose(e.Ridge().fit(doubled, y).coef_, e.Ridge().fit(x, y).coef_)
     assert doubled.nnz == 2 * plain.nnz
+
+
+SMALL = np.random.default_rng(1).standard_normal((12, 2))
+HALVES = np.arange(12) % 2
+
+
+@pytest.mark.parametrize("kind", [e.LogisticRegression, e.SGDClassifier])
+def test_a_failed_fit_leaves_the_estimator_as_it_was(kind):
+    model = kind().fit(SMALL, HALVES)
+    before = model.predict(SMALL).tolist()
+    with pytest.raises(SchussError):
+        model.fit(np.full((12, 3), np.nan), HALVES + 5)
+    assert model.predict(SMALL).tolist() == before
+
+
+@pytest.mark.parametrize("kind", [e.Ridge, e.LogisticRegression])
+@pytest.mark.parametrize("masked", range(3))
+def test_masked_values_are_gaps(kind, masked):
+    arguments = [SMALL, HALVES, np.ones(12)]
+    arguments[masked] = np.ma.array(arguments[masked])
+    arguments[masked][4] = np.ma.masked
+    with pytest.raises(SchussError, match="row 4"):
+        kind().fit(*arguments)
+
+
+@pytest.mark.parametrize("value", ["Ayr", pd.Timestamp("2020-01-01")])
+def test_a_column_without_numbers_is_named(value):
+    with pytest.raises(SchussError, match=r"'town'.*TableEncoder"):
+        e.Ridge().fit(pd.DataFrame({"area": SMALL[:, 0], "town": value}), HALVES)
+
+
+@pytest.mark.parametrize(
+    ("model", "y", "message"),
+    [
+        (e.LogisticRegression(), pd.Series(["a", "b", None] * 4, dtype="string"), "row 2"),
+        (e.LogisticRegression(class_weight=np.ones(2)), HALVES, "class_weight"),
+        (e.LogisticRegression(class_weight={0: "much"}), HALVES, "class_weight"),
+        (e.LassoCV(cv=[([0, 1], [99])]), HALVES, "12 rows"),
+        (e.RidgeCV(scoring="mse"), HALVES, "scoring"),
+    ],
+)
+def test_slips_are_named(model, y, message):
+    with pytest.raises(SchussError, match=message):
+        model.fit(SMALL, y)

@@ -191,3 +191,13 @@ def test_three_rows_are_enough(name):
 def test_too_few_rows_to_choose_a_penalty():
     with pytest.raises(SchussError, match="too few rows"):
         train(pd.DataFrame({"x": [0.1, 0.2], "price": ["a", "b"]}), "ridge")
+
+
+def test_any_whole_number_of_folds_follows_the_split():
+    plain, from_numpy = (
+        schuss.train(houses(), target="price", model=e.LassoCV(cv=cv)).summary().to_dicts()
+        for cv in (3, np.int64(3))
+    )
+    assert plain == from_numpy
+    with pytest.raises(SchussError, match="at least 2"):
+        schuss.train(houses(), target="price", model=e.LassoCV(cv=1))

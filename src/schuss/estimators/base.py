@@ -1,9 +1,10 @@
 """What all the linear estimators share: reading input, holding a fit, scoring and the summary."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, dataclass_transform
+from functools import wraps
+from typing import Any, ClassVar, TypeVar, cast, dataclass_transform
 
 import numpy as np
 import scipy.sparse
@@ -25,11 +26,28 @@ from schuss.linear.objective import class_targets
 from schuss.linear.problem import Fit
 from schuss.linear.summary import INTERCEPT, UNIDENTIFIED, Summary
 
+Method = TypeVar("Method", bound=Callable[..., Any])
+
 
 @dataclass_transform()
 def parameters(cls: Any) -> Any:
     """Write the constructor, which only stores its arguments, from the class's fields."""
     return dataclass(cls, eq=False, repr=False)
+
+
+def all_or_nothing(fit: Method) -> Method:
+    """A fit that fails must not leave its classes and columns beside the old coefficients."""
+
+    @wraps(fit)
+    def guarded(self: Any, *arguments: Any, **keywords: Any) -> Any:
+        before = dict(vars(self))
+        try:
+            return fit(self, *arguments, **keywords)
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    return cast(Method, guarded)
 
 
 class LinearModel(BaseEstimator):
@@ -51,7 +69,7 @@ class LinearModel(BaseEstimator):
         self._uncertainty, self._order = fit.uncertainty, design.order
         if not fit.converged:
             message = f"{type(self).__name__} stopped before converging. Raise max_iter or tol."
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+            warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
     def _earlier_fit(self, design: Design, outputs: int) -> Fit | None:
         """Where a warm start begins."""
@@ -97,6 +115,8 @@ class LinearModel(BaseEstimator):
         outputs, width = coef.shape
         if names is None:
             names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(width)])
+        if np.ndim(names) == 0:
+            raise SchussError(f"names must be a list with a name for each column, not {names!r}.")
         if len(names) != width:
             raise SchussError(f"The model has {width} columns, but {len(names)} names were given.")
         shown = np.arange(-1 if self.fit_intercept else 0, width)

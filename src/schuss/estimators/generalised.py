@@ -9,7 +9,7 @@ from schuss.engine import losses
 from schuss.engine.activations import log_sum_exp, softplus
 from schuss.errors import SchussError
 from schuss.estimators import inputs
-from schuss.estimators.base import LinearClassifier, LinearRegressor, parameters
+from schuss.estimators.base import LinearClassifier, LinearRegressor, all_or_nothing, parameters
 from schuss.linear.design import total_weight
 from schuss.linear.huber import huber_regression
 from schuss.linear.problem import Penalty, Stop
@@ -47,6 +47,7 @@ class LogisticRegression(LinearClassifier):
         "penalty": inputs.one_of("elasticnet", "l1", "l2", None),
     }
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         design, targets, weights = self._read(X, y, sample_weight)
         ratio = 1.0 if self.penalty == "l1" else 0.0 if self.penalty == "l2" else self.l1_ratio
@@ -89,6 +90,7 @@ class PoissonRegressor(LinearRegressor):
 
     _meaning = ", in the log of the mean"
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         design, targets, weights, _ = self._read(X, y, sample_weight)
         if targets.min() < 0:
@@ -137,6 +139,7 @@ class HuberRegressor(LinearRegressor):
 
     _rules: ClassVar = {"epsilon": inputs.number(lambda value: 1 <= value < np.inf, "at least 1")}
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         design, targets, weights, _ = self._read(X, y, sample_weight)
         stop, start = Stop(self.tol, self.max_iter), self._earlier_fit(design, 1)
@@ -161,6 +164,7 @@ class QuantileRegressor(LinearRegressor):
 
     _rules: ClassVar = {"quantile": inputs.INSIDE_SHARE}
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         design, targets, weights, _ = self._read(X, y, sample_weight)
         penalty = Penalty(l1=self.alpha * total_weight(design, weights))

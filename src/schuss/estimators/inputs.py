@@ -99,11 +99,42 @@ def read_matrix(estimator: Any, x: Any, reset: bool) -> Any:
             estimator.n_features_in_ = x.shape[1]
         if estimator.n_features_in_ == x.shape[1]:
             return x
-    with as_schuss_errors():
-        return validate_data(
-            estimator, x, reset=reset, accept_sparse="csr", dtype=[np.float64, np.float32],
-            ensure_all_finite=False,
-        )  # fmt: skip
+    try:
+        with as_schuss_errors():
+            return validate_data(
+                estimator, _unmasked(x), reset=reset, accept_sparse="csr",
+                dtype=[np.float64, np.float32], ensure_all_finite=False,
+            )  # fmt: skip
+    except (SchussError, TypeError):
+        _refuse_columns_of_other_things(x)
+        raise
+
+
+def _refuse_columns_of_other_things(frame: Any) -> None:
+    for name in getattr(frame, "columns", ()):
+        column = np.asarray(frame[name])
+        if column.dtype.kind in "mM" or not _are_numbers(column):
+            raise SchussError(
+                f"Column {name!r} of X holds {column[0]!s:.40} and the like, not numbers. "
+                "Put TableEncoder before the estimator, or use schuss.train."
+            ) from None
+
+
+def _are_numbers(values: np.ndarray) -> bool:
+    try:
+        values.astype(np.float64)
+    except (ValueError, TypeError):
+        return False
+    return True
+
+
+def _has_mask(values: Any) -> bool:
+    return isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values)
+
+
+def _unmasked(values: Any) -> Any:
+    """Masked numbers are gaps, but NumPy would hand over whatever lies under the mask."""
+    return values.astype(np.float64).filled(np.nan) if _has_mask(values) else values
 
 
 def read_targets(y: Any, rows: int, several: bool) -> np.ndarray:
@@ -111,7 +142,9 @@ def read_targets(y: Any, rows: int, several: bool) -> np.ndarray:
     if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "fiub"):
         _require_target(y)
         with as_schuss_errors():
-            y = check_array(y, ensure_2d=False, dtype=np.float64, ensure_all_finite=False)
+            y = check_array(
+                _unmasked(y), ensure_2d=False, dtype=np.float64, ensure_all_finite=False
+            )
             y = y if several else column_or_1d(y, warn=True)
     y = y.astype(np.float64, copy=False)
     _require_rows("y", y, rows)
@@ -125,16 +158,22 @@ def read_labels(y: Any, rows: int) -> np.ndarray:
     if not (type(y) is np.ndarray and y.ndim == 1):
         _require_target(y)
         with as_schuss_errors():
-            y = column_or_1d(y, warn=True)
+            y = column_or_1d(y.tolist() if _has_mask(y) else y, warn=True)
     _require_rows("y", y, rows)
     if y.dtype.kind == "f":
         y = y if (read_targets(y, rows, False) == np.trunc(y)).all() else _refuse_continuous()
     elif y.dtype.kind not in "iubU":
-        for row in (row for row, label in enumerate(y) if label is None or label != label):
+        for row in (row for row, label in enumerate(y) if _is_gap(label)):
             raise SchussError(f"y has no label at row {row} (counting from 0). Drop that row.")
         with as_schuss_errors():
             check_classification_targets(y)
     return y
+
+
+def _is_gap(label: Any) -> bool:
+    """None, NaN, or pandas' NA, whose comparisons are neither true nor false."""
+    same = label == label
+    return label is None or not (isinstance(same, bool | np.bool_) and same)
 
 
 def read_classes(
@@ -155,7 +194,7 @@ def read_classes(
     codes = (y == classes[1]).astype(np.intp) if len(classes) == 2 else classes.searchsorted(y)
     if class_weight is None:
         return classes, codes, weights
-    if class_weight == "balanced":
+    if isinstance(class_weight, str) and class_weight == "balanced":
         totals = np.bincount(codes, weights, len(classes))
         factors = totals.sum() / len(totals) / np.where(totals > 0, totals, 1)
     else:
@@ -166,6 +205,8 @@ def read_classes(
 def named_class_weights(class_weight: Any, classes: list[Any]) -> np.ndarray:
     if not isinstance(class_weight, dict):
         raise SchussError(f"class_weight must be a dict or 'balanced', not {class_weight!r}.")
+    if not all(map(NOT_NEGATIVE[0], class_weight.values())):
+        raise SchussError(f"Each class_weight must be {NOT_NEGATIVE[1]}; got {class_weight!r}.")
     unknown = [key for key in class_weight if key not in classes]
     # A fold may lack a class, so a spare key is a fault only if some class has no weight.
     if unknown and any(label not in class_weight for label in classes):
@@ -189,7 +230,7 @@ def read_weights(weights: Any, rows: int) -> np.ndarray | None:
     if weights is None:
         return None
     with as_schuss_errors():
-        weights = np.asarray(weights, np.float64)
+        weights = np.asarray(_unmasked(weights), np.float64)
     weights = np.full(rows, weights) if weights.ndim == 0 else weights
     if weights.ndim != 1:
         raise SchussError(
@@ -226,7 +267,10 @@ def read_folds(
         everything = np.arange(rows)
         if not pairs or any(len(part) == 0 for pair in pairs for part in pair):
             raise SchussError("cv must give at least one split, with rows on both sides of each.")
-        splits = [(everything[training], everything[held]) for training, held in pairs]
+        try:
+            splits = [(everything[training], everything[held]) for training, held in pairs]
+        except IndexError as error:
+            raise SchussError(f"cv must give numbers of X's {rows} rows: {error}.") from error
         folds = Folds.of_splits(design, targets, weights, splits)
     if weights is not None and not all(weights[part].any() for part in folds.validation):
         raise SchussError(

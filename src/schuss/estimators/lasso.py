@@ -10,7 +10,7 @@ from sklearn.base import clone
 from schuss.engine.losses import SQUARED
 from schuss.errors import SchussError
 from schuss.estimators import inputs
-from schuss.estimators.base import LinearRegressor, parameters
+from schuss.estimators.base import LinearRegressor, all_or_nothing, parameters
 from schuss.linear import selection
 from schuss.linear.blas import one_blas_thread
 from schuss.linear.design import Design, total_weight
@@ -44,6 +44,7 @@ class ElasticNet(LinearRegressor):
 
     _several_targets = True
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         design, targets, weights, _ = self._read(X, y, sample_weight)
         weight = total_weight(design, weights)
@@ -120,6 +121,7 @@ class ElasticNetCV(LinearRegressor):
         "l1_ratio": inputs.numbers(*inputs.SHARE),
     }
 
+    @all_or_nothing
     @one_blas_thread()
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         from schuss.linear import lasso

@@ -12,7 +12,7 @@ from sklearn.model_selection import GridSearchCV
 from schuss.engine.losses import SQUARED
 from schuss.errors import SchussError
 from schuss.estimators import inputs
-from schuss.estimators.base import LinearRegressor, parameters
+from schuss.estimators.base import LinearRegressor, all_or_nothing, parameters
 from schuss.linear import selection
 from schuss.linear.blas import one_blas_thread
 from schuss.linear.design import Design
@@ -42,6 +42,7 @@ class LinearRegression(LinearRegressor):
 
     _several_targets = True
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         design, targets, weights, flat = self._read(X, y, sample_weight)
         penalty, stop = Penalty(positive=self.positive), Stop(self.tol, _MOST_ITERATIONS)
@@ -73,6 +74,7 @@ class Ridge(LinearRegressor):
         "max_iter": inputs.optional(inputs.COUNT),
     }
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         design, targets, weights, _ = self._read(X, y, sample_weight)
         stop = Stop(self.tol, self.max_iter or _MOST_ITERATIONS)
@@ -98,6 +100,7 @@ class RidgeCV(LinearRegressor):
     _several_targets = True
     _rules: ClassVar = {"alphas": inputs.numbers(*inputs.NOT_NEGATIVE)}
 
+    @all_or_nothing
     @one_blas_thread()
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         design, targets, weights, _ = self._read(X, y, sample_weight)
@@ -109,6 +112,9 @@ class RidgeCV(LinearRegressor):
             )
         if self.cv is not None and (self.store_cv_results or self.alpha_per_target):
             raise SchussError("store_cv_results and alpha_per_target need cv=None.")
+        if self.scoring is not None:
+            with inputs.as_schuss_errors():
+                check_scoring(self, self.scoring)
         space = selection.reduced(design, alphas.min(), leave_one_out=self.cv is None)
         small, moments = space.design if space else design, None
         if self.cv is None:

@@ -9,7 +9,7 @@ from sklearn.utils.metaestimators import available_if
 from schuss.engine.activations import SOFTMAX, softplus
 from schuss.errors import SchussError
 from schuss.estimators import inputs
-from schuss.estimators.base import LinearClassifier, LinearRegressor, parameters
+from schuss.estimators.base import LinearClassifier, LinearRegressor, all_or_nothing, parameters
 from schuss.estimators.gradient_descent import (
     MARGIN_LOSSES,
     REGRESSION_LOSSES,
@@ -30,9 +30,11 @@ class SGDRegressor(LinearRegressor, GradientDescent):
 
     _rules: ClassVar = RULES | {"loss": inputs.one_of(*REGRESSION_LOSSES)}
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         return self._fit(X, y, sample_weight, partial=False)
 
+    @all_or_nothing
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """One pass over more rows, continuing the schedule."""
         return self._fit(X, y, sample_weight, partial=True)
@@ -61,9 +63,11 @@ class SGDClassifier(LinearClassifier, GradientDescent):
 
     _rules: ClassVar = RULES | {"loss": inputs.one_of(*MARGIN_LOSSES, *REGRESSION_LOSSES)}
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         return self._fit(*self._read(X, y, sample_weight), partial=False)
 
+    @all_or_nothing
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """One pass over more rows. The first call needs all the `classes` that can occur."""
         first = not hasattr(self, "coef_")
@@ -73,7 +77,7 @@ class SGDClassifier(LinearClassifier, GradientDescent):
             raise SchussError(
                 f"classes={classes} is not the same as before: {self.classes_.tolist()}."
             )
-        if self.class_weight == "balanced":
+        if isinstance(self.class_weight, str):
             raise SchussError("class_weight='balanced' needs all rows; give partial_fit a dict.")
         read = self._read(X, y, sample_weight, classes if first else self.classes_, reset=first)
         return self._fit(*read, partial=True)

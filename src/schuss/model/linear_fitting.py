@@ -1,6 +1,7 @@
 """Fit a linear model to an encoded table, and word its coefficients in the user's terms."""
 
 from dataclasses import dataclass, field, replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -171,8 +172,11 @@ def _fit_estimator(problem: Problem, model: Any, rows: Any) -> _Outcome:
     defaults = {"threads": problem.threads, "random_state": problem.seed}
     estimator.set_params(**{k: v for k, v in defaults.items() if settings.get(k, 0) is None})
     cv = settings.get("cv", ())
-    if cv is None or isinstance(cv, int):  # consecutive folds would ignore time and groups
-        estimator.set_params(cv=_splits(problem, cv or _FOLDS))
+    if cv is None or isinstance(cv, Integral):  # consecutive folds would ignore time and groups
+        count = _FOLDS if cv is None else int(cv)
+        if count < 2:
+            raise SchussError(f"{name}: cv must be at least 2 folds, not {count}.")
+        estimator.set_params(cv=_splits(problem, count))
     if link == "log" and problem.target.min() < 0:
         raise SchussError(f"{name} cannot fit the negative target {problem.target.min():g}.")
     if isinstance(settings.get("class_weight"), dict):
