@@ -69,3 +69,10 @@ def test_a_long_table_is_cut_and_says_so():
     summary = Summary.of("Title", [f"c{j}" for j in range(5000)], np.zeros((1, 5000)))
     assert len(str(summary).splitlines()) < 110 and "4,900 more terms" in str(summary)
     assert len(summary.to_dicts()) == 5000
+
+
+def test_the_ends_of_a_narrow_interval_are_printed_apart():
+    x = np.arange(100.0)[:, None]
+    summary = LinearRegression().fit(x, 2 * x[:, 0] + np.tile([0.01, -0.01], 50)).summary()
+    coefficient, _, lower, upper, _ = map(float, str(summary).splitlines()[-1].split()[1:])
+    assert lower < coefficient < upper

@@ -96,7 +96,6 @@ class GradientDescent(LinearModel):
     def _train(
         self, design: Design, targets: np.ndarray, weights: np.ndarray | None, partial: bool
     ) -> Fit:
-        """A run that fails leaves the coefficients as they were."""
         from schuss.linear import epochs
 
         resumes = partial and hasattr(self, "_progress")
@@ -125,6 +124,8 @@ class GradientDescent(LinearModel):
             raise
         finally:
             descent.release()
+        if not partial:
+            self.__dict__.pop("_program").retire()
         self._progress: Progress = history.progress
         self._ceiling: float = plan.schedule.ceiling
         self._usual_loss: float = usual_loss
@@ -174,7 +175,7 @@ class GradientDescent(LinearModel):
         message = (
             f"{problem}, so {stable_rate:.2g} was used. Standardise the columns to learn faster."
         )
-        warnings.warn(message, ConvergenceWarning, stacklevel=4)
+        warnings.warn(message, ConvergenceWarning, stacklevel=6)
         return replace(plan, schedule=replace(plan.schedule, ceiling=stable_rate))
 
     def _start(self, design: Design, outputs: int) -> "Progress":
@@ -195,7 +196,7 @@ class GradientDescent(LinearModel):
             design.sparse is not None, design.intercept, self.threads,
         )  # fmt: skip
         if "_program" not in vars(self) or self._program.recipe != recipe:
-            self._program: Descent = Descent(recipe)
+            self._program: Descent = Descent.of(recipe)
         return self._program
 
     def _loss_without_training(

@@ -1,10 +1,50 @@
-"""Least squares and ridge on many sparse columns, by preconditioned conjugate gradients."""
+"""Least squares and ridge on many columns, by preconditioned conjugate gradients."""
 
 import numpy as np
 
+from schuss.engine.losses import SQUARED
 from schuss.linear.design import Design
 from schuss.linear.hessian import Hessian
+from schuss.linear.objective import Objective
 from schuss.linear.problem import Fit, Stop
+
+_CERTAIN_ERROR = 1e-8  # of the coefficients' norm
+_TRIAL_STEPS = 6
+
+
+def ridge_within(
+    design: Design, targets: np.ndarray, weights: np.ndarray | None, l2: float, passes: int
+) -> Fit | None:
+    """Ridge as accurate as Cholesky's, or None as soon as that looks like taking over `passes`.
+
+    The error in the coefficients is at most the gradient's norm over l2.
+    """
+    squared = Objective(design, np.zeros_like(targets), weights, SQUARED)
+    if not squared.has_fused_pass:
+        return None
+    weights = np.ones(len(design)) if weights is None else weights
+    share, unused = design.intercept / weights.sum(), np.empty_like(targets)
+    level = targets @ weights * share
+    centred_and_shares = np.vstack([targets - level, np.full_like(targets, share)])
+    pull, mean = design.transposed_times(centred_and_shares * weights)
+    design.require_finite(pull)
+    coef, direction = np.zeros(design.width), pull.copy()
+    with np.errstate(all="ignore"):
+        first = size = pull @ pull
+        for step in range(1, passes + 1):
+            centred = np.append(direction, -mean @ direction)[None]
+            curved = squared.evaluate(centred, unused)[1][0, :-1] / 2 + l2 * direction
+            length = size / (direction @ curved)
+            coef += length * direction
+            pull -= length * curved
+            size, previous = pull @ pull, size
+            enough = (_CERTAIN_ERROR * l2) ** 2 * (coef @ coef)
+            if size < enough:
+                return Fit(coef[None], level - coef @ (mean + design.shift), step)
+            if step >= _TRIAL_STEPS and not size < first * (enough / first) ** (step / passes):
+                break
+            direction = pull + size / previous * direction
+    return None
 
 
 def conjugate_gradients(

@@ -1,13 +1,13 @@
 """Minimise a quadratic plus an L1 penalty over a working set of columns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from schuss.encoded import SparseRows
-from schuss.linear import coordinate_kernels, sparse_kernels
+from schuss.linear import coordinate_kernels
+from schuss.linear.column_store import ColumnStore
 from schuss.linear.design import ALL, Design, Rows
-from schuss.linear.hessian import Cholesky, column_spreads, passes_to_factor
+from schuss.linear.hessian import Cholesky, spreads_of
 from schuss.linear.moments import Moments
 from schuss.linear.problem import Penalty
 
@@ -16,7 +16,6 @@ _SWEEPS_PER_NEWTON_STEP = 40  # about equal in cost
 _WIDEST_GRAM = 2000
 _MOST_SWEEPS = 200
 _ANDERSON_DEPTH = 5
-_NO_COLUMNS = SparseRows(np.zeros(1, np.int64), np.zeros(0, np.int32), np.zeros(0), 0)
 
 
 @dataclass
@@ -101,7 +100,7 @@ class Step:
 
 
 def descend(
-    design: Design,
+    store: ColumnStore,
     model: Expansion,
     coef: np.ndarray,
     penalty: Penalty,
@@ -113,39 +112,55 @@ def descend(
     A large working set is swept column by column, for as long as that is cheaper than its Gram
     matrix. Only correlated columns need more.
     """
+    design = store.design
+    if design.width <= NARROW:
+        return _by_gram(design, model, coef, coef, penalty, accuracy, sample)
     columns = _working_set(design, model.gradient, coef, penalty)
-    part, start = design.columns(columns), coef[columns]
-    gram_cost = passes_to_factor(part, part.width, len(part)) if part.width > NARROW else 0
-    step, guess = None, start
+    new, start = coef.copy(), coef[columns]
+    gram_cost = store.gram_cost(columns) if len(columns) > NARROW else 0
     if gram_cost > 8:
-        has_gram = part.width <= _WIDEST_GRAM
+        has_gram = len(columns) <= _WIDEST_GRAM
         sweeps = min(int(gram_cost), _MOST_SWEEPS) if has_gram else _MOST_SWEEPS
-        swept, settled = _by_columns(part, model, start, penalty, sweeps)
-        step, guess = swept if settled or not has_gram else None, swept.coef
-    if step is None:
-        curvature, rows = sample or (model.curvature, ALL)
-        moments = Moments.of(part, None, curvature, rows).about(design.intercept)
-        total_slope = model.slope.sum() * design.intercept
-        pull = total_slope * (moments.mean - design.shift[columns]) - model.gradient[columns]
-        curved = moments.scatter @ (guess - start)
-        squares = model.squares + (guess - start) @ (curved - 2 * pull)
-        descent = GramDescent(moments.scatter, guess.copy(), pull - curved, squares, model.rounding)
-        descent.solve(penalty, accuracy, 10 * _SWEEPS_PER_NEWTON_STEP)
-        change = descent.coef - start
-        level = -total_slope / moments.weight - (moments.mean - part.shift) @ change
-        step = Step(descent.coef, level, part.times(change[None])[0] + level)
-    new = coef.copy()
+        step, settled = _by_columns(store, columns, model, start, penalty, sweeps)
+        new[columns] = step.coef
+        if settled or not has_gram:
+            return replace(step, coef=new)
+    part = design.columns(columns)
+    reshift = design.shift[columns] - part.shift
+    model = replace(model, gradient=model.gradient[columns] + model.slope.sum() * reshift)
+    step = _by_gram(part, model, start, new[columns], penalty, accuracy, sample)
     new[columns] = step.coef
-    reshifted = (design.shift[columns] - part.shift) @ (step.coef - start)
-    return Step(new, step.intercept + reshifted, step.scores)
+    return Step(new, step.intercept + reshift @ (step.coef - start), step.scores)
+
+
+def _by_gram(
+    design: Design,
+    model: Expansion,
+    start: np.ndarray,
+    guess: np.ndarray,
+    penalty: Penalty,
+    accuracy: float,
+    sample: tuple[np.ndarray | None, Rows] | None,
+) -> Step:
+    """Over all the design's columns. The model is about `start`; the search begins at `guess`."""
+    curvature, rows = sample or (model.curvature, ALL)
+    moments = Moments.of(design, None, curvature, rows).about(design.intercept)
+    total_slope, mean = float(model.slope.sum()) * design.intercept, moments.mean - design.shift
+    pull, squares = total_slope * mean - model.gradient, model.squares
+    if guess is not start:
+        curved = moments.scatter @ (guess - start)
+        pull, squares = pull - curved, squares + (guess - start) @ (curved - 2 * pull)
+    descent = GramDescent(moments.scatter, guess.copy(), pull, squares, model.rounding)
+    descent.solve(penalty, accuracy, 10 * _SWEEPS_PER_NEWTON_STEP)
+    change = descent.coef - start
+    level = -total_slope / moments.weight - mean @ change
+    return Step(descent.coef, level, design.times(change[None])[0] + level)
 
 
 def _working_set(
     design: Design, gradient: np.ndarray, coef: np.ndarray, penalty: Penalty
 ) -> np.ndarray:
     """The non-zero coefficients, and the zeros that are pulled hardest."""
-    if design.width <= NARROW:
-        return np.arange(design.width)
     pull = np.where(coef != 0, np.inf, penalty.pull(gradient))
     support = int(np.count_nonzero(coef))
     # A wide problem has at most as many non-zeros as rows, so its set must grow with more care.
@@ -158,16 +173,24 @@ def _working_set(
 
 
 def _by_columns(
-    design: Design, model: Expansion, start: np.ndarray, penalty: Penalty, most_sweeps: int
+    store: ColumnStore,
+    columns: np.ndarray,
+    model: Expansion,
+    start: np.ndarray,
+    penalty: Penalty,
+    most_sweeps: int,
 ) -> tuple[Step, bool]:
     """Also gives whether the fall became small next to that of the first sweeps."""
+    design, arrays, totals = store.design, store.arrays(columns), np.empty((len(columns), 2))
     curvature = np.ones(len(design)) if model.curvature is None else model.curvature
-    mean, spread = column_spreads(design, curvature)
-    dense = np.subtract(design.dense.T, design.shift[: design.dense_width, None], order="C")
-    sparse = sparse_kernels.rows_of(design.csr.T) if design.sparse else _NO_COLUMNS
+    coordinate_kernels.sums_and_squares(*arrays, curvature, totals)
+    design.require_finite(totals)
+    mean, spread = spreads_of(totals, curvature.sum(), design.intercept)
 
     def scores_of(change: np.ndarray) -> np.ndarray:
-        return design.times(change[None])[0] - mean @ change
+        scores = np.full(len(design), -mean @ change)
+        coordinate_kernels.add_columns(*arrays, change, scores)
+        return scores
 
     def objective(candidate: np.ndarray, slope: np.ndarray) -> float:
         """Up to a constant, since slope = model.slope + curvature * scores."""
@@ -179,7 +202,7 @@ def _by_columns(
     history, settled = [start], False
     for _ in range(most_sweeps):
         fall = coordinate_kernels.sweep_columns(
-            dense, *sparse_kernels.arrays(sparse), mean, spread, curvature, current, slope,
+            *arrays, mean, spread, curvature, current, slope,
             slope.sum(), weight, penalty.l1, penalty.l2, penalty.positive,
         )  # fmt: skip
         total_fall += fall

@@ -77,8 +77,64 @@ def sweep_gram(
     return squares, gap, sweeps
 
 
+@kernel
+def copy_columns(x: np.ndarray, columns: np.ndarray, shift: np.ndarray, out: np.ndarray) -> None:
+    """Shifted columns of `x` become the first rows of `out`, a few cache lines at a time."""
+    for start in range(0, len(x), 32):
+        for place, column in enumerate(columns):
+            for row in range(np.uint64(start), np.uint64(min(start + 32, len(x)))):
+                out[place, row] = x[row, column] - shift[column]
+
+
+@kernel(fast_math=True)
+def sums_and_squares(
+    places: np.ndarray,
+    dense: np.ndarray,
+    starts: np.ndarray,
+    rows: np.ndarray,
+    values: np.ndarray,
+    weights: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Each column's weighted sum and weighted sum of squares."""
+    for j, place in enumerate(places):
+        total = squares = 0.0
+        if place < len(dense):
+            for row in range(len(weights)):
+                total += dense[place, row] * weights[row]
+                squares += dense[place, row] * weights[row] * dense[place, row]
+        else:
+            for entry in range(starts[place - len(dense)], starts[place - len(dense) + 1]):
+                total += values[entry] * weights[rows[entry]]
+                squares += values[entry] * weights[rows[entry]] * values[entry]
+        out[j, 0], out[j, 1] = total, squares
+
+
+@kernel(fast_math=True)
+def add_columns(
+    places: np.ndarray,
+    dense: np.ndarray,
+    starts: np.ndarray,
+    rows: np.ndarray,
+    values: np.ndarray,
+    coef: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    for j, place in enumerate(places):
+        factor = coef[j]
+        if factor == 0:
+            continue
+        if place < len(dense):
+            for row in range(len(scores)):
+                scores[row] += factor * dense[place, row]
+        else:
+            for entry in range(starts[place - len(dense)], starts[place - len(dense) + 1]):
+                scores[rows[entry]] += factor * values[entry]
+
+
 @kernel(fast_math=True)
 def sweep_columns(
+    places: np.ndarray,
     dense: np.ndarray,
     starts: np.ndarray,
     rows: np.ndarray,
@@ -94,31 +150,41 @@ def sweep_columns(
     l2: float,
     positive: bool,
 ) -> float:
-    """One sweep over the rows of `dense`, then compressed columns, less their `mean`.
+    """One sweep over the columns at `places` in a `ColumnStore`, less their `mean`.
 
     Updates `coef` and each row's `slope`, and gives a lower bound on the objective's fall.
     """
-    fall = 0.0
-    for j in range(len(coef)):
+    # A dense column's change reaches `slope` while the next one arrives from memory.
+    fall, owed, last = 0.0, 0.0, 0  # the store fills its dense rows from 0
+    for j, place in enumerate(places):
         if spread[j] <= 0:
             continue
-        pull, sparse = mean[j] * total_slope, j - len(dense)
+        pull, sparse = mean[j] * total_slope, place - len(dense)
         if sparse < 0:
             for row in range(len(slope)):
-                pull -= dense[j, row] * slope[row]
+                updated = slope[row] + owed * dense[last, row] * curvature[row]
+                pull -= dense[place, row] * updated
+                slope[row] = updated
         else:
+            _add_dense(dense, last, owed, curvature, slope)
             for entry in range(starts[sparse], starts[sparse + 1]):
                 pull -= values[entry] * slope[rows[entry]]
         new = _shrink(pull + spread[j] * coef[j], l1, positive) / (spread[j] + l2)
-        change = new - coef[j]
-        if change != 0:
-            coef[j] = new
-            fall += change * change * (spread[j] + l2) / 2
-            total_slope += change * mean[j] * total_curvature
-            if sparse < 0:
-                for row in range(len(slope)):
-                    slope[row] += change * dense[j, row] * curvature[row]
-            else:
-                for entry in range(starts[sparse], starts[sparse + 1]):
-                    slope[rows[entry]] += change * values[entry] * curvature[rows[entry]]
+        change, coef[j] = new - coef[j], new
+        fall += change * change * (spread[j] + l2) / 2
+        total_slope += change * mean[j] * total_curvature
+        owed, last = (change, place) if sparse < 0 else (0.0, last)
+        if sparse >= 0 and change != 0:
+            for entry in range(starts[sparse], starts[sparse + 1]):
+                slope[rows[entry]] += change * values[entry] * curvature[rows[entry]]
+    _add_dense(dense, last, owed, curvature, slope)
     return fall
+
+
+@kernel(fast_math=True)
+def _add_dense(
+    dense: np.ndarray, place: int, factor: float, curvature: np.ndarray, slope: np.ndarray
+) -> None:
+    if factor != 0:
+        for row in range(len(slope)):
+            slope[row] += factor * dense[place, row] * curvature[row]

@@ -1,6 +1,8 @@
 """Gradient descent on the network engine: a linear model is a network with no hidden layer."""
 
+from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -18,6 +20,8 @@ from schuss.linear.sparse_kernels import rows_of
 from schuss.threads import thread_count
 
 _STEPS_PER_RUN = 65_536  # bounds the memory of the schedule
+_MOST_SPARE_NUMBERS = 100_000
+_spare: "deque[Descent]" = deque(maxlen=1)
 _SLOTS = (WEIGHTS, AVERAGE, SECOND)  # the last holds the L1 penalty paid so far
 
 
@@ -67,6 +71,20 @@ class Descent:
         self.program = Program(
             self._build, recipe.batch_size, recipe.objective, optimiser, threads=threads
         )
+
+    @staticmethod
+    def of(recipe: Recipe) -> "Descent":
+        """The spare one if it suits: a small fit takes less time than building its program."""
+        with suppress(IndexError):
+            if (spare := _spare.pop()).recipe == recipe:
+                return spare
+        return Descent(recipe)
+
+    def retire(self) -> None:
+        """Leave a small program to the next fit, such as the next fold's."""
+        recipe = self.recipe
+        if recipe.columns * (recipe.batch_size + recipe.outputs) <= _MOST_SPARE_NUMBERS:
+            _spare.append(self)
 
     def _build(self, graph: Graph) -> Node:
         bias = self.bias if self.recipe.intercept else None

@@ -11,7 +11,7 @@ import scipy.sparse
 from schuss.encoded import Encoded, SparseRows
 from schuss.errors import SchussError
 from schuss.linear.problem import Fit
-from schuss.threads import run_in_threads, thread_count
+from schuss.linear.workers import share_out
 
 Rows = slice | np.ndarray
 ALL = slice(None)
@@ -196,10 +196,8 @@ class Design:
                 members = range(group * per_group, (group + 1) * per_group)
                 return _add_up(visit(slice(edges[i], edges[i + 1])) for i in members)
 
-        if groups == 1:
-            return visit_group(0)
         with np.errstate(all="ignore"):
-            return _add_up(run_in_threads(visit_group, range(groups), thread_count(self.threads)))
+            return _add_up(share_out(visit_group, range(groups), self.threads))
 
     def require_finite(self, result: np.ndarray) -> None:
         """Bad values in X show in any sum over it, so X needs no checking pass of its own."""

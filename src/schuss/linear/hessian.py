@@ -101,21 +101,32 @@ def column_spreads(design: Design, weights: np.ndarray) -> tuple[np.ndarray, np.
 
     (totals,) = design.accumulate(visit, design.width)
     design.require_finite(totals)
+    return spreads_of(totals, weights.sum(), design.intercept)
+
+
+def spreads_of(totals: np.ndarray, weight: float, intercept: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The same from (columns, 2) weighted sums and sums of squares."""
     sums, squares = totals.T
-    mean = sums * (design.intercept / weights.sum())
+    mean = sums * (intercept / weight)
     centred = squares - mean * sums
     return mean, np.where(centred > 1e-12 * squares, centred, 0)
 
 
 def passes_to_factor(design: Design, columns: int, rows: int) -> float:
     """Roughly how many passes over the design it takes to factor `columns` from `rows` rows."""
-    sparse_fill = (
-        (design.entries - design.dense.size) / len(design) * (columns > design.dense_width)
-    )
-    dense = min(columns, design.dense_width)
+    return passes_for_shape(design.dense.shape, design.entries - design.dense.size, columns, rows)
+
+
+def passes_for_shape(
+    dense_shape: tuple[int, ...], sparse_entries: int, columns: int, rows: int
+) -> float:
+    """The same for a design that has not been built."""
+    length, dense_width = dense_shape
+    sparse_fill = sparse_entries / length * (columns > dense_width)
+    dense = min(columns, dense_width)
     nanoseconds = rows * (dense**2 / 40 + dense + sparse_fill * (sparse_fill / 2 + dense + 2))
     nanoseconds += columns**3 / 100 + 30 * columns**2
-    one_pass = 0.6 * design.dense.size + 2 * (design.entries - design.dense.size) + 10 * len(design)
+    one_pass = 0.6 * length * dense_width + 2 * sparse_entries + 10 * length
     return nanoseconds / (one_pass + 100_000)
 
 

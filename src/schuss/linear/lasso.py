@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from schuss.linear.column_store import ColumnStore
 from schuss.linear.coordinate import NARROW, Expansion, GramDescent, descend
 from schuss.linear.coordinate_kernels import duality_gap
 from schuss.linear.design import Design
@@ -74,7 +75,7 @@ def path_by_working_sets(
         design.require_finite(gradient)
         return Expansion(slope, weights, gradient, float(slope @ errors), rounding)
 
-    coef, rounding = np.zeros(design.width), 0.0
+    store, coef, rounding = ColumnStore(design), np.zeros(design.width), 0.0
     intercept = float(np.average(target, weights=weights)) * design.intercept
     errors = intercept - target
     model = expand()
@@ -93,7 +94,7 @@ def path_by_working_sets(
             )  # fmt: skip
             if (gap <= accuracy and rounds) or rounds == stop.iterations:
                 break
-            step = descend(design, model, coef, penalty, max(accuracy / 100, gap / 10_000))
+            step = descend(store, model, coef, penalty, max(accuracy / 100, gap / 10_000))
             coef, intercept, errors = step.coef, intercept + step.intercept, errors + step.scores
             model = expand()
         unshifted = np.array([intercept - coef @ design.shift])

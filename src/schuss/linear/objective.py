@@ -10,6 +10,8 @@ from schuss.linear.design import ALL, Design
 from schuss.linear.problem import Fit
 
 _COMPILED_ABOVE_ROWS = 20_000  # with fewer, loading Numba would cost more than it saves
+_COMPILED_ABOVE_ENTRIES = 1_000_000
+_DEAR = (losses.LOGISTIC, losses.POISSON, losses.HUBER)
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,16 @@ class Objective:
     weights: np.ndarray | None
     loss: losses.Loss
     parameter: float = 0.0  # Huber's threshold
+    compiled: bool = False  # use kernels at any size, for a solver that loads Numba anyway
+
+    @property
+    def has_fused_pass(self) -> bool:
+        """Whether one kernel can give the scores and the gradient, without converting X."""
+        design = self.design
+        # BLAS is the quicker on short rows that need no converting.
+        long_rows = design.width >= (16 if design.dense.dtype == np.float32 else 512)
+        by_rows = design.sparse is None and design.dense.flags.c_contiguous and long_rows
+        return by_rows and len(self.targets) == 1 and design.entries > _COMPILED_ABOVE_ENTRIES
 
     @property
     def score_unit(self) -> float:
@@ -39,7 +51,7 @@ class Objective:
             shares /= total
             value = loss.value(scores, targets, top + np.log(total))
             slope, curvature = shares - targets, shares * (1 - shares)
-        elif len(self.design) > _COMPILED_ABOVE_ROWS and loss is not losses.SQUARED:
+        elif self.compiled or (len(self.design) > _COMPILED_ABOVE_ROWS and loss in _DEAR):
             from schuss.linear import loss_kernel
 
             value, slope, curvature = loss_kernel.terms(loss, self.parameter, scores, targets)
@@ -47,9 +59,15 @@ class Objective:
             value, slope, curvature = (
                 f(scores, targets, self.parameter) for f in (loss.value, loss.slope, loss.curvature)
             )
-        if loss is losses.HUBER:
+        return self._weighted(value, slope, curvature, rows)
+
+    def _weighted(
+        self, value: np.ndarray, slope: np.ndarray, curvature: np.ndarray, rows: slice
+    ) -> tuple[float, np.ndarray, np.ndarray]:
+        if self.loss is losses.HUBER:
             # Where the loss is straight, the parabola that bounds it keeps steps finite.
-            curvature = self.parameter / np.maximum(np.abs(scores - targets), self.parameter)
+            error = value / self.parameter + self.parameter / 2
+            curvature = self.parameter / np.maximum(error, self.parameter)
         if self.weights is None:
             return value.sum(), slope, curvature
         weights = self.weights[rows]
@@ -64,9 +82,22 @@ class Objective:
             value, slope, curvature[:, rows] = self.terms(block.times(coef) + intercept, rows)
             return value, block.transposed_times(slope), slope.sum(axis=1)
 
-        gradient = np.empty_like(parameters)
+        def visit_fused(rows: slice) -> tuple[float, np.ndarray, np.ndarray]:
+            from schuss.linear.loss_kernel import terms_and_gradient
+
+            terms, gradient = terms_and_gradient(
+                self.loss, self.parameter, self.design.dense[rows], self.design.shift, parameters,
+                self.targets[:, rows], None if self.weights is None else self.weights[rows],
+            )  # fmt: skip
+            value, slope, curvature[:, rows] = self._weighted(terms[0], terms[1], terms[2], rows)
+            return value, gradient, slope.sum(axis=1)
+
+        gradient, fused = np.empty_like(parameters), self.has_fused_pass
         value, gradient[:, :-1], level = self.design.accumulate(
-            visit, parameters.size, outputs=len(coef)
+            visit_fused if fused else visit,
+            parameters.size,
+            longer=1 + 3 * fused,
+            outputs=len(coef),
         )
         gradient[:, -1] = level * self.design.intercept
         return value, gradient

@@ -33,7 +33,7 @@ class Preconditioner:
         self.coupled = outputs > 1 and can_couple(design, outputs)
         # Classes with dense columns share one factor, which is paid for by a dearer pass.
         self.shared = outputs > 1 and design.sparse is None
-        self.together, cost = 0, 3.0
+        self.together, cost = 0, 12.0 if objective.has_fused_pass else 3.0
         for columns in (design.dense_width, design.width):
             rows = self.sample if columns == design.width else len(design)
             passes = passes_to_factor(design, columns, rows) / (1 + self.shared * outputs / 3)

@@ -30,7 +30,7 @@ class Penalty:
         return self.l1 == 0 and not self.positive
 
     def value(self, coef: np.ndarray) -> float:
-        return float(self.l1 * np.abs(coef).sum() + self.l2 / 2 * np.vdot(coef, coef))
+        return self.l1 * float(np.abs(coef).sum()) + (self.l2 and self.l2 / 2 * np.vdot(coef, coef))
 
     def pull(self, gradient: np.ndarray) -> np.ndarray:
         """How hard the loss pulls each coefficient off zero; it moves if this exceeds l1."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from schuss.engine import losses
+from schuss.linear.column_store import ColumnStore
 from schuss.linear.coordinate import NARROW, Expansion, GramDescent, descend, extrapolate
 from schuss.linear.hessian import Cholesky
 from schuss.linear.objective import Objective
@@ -31,8 +32,8 @@ def proximal_newton(
     """
     design, outputs = objective.design, len(start)
     by_turns = outputs > 1 and not can_couple(design, outputs)
-    sampled = design.width <= NARROW
-    search = _Search(objective, penalty, sample_size(design, outputs) if sampled else len(design))
+    sample = sample_size(design, outputs) if design.width <= NARROW else len(design)
+    search = _Search(replace(objective, compiled=True), penalty, ColumnStore(design), sample)
     point = search.point_at(start)
     first_stiffness = point.curvature.sum()
     rounds = _ROUNDS_PER_EXTRAPOLATION if by_turns else 1
@@ -69,6 +70,7 @@ class _Point:
 class _Search:
     objective: Objective
     penalty: Penalty
+    store: ColumnStore
     sample: int  # rows that a Hessian is made from
 
     def point_at(self, parameters: np.ndarray, scores: np.ndarray | None = None) -> _Point:
@@ -81,12 +83,15 @@ class _Search:
 
     def step(self, point: _Point) -> tuple[_Point, float]:
         """The next point, and the fall that a straight line predicted for it."""
-        gradient = self.objective.design.transposed_times(point.slope)
-        self.objective.design.require_finite(gradient)
+        design = self.objective.design
         if not point.curvature.any():
             return point, 0.0
-        minimise = self._minimum_for_one if len(gradient) == 1 else self._minimum_for_all
-        target, scores = minimise(point, gradient)
+        if len(point.slope) > 1:
+            target, scores = self._minimum_for_all(point)
+        elif design.width <= NARROW and design.intercept and design.centred is not None:
+            target, scores = self._minimum_for_small(point, design.centred)
+        else:
+            target, scores = self._minimum_for_one(point)
         change = target - point.parameters
         expected = self.penalty.value(point.parameters[:, :-1]) - self.penalty.value(target[:, :-1])
         expected -= float(np.vdot(point.slope, scores))
@@ -115,27 +120,50 @@ class _Search:
             expected, self.sample = expected + fall, search.sample
         return self.point_at(_recentred(parameters, self.penalty)), expected
 
-    def _minimum_for_one(
-        self, point: _Point, gradient: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def _gradient(self, point: _Point) -> np.ndarray:
+        gradient = self.objective.design.transposed_times(point.slope)
+        self.objective.design.require_finite(gradient)
+        return gradient
+
+    def _cautious_curvature(self, point: _Point) -> tuple[np.ndarray, float]:
+        """Of one output's rows, and its sum in the loss's units."""
+        unit = self.objective.score_unit
+        curvature = np.maximum(point.curvature[0], np.abs(point.slope[0]) * (CAUTION / unit))
+        return curvature, float(curvature.sum()) * unit**2
+
+    def _minimum_for_one(self, point: _Point) -> tuple[np.ndarray, np.ndarray]:
         """The minimum of the quadratic model, and the change in the scores on the way there."""
-        objective, slope, unit = self.objective, point.slope[0], self.objective.score_unit
-        curvature = np.maximum(point.curvature[0], np.abs(slope) * (CAUTION / unit))
-        stiffness = float(curvature.sum()) * unit**2
+        objective, slope, gradient = self.objective, point.slope[0], self._gradient(point)
+        curvature, stiffness = self._cautious_curvature(point)
         rounding = _ROUNDING * float(np.abs(gradient).max())
         model = Expansion(slope, curvature, gradient[0], stiffness, rounding)
         sample = sample_rows(objective, curvature, self.sample)
         target = point.parameters.copy()
-        step = descend(
-            objective.design, model, target[0, :-1], self.penalty, 1e-10 * stiffness, sample
-        )
+        step = descend(self.store, model, target[0, :-1], self.penalty, 1e-10 * stiffness, sample)
         target[0, :-1] = step.coef
         target[0, -1] += step.intercept
         return target, step.scores[None]
 
-    def _minimum_for_all(
-        self, point: _Point, gradient: np.ndarray
+    def _minimum_for_small(
+        self, point: _Point, centred: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
+        """The same in few NumPy calls, which are most of the time on a small design."""
+        design, target = self.objective.design, point.parameters.copy()
+        curvature, stiffness = self._cautious_curvature(point)
+        with np.errstate(all="ignore"):
+            hessian, gradient = (centred * curvature) @ centred.T, centred @ point.slope[0]
+        design.require_finite(hessian)
+        mean = hessian[-1, :-1] / hessian[-1, -1]
+        gram = hessian[:-1, :-1] - hessian[:-1, -1:] * mean
+        pull = gradient[-1] * mean - gradient[:-1]
+        descent = GramDescent(gram, target[0, :-1], pull, stiffness, _ROUNDING * abs(pull).max())
+        descent.solve(self.penalty, 1e-10 * stiffness, 400)
+        change = target - point.parameters
+        change[0, -1] = level = -gradient[-1] / hessian[-1, -1] - mean @ change[0, :-1]
+        target[0, -1] += level - (design.typical - design.shift) @ change[0, :-1]
+        return target, change @ centred
+
+    def _minimum_for_all(self, point: _Point) -> tuple[np.ndarray, np.ndarray]:
         """The same for all classes at once. The unpenalised intercepts are eliminated first."""
         design, (classes, size) = self.objective.design, point.parameters.shape
         hessian = coupled_hessian(
@@ -143,7 +171,7 @@ class _Search:
         )
         lever = (design.typical - design.shift) * design.intercept
         level_pull = -point.slope.sum(axis=1) * design.intercept
-        pull = -(gradient + np.outer(level_pull, lever)).ravel()
+        pull = -(self._gradient(point) + np.outer(level_pull, lever)).ravel()
         is_level = np.arange(len(hessian)) % size == size - 1
         levels, mixed = hessian[is_level][:, is_level], hessian[is_level][:, ~is_level]
         root = Cholesky(levels + levels.trace() / classes**2).inverse_root()

@@ -7,7 +7,7 @@ import numpy as np
 from schuss.engine import losses
 from schuss.errors import SchussError
 from schuss.linear.blas import one_blas_thread
-from schuss.linear.conjugate import conjugate_gradients
+from schuss.linear.conjugate import conjugate_gradients, ridge_within
 from schuss.linear.design import Design
 from schuss.linear.hessian import passes_to_factor
 from schuss.linear.inference import MOST_PARAMETERS, likelihood_uncertainty
@@ -72,6 +72,9 @@ def ridge(
     if is_wide(design, l2):
         return wide_least_squares(design, targets, weights, l2)
     if has_cheap_gram(design, l2):
+        passes = int(1.5 * passes_to_factor(design, design.width, len(design)))  # fused ones
+        if l2 and passes > 100 and (fitted := ridge_within(design, targets, weights, l2, passes)):
+            return fitted
         return least_squares(design, targets, weights, l2)
     return conjugate_gradients(design, targets, weights, l2, stop)
 

@@ -75,7 +75,8 @@ class Summary:
             lines += [""] if output is None else ["", f"For {_printable(output)}:"]
             lines.append(" " * width + "".join(f"{h:>14}" for h in headings[: block.shape[1]]))
             for name, numbers in zip(names, block, strict=False):
-                cells = map(_cell, numbers, (7, 4, 4, 4, 2))
+                bounds = _digits_to_tell_apart(*numbers[2:4]) if len(numbers) > 1 else 0
+                cells = map(_cell, numbers, (7, 4, bounds, bounds, 2))
                 lines.append(f"{name:<{width}}" + "".join(f"{cell:>14}" for cell in cells))
         notes = list(self.notes)
         if shown < terms:
@@ -95,6 +96,11 @@ class Summary:
         if not terms or values.shape not in ((*shape, 1), (*shape, len(_FIELDS))):
             raise ValueError(f"a summary of {shape} terms has values of shape {values.shape}")
         return cls(str(state["title"]), terms, outputs, values, float(state["confidence"]), notes)
+
+
+def _digits_to_tell_apart(lower: float, upper: float) -> int:
+    """At least 4, and no more than the coefficient has."""
+    return 4 + sum(upper - lower < abs(upper) / 10**digits for digits in (2, 3, 4))
 
 
 def _cell(number: float, digits: int) -> str:
