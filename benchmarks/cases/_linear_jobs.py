@@ -1,23 +1,39 @@
 """The data, objectives and contenders of the linear case."""
 
+import json
 import time
 import tracemalloc
 import warnings
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 
+LARGE = "1,000,000 x 100"
+HEADLINE = ["least squares", "ridge", "lasso", "RidgeCV", "LassoCV", "ElasticNetCV", "logistic"]
+HEADLINE += ["SGD epoch"]
+MODELS = {
+    LARGE: HEADLINE,
+    "400 x 8": [*HEADLINE, "L1 logistic", "Poisson", "Huber", "quantile"],
+    "500 x 20,000": ["least squares", "ridge", "lasso", "logistic", "L1 logistic"],
+    "sparse": ["ridge", "lasso", "logistic", "L1 logistic", "SGD epoch"],
+    "many categories": ["least squares", "ridge", "lasso", "logistic"],
+    "correlated": ["least squares", "ridge", "lasso", "LassoCV", "logistic", "softmax"],
+    "3,000 x 1,500": ["ridge", "lasso", "logistic"],
+}
 SHAPES_NOTE = (
     "Sparse is 100,000 x 20,000 with 30 entries a row and Zipf-like columns. Many categories is "
     "200,000 rows of 10 numbers and one-hot columns of 10,000, 1,000, 100 and 10 levels. "
     "Correlated is 20,000 x 200 with 0.99 between neighbours. A peer counts if its objective is "
-    "within 1e-4 of ours; a default tolerance too loose for that is tightened until it is not."
+    "within 1e-4 of ours; a default tolerance too loose for that is tightened until it is not. "
+    "Peers may overwrite X. They get one BLAS thread or, if a dense fit takes under 5 s and is "
+    "quicker so, all. Our SGD fits on 400 x 8 reuse the program that the first one built."
 )
 CLOSE_ENOUGH = 1e-4
-ITERATIVE = ("logistic", "softmax", "Poisson", "Huber")
+SLOW_SECONDS = 5
 
 
 def make_matrix(shape: str, rng: np.random.Generator) -> Any:
@@ -104,30 +120,32 @@ class Data:
 
 
 def timed(make: Callable[[], Any], x: Any, y: np.ndarray) -> tuple[float, Any]:
-    """The quickest of the fits that go into half a second, and the fitted model."""
+    """The quickest of the fits that begin within 0.3 s, and the fitted model."""
     times: list[float] = []
-    while sum(times) < 0.5 and len(times) < 200:
+    overwrites = getattr(make, "keywords", {}).get("copy_X") is False
+    while sum(times) < 0.3 and len(times) < 200:
+        given = x.copy() if overwrites else x
         start = time.perf_counter()
-        fitted = make().fit(x, y)
+        fitted = make().fit(given, y)
         times.append(time.perf_counter() - start)
     return min(times), fitted
 
 
-def time_schuss(shape: str, models: list[str]) -> dict[str, Any]:
+def time_schuss(shape: str) -> dict[str, Any]:
     from schuss import estimators
 
     data, results = Data(shape), {}
-    for model in models:
+    for model in MODELS[shape]:
         name, parameters, y = data.task(model)
         make = partial(getattr(estimators, name), **parameters)
         make().fit(data.x, y)
         seconds, fitted = timed(make, data.x, y)
-        tracemalloc.start()
-        make().fit(data.x, y)
-        memory = tracemalloc.get_traced_memory()[1] / (data.x.size * 8)
-        tracemalloc.stop()
-        objective = data.objective(model, fitted)
-        results[model] = {"seconds": seconds, "objective": objective, "memory": memory}
+        results[model] = {"seconds": seconds, "objective": data.objective(model, fitted)}
+        if shape == LARGE:
+            tracemalloc.start()
+            make().fit(data.x, y)
+            results[model]["memory"] = tracemalloc.get_traced_memory()[1] / data.x.nbytes
+            tracemalloc.stop()
     return results
 
 
@@ -139,12 +157,15 @@ def peers(data: Data, model: str) -> dict[str, Callable[..., Any]]:
 
     name, parameters, _ = data.task(model)
     sklearn = partial(getattr(linear_model, name), **parameters)
+    in_place = {} if data.sparse else {"copy_X": False}
     tall = not data.sparse and data.rows > 10 * data.x.shape[1]
     found = {"scikit-learn": sklearn}
     if model == "least squares" and not data.sparse:
-        found = {"scikit-learn Cholesky": partial(linear_model.Ridge, 1e-9, solver="cholesky")}
+        found = {"scikit-learn Cholesky": partial(linear_model.Ridge, 1e-9, **in_place)}
+    if model == "ridge":
+        found["scikit-learn"] = partial(sklearn, **in_place)
     if model == "lasso":
-        found["scikit-learn"] = partial(sklearn, precompute=tall, max_iter=100_000)
+        found["scikit-learn"] = partial(sklearn, precompute=tall, max_iter=100_000, **in_place)
         found["skglm"] = partial(skglm.Lasso, data.alpha)
         if tall:
             found["glum"] = partial(glum.GeneralizedLinearRegressor, alpha=data.alpha, l1_ratio=1)
@@ -163,17 +184,10 @@ def peers(data: Data, model: str) -> dict[str, Callable[..., Any]]:
     return found
 
 
-def time_all_peers(goals: dict[str, dict[str, float]]) -> dict[str, Any]:
+def time_all_peers(goals_file: str) -> dict[str, Any]:
     """In one process, because skglm compiles again in each."""
-    import sklearn.linear_model  # noqa: F401  (loads the thread pools that are limited below)
-    from threadpoolctl import threadpool_limits
-
-    results = {}
-    for shape, objectives in goals.items():
-        # Their sparse products use one thread, and idle BLAS and OpenMP threads only slow them.
-        with threadpool_limits(1 if shape in ("sparse", "many categories") else None):
-            results[shape] = time_peers(shape, objectives)
-    return results
+    goals = json.loads(Path(goals_file).read_text())
+    return {shape: time_peers(shape, objectives) for shape, objectives in goals.items()}
 
 
 def time_peers(shape: str, goals: dict[str, float]) -> dict[str, Any]:
@@ -188,14 +202,16 @@ def time_peers(shape: str, goals: dict[str, float]) -> dict[str, Any]:
                 make(max_iter=2).fit(data.x[:1000], y[:1000])  # compiles
             setting = "gradient_tol" if name == "glum" else "tol"
             for tolerance in ({}, *({setting: 10.0**-digits} for digits in range(5, 9))):
-                seconds, fitted = timed(partial(make, **tolerance), data.x, y)
+                tuned = partial(make, **tolerance)
+                with threadpool_limits(1):
+                    seconds, fitted = timed(tuned, data.x, y)
                 objective = data.objective(model, fitted)
                 close = model.endswith(("CV", "epoch")) or objective <= goal * (1 + CLOSE_ENOUGH)
                 if close or any(entry[0] and entry[1] < seconds for entry in entries):
                     break
-            if model in ITERATIVE and seconds < 1:  # two BLAS pools often get in each other's way
-                with threadpool_limits(1):
-                    seconds = min(seconds, timed(partial(make, **tolerance), data.x, y)[0])
+            # Sparse products use no BLAS, and the slow cross-validations are worth one run only.
+            if not data.sparse and seconds < SLOW_SECONDS:
+                seconds = min(seconds, timed(tuned, data.x, y)[0])
             entries.append((close, seconds, name, objective))
         _, seconds, name, objective = min(entries, key=lambda entry: (not entry[0], entry[1]))
         results[model] = {"seconds": seconds, "name": name, "objective": objective}
