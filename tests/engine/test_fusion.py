@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+import scipy.sparse
 
 from schuss import SchussError, nn
+from schuss.estimators import SGDRegressor
 
 
 def linear_network(outputs, **options):
@@ -31,3 +33,16 @@ def test_fused_steps_name_a_bad_row():
     x[31, 20] = np.inf
     with pytest.raises(SchussError, match="inf in row 31, column 20"):
         linear_network(1).fit(x, np.ones(50), 1, verbose=0)
+
+
+def test_fused_sparse_steps_follow_the_dense_ones():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(400, 50)) * (rng.random((400, 50)) < 0.2)
+    y = x[:, 0] - 2 * x[:, 7] + 1
+    dense, sparse = (
+        SGDRegressor(alpha=1e-3, max_iter=5, tol=None, random_state=0).fit(rows, y)
+        for rows in (x, scipy.sparse.csr_array(x))
+    )
+    # Sparse weights shrink only once they owe 1%.
+    np.testing.assert_allclose(sparse.coef_, dense.coef_, atol=0.01)
+    assert sparse.intercept_ == pytest.approx(dense.intercept_, abs=0.01)

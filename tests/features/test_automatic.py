@@ -128,3 +128,17 @@ def test_row_counters_are_left_out_since_they_give_away_a_sorted_target(fit, nam
     rows = np.arange(1, 41).astype(dtype)
     assert fit({name: rows, "year": 1980 + rows}).encoder.layout.numbers == ("year",)
     assert name in fit({name: rows % 4, "year": 1980 + rows}).encoder.layout.numbers
+
+
+def test_whole_numbers_are_also_embedded_if_they_are_codes_and_not_quantities(fit):
+    rng = np.random.default_rng(0)
+    codes = rng.choice(10**6, 300, replace=False)
+    table = {
+        "store": rng.choice(codes, 20_000, p=rng.dirichlet(np.ones(300))),
+        "balance": rng.lognormal(6, 1.5, 20_000).round(),
+        "age": rng.integers(18, 90, 20_000),
+    }
+    layout = fit(table, learner="net").encoder.layout
+    assert [each.name for each in layout.categories] == ["store_code"]
+    assert layout.numbers == ("store", "balance", "age")
+    assert not fit(table, learner="linear").encoder.layout.categories

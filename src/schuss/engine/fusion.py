@@ -6,12 +6,15 @@ Such a step is a few dozen instructions, so passing it through separate tasks wo
 import math
 from typing import Any
 
+import numpy as np
+
 from schuss.engine import updates, vectors
 from schuss.engine.graph import Graph
 from schuss.engine.losses import LOSSES
-from schuss.engine.operations import Operation, inputs, outputs, products
+from schuss.engine.operations import Operation, inputs, lookups, outputs, pointwise, products
 from schuss.engine.operations.inputs import nan_unless_finite, read_row
-from schuss.engine.operations.learning import begin_step, finish_update
+from schuss.engine.operations.learning import begin_step, end_step, finish_update
+from schuss.engine.operations.lookups import add_to_bag, bag_output, request_sparse_row
 from schuss.engine.parameters import AVERAGE
 from schuss.engine.pointers import at, doubles, floats, int64s, row
 from schuss.engine.records import Matrix
@@ -26,44 +29,62 @@ descend = vectors.sweep(lambda w, x, decay, step: w - decay * w - step * x)
 
 @Operation
 def linear_steps(task: Any, run: Any, part: Any) -> None:
-    """x holds the row, w the weights and dx the loss's parameters. If `has_bias`, the rows of
-    `extra` are the bias and its average.
+    """w is the weights: a row for each output or, if the tensor is direct, a table for sparse rows.
+
+    x holds the dense row and dx the loss's parameters. If `has_bias`, the rows of `extra` are the
+    bias and its average.
     """
-    x, n, first = row(task.x, 0), task.depth, run.position
+    x, n, first, tensor = row(task.x, 0), task.depth, run.position, task.tensor
     bias, average_bias = row(task.extra, 0), row(task.extra, 1)
     for i in range(run.rows):
-        read_row(run, i, x, n)
+        if tensor.direct:
+            request_sparse_row(run, i)
+        else:
+            read_row(run, i, x, n)
         begin_step(run, first + i)
         chosen, loss = int64s(run.chosen)[i], 0.0
         weight = task.scale * (floats(run.weights)[chosen] if run.weights else 1)
-        decay = min(1.0, task.tensor.decay * run.rate)
         for j in range(task.width):
-            w = row(task.w, j)
-            score = vectors.dot(n, x, w) + bias[j]
-            if not math.isfinite(score) and nan_unless_finite(n, x) != 0:
+            w = at(row(task.w, 0), j) if tensor.direct else row(task.w, j)
+            score = bag_output(task, run, chosen, j) if tensor.direct else vectors.dot(n, x, w)
+            if not (math.isfinite(score) or tensor.direct) and nan_unless_finite(n, x) != 0:
                 run.bad_row = chosen
                 return
             target, parameter = at(floats(run.targets), chosen * task.width)[j], row(task.dx, 0)[j]
-            loss += value_of(task.formula, score, target, parameter)
-            step = slope_of(task.formula, score, target, parameter) * (run.rate * weight)
-            descend(n, w, w, x, decay, step)
-            finish_update(task.tensor, run, j * task.w.stride, n)
+            loss += value_of(task.formula, score + bias[j], target, parameter)
+            step = slope_of(task.formula, score + bias[j], target, parameter) * (run.rate * weight)
+            if tensor.direct:
+                add_to_bag(task, run, chosen, w, np.float32(-step))
+            else:
+                descend(n, w, w, x, min(1.0, tensor.decay * run.rate), step)
+                finish_update(tensor, run, j * task.w.stride, n)
             if task.has_bias:
                 bias[j] -= step
                 average_bias[j] = blend(average_bias[j], bias[j], run.average_share)
         doubles(run.losses)[first + i] = weight * loss
+        end_step(run, first + i + 1 == run.total)
+        if tensor.direct and run.arrears:
+            w = row(task.w, 0)
+            descend(n * task.width, w, w, w, min(1.0, tensor.decay * run.arrears), 0)
+            finish_update(tensor, run, 0, n * task.width)
     run.position += run.rows
     run.step += run.rows
+
+
+LINEAR_MODELS = (
+    [inputs.gather, products.multiply_narrow, outputs.loss],
+    [lookups.sum_bag, pointwise.multiply_add, outputs.loss],
+)
 
 
 def single_row_steps(graph: Graph) -> Task | None:
     """The one task that can stand for the graph, if it is such a model."""
     optimiser, tensors = graph.optimiser, graph.tensors
-    operations = [task.operation for task in graph.forward]
-    if optimiser is None or operations != [inputs.gather, products.multiply_narrow, outputs.loss]:
+    if optimiser is None or [task.operation for task in graph.forward] not in LINEAR_MODELS:
         return None
-    product, loss = (task.fields for task in graph.forward[1:])
-    kernel, *biases = tensors.records
+    first, second, loss = (task.fields for task in graph.forward)
+    weights, *biases = tensors.records
+    is_sparse = graph.numbers is None
     if (
         graph.rows > 1
         or optimiser.rule is not updates.sgd
@@ -72,10 +93,13 @@ def single_row_steps(graph: Graph) -> Task | None:
         or loss["formula"] == outputs.OVER_CLASSES
         or any(not (each.is_plain and each.trainable) for each in tensors.records)
         or any(each.decays and (optimiser.weight_decay or optimiser.lasso) for each in biases)
+        or any(each.matrix != second["extra"] for each in biases)  # a scale is no bias
+        or (is_sparse and weights not in tensors.direct)
     ):
         return None
-    fields = product | {"tensor": tensors.records[kernel], "dx": loss["w"], "has_bias": len(biases)}
+    fields = (first if is_sparse else second) | {"extra": second["extra"], "dx": loss["w"]}
     for bias in biases:
         fields["extra"] = Matrix(bias.address(), (bias.address(AVERAGE) - bias.address()) // 4)
+    fields |= {"tensor": tensors.records[weights], "has_bias": len(biases)}
     fields |= {"formula": loss["formula"], "scale": loss["scale"]}
-    return Task(linear_steps, Reach.SERIAL, 100 + product["depth"], fields)
+    return Task(linear_steps, Reach.SERIAL, 100, fields)

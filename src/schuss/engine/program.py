@@ -58,6 +58,7 @@ class Program:
             rows / self.rows_per_second,
         )
         self.plan: Plan | None = None
+        self.bound: dict[str, int] | None = None
         self.record = aligned_zeros(1, dtype=RUN)
         self.state, self.address = self.record[0], self.record.ctypes.data
         self.assign(
@@ -110,8 +111,10 @@ class Program:
             )
         losses = np.zeros(batches)
         outputs = np.empty((total, self.graph.emitted), np.float32)
+        if data.fields is not self.bound:
+            self.bound = data.fields
+            self.assign(**data.fields)
         self.assign(
-            **data.fields,
             order=order.ctypes.data,
             total=total,
             outputs=outputs.ctypes.data,

@@ -17,7 +17,7 @@ from numba import types
 
 from schuss.engine import host
 from schuss.engine.jit import helper, intrinsic, kernel
-from schuss.engine.operations.learning import begin_step
+from schuss.engine.operations.learning import begin_step, end_step
 from schuss.engine.pointers import at, doubles, int64s
 from schuss.engine.records import COLUMNS, ONE_PART, PART, ROWS, RUN, STAGE, TASK
 
@@ -26,8 +26,6 @@ EMPTY, TAKEN, CLOSED = 0, -1, -2
 MAILBOX = 16
 SIGNATURE = (types.int64,) * 3
 SPINS = 200
-# Direct tables catch up when the shrinkage that they owe reaches this much.
-MOST_ARREARS = 0.01
 
 
 def record_reader(dtype: Any) -> Any:
@@ -183,12 +181,7 @@ def lead(run_address: int, mailboxes: int, stop: int) -> None:
             doubles(run.losses)[batch] += total / run.batch_rows
         run.position += run.rows
         if run.position == batch_start + run.batch_rows and run.bad_row < 0:
-            run.arrears = run.rate_total - run.settled_total
-            is_due = run.arrears * run.shrinkage > MOST_ARREARS or run.average_share > 0
-            if is_due or run.position == run.total:
-                run.settled_total = run.rate_total
-            else:
-                run.arrears = 0
+            end_step(run, run.position == run.total)
             run_stages(run, run.step_stages, run.all_stages, int64s(mailboxes))
             run.step += 1
             batch += 1

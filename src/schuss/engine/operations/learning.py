@@ -30,6 +30,8 @@ truncate = sweep(updates.truncate)
 blend = sweep(updates.blend)
 penalty = fold(updates.penalty)
 squared_norm = fold(lambda g, w, l1, l2: (total := g + updates.penalty_slope(w, l1, l2)) * total)
+# Direct tables catch up when the shrinkage that they owe reaches this much.
+MOST_ARREARS = 0.01
 SUMMED_AT_ONCE = 4096  # Longer sums continue in float64.
 
 
@@ -38,6 +40,16 @@ def begin_step(run: Any, batch: int) -> None:
     planned = at(doubles(run.schedule), 3 * batch)
     run.rate, run.corrected_rate, run.average_share = planned[0], planned[1], planned[2]
     run.rate_total += run.rate
+
+
+@helper
+def end_step(run: Any, is_last: bool) -> None:
+    """Set `arrears` to the sum of the rates for which direct tables must now shrink, or to 0."""
+    run.arrears = run.rate_total - run.settled_total
+    if is_last or run.arrears * run.shrinkage > MOST_ARREARS or run.average_share > 0:
+        run.settled_total = run.rate_total
+    else:
+        run.arrears = 0
 
 
 @helper

@@ -71,40 +71,55 @@ def embed_back(task: Any, run: Any, part: Any) -> None:
             add_scaled(size, at(table, codes[column] * size), dy, factor)
 
 
+@helper
+def request_sparse_row(run: Any, i: int) -> None:
+    """First where a later row starts and then, once that has come, its entries."""
+    starts = int64s(run.starts)
+    prefetch(at(starts, request_row(run, i)))
+    soon = int64s(run.order)[min(run.position + i + LOOK_AHEAD // 2, run.total - 1)]
+    for entry in range(starts[soon], starts[soon + 1] + LINE - 1, LINE):
+        prefetch(at(int32s(run.columns), entry))
+        prefetch(at(floats(run.values), entry))
+
+
+@helper
+def bag_output(task: Any, run: Any, chosen: int, j: int) -> np.float32:
+    starts, columns, values = int64s(run.starts), int32s(run.columns), floats(run.values)
+    table, size, first, depth = at(row(task.w, 0), j), task.w.stride, task.first_column, task.depth
+    total = np.float32(0)
+    for entry in range(starts[chosen], starts[chosen + 1]):
+        token = np.uint64(columns[entry] - first)
+        if token < np.uint64(depth):
+            total += values[entry] * table[np.int64(token) * size]
+    return total
+
+
+@helper
+def add_to_bag(task: Any, run: Any, chosen: int, table: Any, factor: Any) -> None:
+    """Add the row's values, times `factor`, to one column of a table."""
+    starts, columns, values = int64s(run.starts), int32s(run.columns), floats(run.values)
+    size, first, depth = task.w.stride, task.first_column, task.depth
+    for entry in range(starts[chosen], starts[chosen + 1] if factor else 0):
+        token = np.uint64(columns[entry] - first)
+        if token < np.uint64(depth):
+            table[np.int64(token) * size] += values[entry] * factor
+
+
 @Operation
 def sum_bag(task: Any, run: Any, part: Any) -> None:
     """y = the sparse rows' `depth` columns from `first_column` on, times the table w."""
-    starts, columns, values = int64s(run.starts), int32s(run.columns), floats(run.values)
-    table, size, first, depth = row(task.w, 0), task.w.stride, task.first_column, task.depth
     for i in range(part.top, part.bottom):
-        prefetch(at(starts, request_row(run, i)))
-        soon = int64s(run.order)[min(run.position + i + LOOK_AHEAD // 2, run.total - 1)]
-        for entry in range(starts[soon], starts[soon + 1] + LINE - 1, LINE):
-            prefetch(at(columns, entry))
-            prefetch(at(values, entry))
-        chosen = int64s(run.chosen)[i]
-        for j in range(size):
-            total = np.float32(0)
-            for entry in range(starts[chosen], starts[chosen + 1]):
-                token = columns[entry] - first
-                if 0 <= token < depth:
-                    total += values[entry] * table[token * size + j]
-            row(task.y, i)[j] = total
+        request_sparse_row(run, i)
+        for j in range(task.width):
+            row(task.y, i)[j] = bag_output(task, run, int64s(run.chosen)[i], j)
 
 
 @Operation
 def sum_bag_back(task: Any, run: Any, part: Any) -> None:
-    starts, columns, values = int64s(run.starts), int32s(run.columns), floats(run.values)
-    size, first, depth = task.w.stride, task.first_column, task.depth
     table, factor = destination(task.tensor, run)
     for i in range(run.rows):
-        chosen = int64s(run.chosen)[i]
-        for j in range(size):
-            slope = row(task.dy, i)[j] * factor
-            for entry in range(starts[chosen], starts[chosen + 1] if slope else 0):
-                token = columns[entry] - first
-                if 0 <= token < depth:
-                    table[token * size + j] += values[entry] * slope
+        for j in range(task.width):
+            add_to_bag(task, run, int64s(run.chosen)[i], at(table, j), row(task.dy, i)[j] * factor)
 
 
 # A piecewise-linear map learns how much each of its curves rises within each bin. `depth` columns

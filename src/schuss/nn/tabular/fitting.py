@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -24,6 +25,10 @@ if TYPE_CHECKING:
 Split = tuple[np.ndarray, np.ndarray]  # training rows and validation rows
 PICKS = 8  # a kind's weight is the number of times that it is picked
 WORTH_KEEPING = 1.3  # times the best kind's error
+# Under a time limit:
+PROBE_STEPS = 40
+TRAINING_SHARE = 0.9  # The rest is for checking the validation rows.
+SHORTEST_RUN = 0.4  # of its full length. Fewer members are better than shorter runs.
 
 
 class HeldOut(NamedTuple):
@@ -60,13 +65,13 @@ class Workshop:
     splits: Sequence[Split]
     seed: int
     threads: int
-    planned: int  # members, for progress
     deadline: float
     progress: Callable[[float], None] | None
     on_validation: Callable[[int, float], None] | None
 
     def __post_init__(self) -> None:
         self.edges = bin_edges(self.encoded.dense, self.kinds[0].bins)
+        self.planned = 1  # members, for progress
         self.done: dict[Entry, float] = {}
         self.abandoned = threading.Event()
 
@@ -111,18 +116,36 @@ class Workshop:
 
         return run_in_threads(train_one, entries, self.threads, self.abandoned)
 
+    @cached_property
     def seconds_per_member(self) -> float:
         """For a full run on one thread, from a few steps on all threads at once."""
 
         def probe(_: int) -> float:
-            times: list[float] = []
-            supervisor = Supervisor(lambda share: times.append(time.perf_counter()), None)
-            self.train(Entry(0, 0), 10 * 2, supervisor, 1, validates=False)
-            return (times[-1] - times[0]) / 10
+            times: dict[float, float] = {}
+            supervisor = Supervisor(lambda share: times.update({share: time.perf_counter()}), None)
+            self.train(Entry(0, 0), PROBE_STEPS, supervisor, 1, validates=False)
+            return float(np.median(np.diff([*times.values()]) / np.diff([*times]))) / PROBE_STEPS
 
         return max(run_in_threads(probe, range(self.threads), self.threads)) * self.steps(
             Entry(0, 0)
         )
+
+    def affordable(self, *rounds: int) -> float:
+        """The share of a full run that there is time for, given the members of each round."""
+        if self.deadline == math.inf:
+            return 1.0
+        needed = (
+            sum(math.ceil(members / self.threads) for members in rounds) * self.seconds_per_member
+        )
+        return min(1, max(1e-6, TRAINING_SHARE * (self.deadline - time.perf_counter()) / needed))
+
+
+def plan_rounds(kinds: int, splits: Sequence[Split]) -> tuple[list[Entry], range]:
+    """Every kind on the first splits, until there are rows enough to compare; and the rest."""
+    held = np.cumsum([len(rows) for _, rows in splits])
+    compared = int(held[:-1].searchsorted(ROWS_TO_COMPARE)) + 1 if kinds > 1 else len(splits)
+    first = [Entry(kind, split) for split in range(compared) for kind in range(kinds)]
+    return first, range(compared, len(splits))
 
 
 def weigh_kinds(goal: Goal, rows: np.ndarray, answers: list[np.ndarray]) -> np.ndarray:
@@ -181,56 +204,25 @@ def fit_ensemble(
     deadline = time.perf_counter() + (math.inf if seconds is None else seconds)
     kinds, threads = kinds_for(len(encoded), effort, settings), thread_count(threads)
     goal, splits = Goal.of(target, weight, classes, loss, quantile), holdouts(kinds[0].members)
-    held = [len(rows) for _, rows in splits]
-    compared = (
-        len(splits)
-        if len(kinds) == 1
-        else min(len(splits), int(np.cumsum(held).searchsorted(ROWS_TO_COMPARE)) + 1)
-    )
-    first = [Entry(kind, split) for split in range(compared) for kind in range(len(kinds))]
-    later = range(compared, len(splits))
     prepare()
     workshop = Workshop(
-        encoded,
-        layout,
-        goal,
-        kinds,
-        splits,
-        seed,
-        threads,
-        len(first) + len(later),
-        deadline,
-        progress,
-        on_validation,
+        encoded, layout, goal, kinds, splits, seed, threads, deadline, progress, on_validation
     )
+    first, later = plan_rounds(len(kinds), splits)
+    if workshop.affordable(len(first), len(later)) < SHORTEST_RUN:
+        first, later = [Entry(0, split) for split in range(min(threads, len(splits)))], range(0)
+    workshop.planned = len(first) + len(later)
 
-    def affordable(members: int, seconds_each: float) -> float:
-        """The share of a full run that fits, with some time left to score the result."""
-        needed = math.ceil(members / threads) * seconds_each
-        return min(1, max(1e-6, 0.9 * (deadline - time.perf_counter()) / needed))
-
-    length = 1.0
-    if seconds is not None:
-        seconds_each = workshop.seconds_per_member()
-        if (
-            affordable(workshop.planned + threads - 1, seconds_each) < 0.4
-        ):  # Fewer members beat runs that short.
-            later, first = range(0), first[:threads] if len(kinds) == 1 else first[: len(kinds)]
-            workshop.planned = len(first)
-        length = affordable(math.ceil(len(first) / threads) * threads + len(later), seconds_each)
-    members = workshop.train_all(first, length)
-
+    members = workshop.train_all(first, workshop.affordable(len(first), len(later)))
     rows = np.concatenate([splits[each.split][1] for each in first if each.kind == 0])
-    answers = [
-        np.concatenate([each.answers for each in members if each.entry.kind == kind])
-        for kind in range(len(kinds))
-    ]
-    picks = weigh_kinds(goal, rows, answers)
+    by_kind = (
+        [each.answers for each in members if each.entry.kind == kind] for kind in range(len(kinds))
+    )
+    picks = weigh_kinds(goal, rows, [np.concatenate(answers) for answers in by_kind if answers])
     if later and time.perf_counter() < deadline:
-        length = 1.0 if seconds is None else affordable(len(later), seconds_each)
-        members += workshop.train_all(
-            [Entry(int(picks.argmax()), split) for split in later], length
-        )
+        more = [Entry(int(picks.argmax()), split) for split in later]
+        members += workshop.train_all(more, workshop.affordable(len(more)))
+
     members = [each for each in members if picks[each.entry.kind]]
     shares = picks[[each.entry.kind for each in members]]
     shares /= shares.sum()

@@ -33,6 +33,10 @@ class Settings:
             whole(name, getattr(self, name), least=0 if name in ("depth", "bins") else 1)
         for name in ("rate", "epochs"):
             number(name, getattr(self, name), positive=True)
+        for name in ("dropout", "input_dropout"):
+            number(name, getattr(self, name), below=1)
+        for name in ("curve_spread", "curve_rate", "weight_decay", "embedding_penalty"):
+            number(name, getattr(self, name))
 
     def steps(self, rows: int) -> int:
         return math.ceil(self.epochs * math.ceil(rows / self.batch_size))

@@ -1,0 +1,95 @@
+import threading
+
+import numpy as np
+import pytest
+
+from schuss import SchussError
+from schuss.encoded import Encoded
+from schuss.features import Layout
+from schuss.nn import tabular
+from schuss.nn.tabular.member import bin_edges
+
+
+def fit(x, y, classes=0, **options):
+    columns = x.shape[1]
+    layout = Layout(tuple(map(str, range(columns))), (), (), np.zeros(columns), np.ones(columns))
+    rows = np.arange(len(x))
+
+    def holdouts(count):
+        return [(rows[rows % 10 != i], rows[rows % 10 == i]) for i in range(count)]
+
+    options = {"effort": "fast"} | options
+    return tabular.fit_ensemble(
+        encoded(x), y, layout=layout, classes=classes, holdouts=holdouts, **options
+    )
+
+
+def encoded(x):
+    return Encoded(x, np.zeros((len(x), 0), np.int32))
+
+
+@pytest.fixture
+def x():
+    return np.random.default_rng(0).normal(size=(1200, 4)).astype(np.float32)
+
+
+def test_the_ensemble_is_the_same_on_any_number_of_threads(x):
+    y = (x[:, 0] * x[:, 1] > 0).astype(int)
+    one, two, nine = (fit(x, y, 2, threads=n)[0].predict(encoded(x)) for n in (1, 2, 9))
+    np.testing.assert_array_equal(two, one)
+    np.testing.assert_array_equal(nine, one)
+    assert (one.argmax(axis=1) == y).mean() > 0.9
+
+
+def test_a_clean_function_goes_to_the_members_that_fit_it(x):
+    y = 1000 + 50 * (x[:, 0] + np.abs(x[:, 1])).astype(float)
+    ensemble, _ = fit(x, y)
+    assert {member.layers[2].rate for member in ensemble.members} == {0}  # no input dropout
+    assert np.std(ensemble.predict(encoded(x)) - y) < 0.1 * y.std()
+
+
+def test_held_out_predictions_come_from_members_that_never_saw_the_rows(x):
+    noise = np.random.default_rng(1).normal(size=len(x))
+    _, held_out = fit(x, noise, settings={"members": 3, "epochs": 100, "weight_decay": 0})
+    assert set(held_out.rows % 10) == {0, 1, 2}
+    assert abs(np.corrcoef(held_out.predictions, noise[held_out.rows])[0, 1]) < 0.2
+
+
+def test_rare_amounts_keep_bins_of_their_own():
+    amounts = np.r_[np.zeros(50_000), np.repeat(np.arange(1, 201), 5)]
+    (edges,) = bin_edges(amounts[:, None], 128).values()
+    assert (edges[0], edges[-1]) == (0, 200)
+    assert len(edges) > 64  # plain quantiles would give 4
+
+
+def test_an_error_in_one_member_ends_the_others(x):
+    shares, before = [], set(threading.enumerate())
+
+    def fail(check, loss):
+        raise ZeroDivisionError
+
+    with pytest.raises(ZeroDivisionError):
+        fit(
+            x,
+            x[:, 0],
+            threads=2,
+            settings={"epochs": 2000},
+            progress=shares.append,
+            on_validation=fail,
+        )
+    assert max(shares) < 0.45
+    assert set(threading.enumerate()) <= before
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"effort": "quick"}, "effort must be one of fast, default, best"),
+        ({"settings": {"widht": 3}}, "Did you mean 'width'"),
+        ({"settings": {"dropout": 2}}, "dropout must be"),
+        ({"loss": "poisson"}, "never negative"),
+    ],
+)
+def test_bad_settings_are_named(x, options, message):
+    with pytest.raises(SchussError, match=message):
+        fit(x, x[:, 0], **options)
