@@ -98,7 +98,7 @@ def busy_programs(count):
             program.communicate()
 
 
-def with_variations(problem, cores, rounds=5):
+def with_variations(problem, cores, rounds=3):
     """Epoch times relative to the plain way. The ways take turns, so that drift hits all alike."""
     problem = Problem(**problem)
     ways = {
@@ -138,17 +138,18 @@ def peer_jobs(host):
     return jobs
 
 
-def time_peers(bench, jobs, problems):
+def time_all(bench, jobs, problems):
+    """Schuss runs before each peer, since a virtual machine's cores move about during a run."""
     fields = [asdict(problem) for problem in problems]
-    return {
-        name: bench.peer(f"{PEERS}:{function}", env, problems=fields, **arguments).value
-        for name, (function, env, arguments) in jobs.items()
-    }
-
-
-def time_schuss(bench, problems):
-    fields = [asdict(problem) for problem in problems]
-    return bench.ours(with_schuss, problems=fields).value
+    rounds, peers = [], {}
+    for name, (function, env, arguments) in jobs.items():
+        rounds.append(bench.ours(with_schuss, problems=fields).value)
+        peers[name] = bench.peer(f"{PEERS}:{function}", env, problems=fields, **arguments).value
+    ours = []
+    for results in zip(*rounds, strict=True):
+        steps = [each["step"] for each in results]
+        ours.append({"step": np.median(steps), "steps": steps, "loss": results[0]["loss"]})
+    return ours, peers
 
 
 def against_the_fastest(title, note, problems, ours, peers, peak):
@@ -157,6 +158,7 @@ def against_the_fastest(title, note, problems, ours, peers, peak):
         "Fastest peer",
         "Its step",
         "Speed-up",
+        "Range",
         "Share of peak",
         "Loss",
         "Its loss",
@@ -171,6 +173,7 @@ def against_the_fastest(title, note, problems, ours, peers, peak):
             fastest,
             seconds(theirs["step"]),
             ratio(theirs["step"], result["step"]),
+            " to ".join(ratio(theirs["step"], end(result["steps"])) for end in (max, min)),
             f"{problem.flops / result['step'] / peak:.0%}",
             f"{result['loss']:.3f}",
             f"{theirs['loss']:.3f}",
@@ -197,7 +200,7 @@ def variations(bench, problems, cores):
     table = Table(
         "Networks: other ways to run",
         ["Time, relative to arrays on all cores", *map(str, problems)],
-        "The median over five epochs, after a first that also computes the `map`.",
+        "The median over three epochs, after a first that also computes the `map`.",
     )
     columns = [bench.ours(with_variations, problem=asdict(p), cores=cores).value for p in problems]
     for name in columns[0]:
@@ -209,10 +212,12 @@ def run(bench):
     host = bench.ours(machine).value
     jobs = peer_jobs(host)
     problems = named_problems(bench.data("mnist.npz"))
-    ours, peers = time_schuss(bench, problems), time_peers(bench, jobs, problems)
+    ours, peers = time_all(bench, jobs, problems)
     note = (
         "Time a step of `fit` with Adam, the better of the second and third epochs; the loss is "
-        "the third's. The share of peak counts the dense arithmetic, even where zeros are skipped, "
+        "the third's. Schuss is timed once before each peer: its time is the median, and the range "
+        "is of its slowest and quickest. "
+        "The share of peak counts the dense arithmetic, even where zeros are skipped, "
         f"against {host['peak'] / 1e9:.0f} GFLOP/s in float32 on {host['threads']} threads."
     )
     yield against_the_fastest("Networks", note, problems, ours, peers, host["peak"])
@@ -221,7 +226,7 @@ def run(bench):
 
     problems = swept_problems()
     jobs = {name: job for name, job in jobs.items() if name not in (KERAS_DEFAULTS, TORCH_COMPILED)}
-    ours, peers = time_schuss(bench, problems), time_peers(bench, jobs, problems)
+    ours, peers = time_all(bench, jobs, problems)
     note = (
         f"Shapes drawn with seed {SWEEP_SEED}, against the peers above except Keras's defaults and "
         "`torch.compile`, which takes too long to compile each shape."

@@ -2,6 +2,7 @@
 
 import json
 import statistics
+import sys
 import time
 from pathlib import Path
 
@@ -154,10 +155,12 @@ def run(bench):
     listing.write_text(json.dumps(tables))
 
     def peer(library):
-        return [
-            bench.peer(with_peer, listing=listing, library=library, position=i).value
-            for i in range(len(tables))
-        ]
+        results = []
+        for position, name in enumerate(names):
+            job = {"listing": listing, "library": library, "position": position}
+            results.append(bench.peer(with_peer, **job).value)
+            print(f"    {name}: {results[-1]}", file=sys.stderr)  # RealMLP takes half an hour
+        return results
 
     results = {
         f"Schuss, {effort}": bench.ours(with_schuss, listing=listing, effort=effort).value

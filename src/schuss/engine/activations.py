@@ -14,6 +14,12 @@ class Activation(NamedTuple):
     value: Callable[[Any, Any], Any]
     slope: Callable[[Any, Any], Any]
     parameter: float = 0.0
+    slope_at_value: Callable[[Any], Any] | None = None  # if the value alone gives the slope
+
+
+def from_value(name: str, value: Callable[[Any], Any], slope: Callable[[Any], Any]) -> Activation:
+    """An activation whose slope is a function of its value, so that z need not be kept."""
+    return Activation(name, lambda z, _: value(z), lambda z, _: slope(value(z)), 0.0, slope)
 
 
 def sigmoid(z: Any) -> Any:
@@ -66,15 +72,15 @@ def log_sum_exp(z: np.ndarray) -> np.ndarray:
 SELU_SCALE, SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
 
 LINEAR = Activation("linear", lambda z, _: z, lambda z, _: 0 * z + 1)
-RELU = Activation("relu", lambda z, _: np.maximum(z, 0), lambda z, _: np.where(z > 0, 1.0, 0.0))
+RELU = from_value("relu", lambda z: np.maximum(z, 0), lambda y: np.where(y > 0, 1.0, 0.0))
 LEAKY_RELU = Activation(
     "leaky_relu",
     lambda z, leak: np.where(z < 0, leak * z, z),
     lambda z, leak: np.where(z > 0, 1.0, leak),
     parameter=0.2,
 )
-SIGMOID = Activation("sigmoid", lambda z, _: sigmoid(z), lambda z, _: sigmoid_slope(z))
-TANH = Activation("tanh", lambda z, _: np.tanh(z), lambda z, _: 1 - np.square(np.tanh(z)))
+SIGMOID = from_value("sigmoid", sigmoid, lambda y: y * (1 - y))
+TANH = from_value("tanh", np.tanh, lambda y: 1 - y * y)
 ELU = Activation("elu", elu, elu_slope, parameter=1.0)
 SELU = Activation(
     "selu",
@@ -90,7 +96,7 @@ SILU = Activation(
     "silu", lambda z, _: z * sigmoid(z), lambda z, _: sigmoid(z) * (1 + z * (1 - sigmoid(z)))
 )
 SOFTPLUS = Activation("softplus", lambda z, _: softplus(z), lambda z, _: sigmoid(z))
-EXPONENTIAL = Activation("exponential", lambda z, _: np.exp(z), lambda z, _: np.exp(z))
+EXPONENTIAL = from_value("exponential", np.exp, lambda y: y)
 
 # Compiled code knows an activation by its position here.
 ACTIVATIONS = (

@@ -205,8 +205,8 @@ class Graph:
             return self.by_rows((pointwise.softmax, pointwise.softmax_back), x)
         if activation.name == "linear":
             return x
-        # ReLU's slope can be read from its output, so x need not be kept.
-        return self.add_activation(x, activation, in_place=overwrite and activation is RELU)
+        in_place = overwrite and activation.slope_at_value is not None
+        return self.add_activation(x, activation, in_place)
 
     def add_activation(self, x: Node, activation: Activation, in_place: bool) -> Node:
         y = Node(x.width, x.values if in_place else self.memory.panels(x.width), x.gradient)
@@ -218,6 +218,8 @@ class Graph:
         cycles = 0.3 if activation in (RELU, LINEAR) else 2
         forward = self.task(pointwise.activate, Reach.POINT, cycles, y=y.values, **fields)
         backward = self.task(pointwise.activate_back, Reach.POINT, cycles, dy=y.gradient, **fields)
+        if activation.slope_at_value is not None:
+            backward.fields["x"] = y.values
         self.forward.append(forward)
         if y.gradient:
             self.backward.append(backward)
@@ -241,7 +243,7 @@ class Graph:
         }
         forward.fields |= noise
         backward.fields |= noise
-        if forward.fields["x"] == y.values:
+        if ACTIVATIONS[forward.fields["formula"]] is RELU:
             backward.fields["threshold"] = 0  # A ReLU that was dropped is 0, and so has no slope.
         return y
 

@@ -43,7 +43,7 @@ def parts_of(stage: Stage, threads: int) -> int:
 def column_grain(width: int, parts: int) -> int:
     """Whole panels suit the kernels best, unless they would leave one thread with much more."""
     panels = -(-width // PANEL)
-    return PANEL if -(-panels // parts) * PANEL * parts <= 1.1 * width else LINE
+    return PANEL if -(-panels // parts) * PANEL * parts <= 1.05 * width else LINE
 
 
 def chain(tasks: list[Task], strategy: Strategy, memory: Memory) -> list[Stage]:

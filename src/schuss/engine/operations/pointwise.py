@@ -6,7 +6,7 @@ import numpy as np
 from numba import uint32, uint64
 
 from schuss.engine import vectors
-from schuss.engine.activations import ACTIVATIONS, softmax_share
+from schuss.engine.activations import ACTIVATIONS, Activation, softmax_share
 from schuss.engine.jit import helper
 from schuss.engine.operations import Operation
 from schuss.engine.pointers import at, cell, panels, row, span, uint32s
@@ -14,8 +14,12 @@ from schuss.engine.tracing import Formula
 from schuss.engine.vectors import sweep
 
 
-def backward(slope: Formula) -> Formula:
-    return lambda dy, x, parameter, scale: dy * scale * slope(x, parameter)
+def backward(activation: Activation) -> Formula:
+    """x is the output, as dropout scaled it, if that gives the slope; and otherwise the input."""
+    at_value, at_input = activation.slope_at_value, activation.slope
+    if at_value is None:
+        return lambda dy, x, parameter, scale: dy * scale * at_input(x, parameter)
+    return lambda dy, x, parameter, scale: dy * scale * at_value(x * (1 / scale))
 
 
 def dropout(x: Any, column_key: Any, row_key: Any, threshold: Any, scale: Any) -> Any:
@@ -25,7 +29,7 @@ def dropout(x: Any, column_key: Any, row_key: Any, threshold: Any, scale: Any) -
 
 
 activate_row = sweep(*(each.value for each in ACTIVATIONS))
-activate_row_back = sweep(*(backward(each.slope) for each in ACTIVATIONS))
+activate_row_back = sweep(*(backward(each) for each in ACTIVATIONS))
 drop = sweep(dropout)
 softmax_row = sweep(softmax_share)
 softmax_row_back = sweep(lambda dy, y, mean: y * (dy - mean))

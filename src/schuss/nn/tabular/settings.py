@@ -60,8 +60,8 @@ SMOOTH = CAUTIOUS | {
     "weight_decay": 0.5,
 }
 
-# For each effort: the members, and the length of their runs.
-EFFORTS = {"fast": (2, 0.3), "default": (5, 1.0), "best": (9, 2.0)}
+# For each effort: the members, their width, and the length of their runs.
+EFFORTS = {"fast": (2, 192, 0.35), "default": (5, 192, 1.0), "best": (9, 256, 2.0)}
 SMALL_TABLE = 10_000  # rows
 FEWEST_STEPS = 400
 # Kinds are compared on at least this many validation rows, if the members can hold out as many.
@@ -72,9 +72,9 @@ def kinds_for(rows: int, effort: str, chosen: Mapping[str, Any] | None) -> list[
     """The kinds to compare. A user's own settings are the only kind."""
     if effort not in EFFORTS:
         raise SchussError(f"effort must be one of {', '.join(EFFORTS)}, not {effort!r}.")
-    members, length = EFFORTS[effort]
+    members, width, length = EFFORTS[effort]
     is_small = rows < SMALL_TABLE
-    base = Settings(members, bins=min(Settings.bins, rows // 4))
+    base = Settings(members, width, bins=min(Settings.bins, rows // 4))
     if rows > 5 * SMALL_TABLE:
         base = replace(base, batch_size=2 * base.batch_size)
     # A small table is soon overfitted, and each pass over a very large one teaches more.
