@@ -1,6 +1,5 @@
 """Train a network of the user's design on a table: a `Sequential`, or a network estimator."""
 
-import copy
 from collections.abc import Callable
 from typing import Any
 
@@ -11,7 +10,7 @@ from schuss.model.learner import Learned, Problem
 from schuss.model.networks import NetworkLearner, output_shapes
 from schuss.nn import Sequential, losses, tabular
 from schuss.nn.callbacks import Callback, EarlyStopping
-from schuss.nn.registry import Configurable
+from schuss.nn.models import afresh
 
 # When the user gives no number of epochs.
 _MOST_EPOCHS, _PATIENCE = 200, 10
@@ -28,9 +27,10 @@ def task_of(network: Sequential) -> str:
 
 def fit_sequential(problem: Problem, design: Sequential, options: dict[str, Any]) -> Learned:
     """`options` are the `epochs`, `batch_size` and `callbacks` that the user gave."""
-    layers = [tabular.input_layer(problem.encoder.layout), *map(_unused_copy, design.layers)]
+    of_any_width = afresh(design.layers, without=("input_shape", "input_dim"))
+    layers = [tabular.input_layer(problem.encoder.layout), *of_any_width]
     network = Sequential(layers, name=design.name, seed=problem.seed, threads=problem.threads)
-    optimizer = _unused_copy(design.compiled_optimizer())
+    optimizer = afresh(design.compiled_optimizer())
     network.compile(optimizer, design.loss, metrics=design.metrics)
     ((rows, held),) = problem.holdouts(1)
     given = options.get("callbacks", [])
@@ -88,16 +88,6 @@ def _fit(
     )
     learner = NetworkLearner(network, problem.classes, centre, scale, history.history)
     return learner, tabular.HeldOut(held, learner.predict(validation[0])) if validation else None
-
-
-def _unused_copy(part: Any) -> Any:
-    """A layer or optimiser made again from its arguments, for inputs of any width."""
-    if isinstance(part, list | tuple):
-        return type(part)(map(_unused_copy, part))
-    if not isinstance(part, Configurable):
-        return copy.copy(part)
-    arguments = {k: v for k, v in part._arguments.items() if k not in ("input_shape", "input_dim")}
-    return type(part)(**{name: _unused_copy(value) for name, value in arguments.items()})
 
 
 class _Reporter(Callback):

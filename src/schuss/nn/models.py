@@ -13,18 +13,21 @@ __all__ = ["Sequential", "clone_model", "load_model"]
 
 def clone_model(model: Sequential) -> Sequential:
     """The same layers with new weights, not yet compiled."""
-    clone = Sequential(_afresh(model.stack.layers), name=model.name, threads=model.threads)
+    clone = Sequential(afresh(model.stack.layers), name=model.name, threads=model.threads)
     if model.input_shape is not None:
         clone.build(model.input_shape)
     return clone
 
 
-def _afresh(value: Any) -> Any:
+def afresh(value: Any, without: tuple[str, ...] = ()) -> Any:
+    """Layers or an optimiser made again from their arguments, less those named."""
     if isinstance(value, list | tuple):
-        return type(value)(map(_afresh, value))
-    if not isinstance(value, Layer):
+        return type(value)(afresh(each, without) for each in value)
+    if not isinstance(value, Configurable):
         return value
     if isinstance(value, Normalization):  # its weights are facts about the data
         return copy.deepcopy(value)
-    arguments = Configurable.get_config(value) | {"name": value.name, "trainable": value.trainable}
-    return type(value)(**{name: _afresh(each) for name, each in arguments.items()})
+    arguments = Configurable.get_config(value)
+    if isinstance(value, Layer):
+        arguments |= {"name": value.name, "trainable": value.trainable}
+    return type(value)(**{k: afresh(v, without) for k, v in arguments.items() if k not in without})

@@ -27,7 +27,7 @@ PICKS = 8  # a kind's weight is the number of times that it is picked
 WORTH_KEEPING = 1.3  # times the best kind's error
 # Under a time limit:
 PROBE_STEPS = 40
-TRAINING_SHARE = 0.9  # The rest is for checking the validation rows.
+TRAINING_SHARE = 0.95  # The rest is for checking the validation rows.
 SHORTEST_RUN = 0.4  # of its full length. Fewer members are better than shorter runs.
 
 
@@ -115,6 +115,11 @@ class Workshop:
             return self.train(entry, steps, supervisor, max(1, self.threads // len(entries)))
 
         return run_in_threads(train_one, entries, self.threads, self.abandoned)
+
+    def far_enough(self, members: list[Trained]) -> list[Trained]:
+        """Without those that the deadline stopped before they had learned much."""
+        done = [self.done.get(each.entry, 0) for each in members]
+        return [each for each, share in zip(members, done, strict=True) if share >= max(done) / 2]
 
     @cached_property
     def seconds_per_member(self) -> float:
@@ -223,7 +228,7 @@ def fit_ensemble(
         more = [Entry(int(picks.argmax()), split) for split in later]
         members += workshop.train_all(more, workshop.affordable(len(more)))
 
-    members = [each for each in members if picks[each.entry.kind]]
+    members = workshop.far_enough([each for each in members if picks[each.entry.kind]])
     shares = picks[[each.entry.kind for each in members]]
     shares /= shares.sum()
     networks = [each.network for each in members]

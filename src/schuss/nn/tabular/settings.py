@@ -74,6 +74,8 @@ def kinds_for(rows: int, effort: str, chosen: Mapping[str, Any] | None) -> list[
         raise SchussError(f"effort must be one of {', '.join(EFFORTS)}, not {effort!r}.")
     members, width, length = EFFORTS[effort]
     is_small = rows < SMALL_TABLE
+    if is_small:  # More members help, but wider or longer ones only overfit.
+        width, length = Settings.width, min(length, 1)
     base = Settings(members, width, bins=min(Settings.bins, rows // 4))
     if rows > 5 * SMALL_TABLE:
         base = replace(base, batch_size=2 * base.batch_size)
