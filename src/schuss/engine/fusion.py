@@ -15,6 +15,7 @@ from schuss.engine.operations import Operation, inputs, lookups, outputs, pointw
 from schuss.engine.operations.inputs import nan_unless_finite, read_row
 from schuss.engine.operations.learning import begin_step, end_step, finish_update
 from schuss.engine.operations.lookups import add_to_bag, bag_output, request_sparse_row
+from schuss.engine.operations.outputs import row_weight
 from schuss.engine.parameters import AVERAGE
 from schuss.engine.pointers import at, doubles, floats, int64s, row
 from schuss.engine.records import Matrix
@@ -43,7 +44,7 @@ def linear_steps(task: Any, run: Any, part: Any) -> None:
             read_row(run, i, x, n)
         begin_step(run, first + i)
         chosen, loss = int64s(run.chosen)[i], 0.0
-        weight = task.scale * (floats(run.weights)[chosen] if run.weights else 1)
+        weight = row_weight(task, run, chosen)
         for j in range(task.width):
             w = at(row(task.w, 0), j) if tensor.direct else row(task.w, j)
             score = bag_output(task, run, chosen, j) if tensor.direct else vectors.dot(n, x, w)

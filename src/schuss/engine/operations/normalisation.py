@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from schuss.engine import updates, vectors
+from schuss.engine import vectors
 from schuss.engine.operations import Operation
+from schuss.engine.operations.learning import blend
 from schuss.engine.pointers import cell, floats, panels, row, span
 from schuss.engine.vectors import fold, sweep
 
@@ -21,7 +22,6 @@ standardise = sweep(lambda x, mean, inverse: (x - mean) * inverse)
 standardise_back = sweep(
     lambda dy, y, mean_dy, mean_dy_y, inverse: (dy - mean_dy - y * mean_dy_y) * inverse
 )
-blend = sweep(updates.blend)
 
 
 @Operation

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from schuss.engine import vectors
-from schuss.engine.activations import softmax_share
 from schuss.engine.jit import helper
 from schuss.engine.losses import CROSS_ENTROPY, LOSSES, Loss
 from schuss.engine.operations import Operation
+from schuss.engine.operations.pointwise import softmax_row
 from schuss.engine.pointers import at, doubles, floats, int64s, row
 from schuss.engine.records import LINE
 from schuss.engine.tracing import Formula
@@ -23,9 +23,13 @@ def value_and_slope(loss: Loss) -> Formula:
 
 
 compare = sweep(*map(value_and_slope, LOSSES))
-shares = sweep(softmax_share)
 add_logarithm = sweep(lambda top, total: top + np.log(total))
 OVER_CLASSES = LOSSES.index(CROSS_ENTROPY)
+
+
+@helper
+def row_weight(task: Any, run: Any, chosen: int) -> float:
+    return task.scale * (floats(run.weights)[chosen] if run.weights else 1)
 
 
 @helper
@@ -34,7 +38,7 @@ def log_sum_exp(rows: int, n: int, result: Any, scores: Any, tops: Any, totals: 
     for i in range(rows):
         tops[i] = vectors.largest(n, at(scores, i * n))
         vectors.copy(n, at(result, i * n), tops[i])
-    shares(rows * n, result, scores, result)
+    softmax_row(rows * n, result, scores, result)
     for i in range(rows):
         totals[i] = vectors.total(n, at(result, i * n))
     add_logarithm(rows, tops, tops, totals)
@@ -73,7 +77,7 @@ def loss(task: Any, run: Any, part: Any) -> None:
     compare(task.formula, rows * n, scores, slopes, scores, targets, parameters)
     per_row = 1 / run.batch_rows
     for i in range(rows):
-        weight = task.scale * (floats(run.weights)[chosen[i]] if run.weights else 1)
+        weight = row_weight(task, run, chosen[i])
         dx, row_losses = row(task.dx, part.top + i), at(doubles(run.row_losses), part.top)
         if n == 1:
             row_losses[i], dx[0] = weight * scores[i], slopes[i] * (weight * per_row)
