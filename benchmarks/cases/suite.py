@@ -159,7 +159,7 @@ def run(bench):
         for position, name in enumerate(names):
             job = {"listing": listing, "library": library, "position": position}
             results.append(bench.peer(with_peer, **job).value)
-            print(f"    {name}: {results[-1]}", file=sys.stderr)  # RealMLP takes half an hour
+            print(f"    {name}: {results[-1]}", file=sys.stderr)  # RealMLP is slow
         return results
 
     results = {
