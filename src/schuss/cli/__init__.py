@@ -1,6 +1,7 @@
 """The `schuss` command: results on standard output, everything else on standard error."""
 
 import gc
+import importlib
 import os
 import sys
 from collections.abc import Sequence
@@ -11,18 +12,18 @@ from schuss.cli.terminal import say, show_messages
 from schuss.errors import SchussError
 
 DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
+_SECONDS_TO_START_AND_END = 0.25  # the interpreter's, and those of saving
 
 
 def run(words: Sequence[str]) -> int:
     """Run one command, and give its exit status."""
     try:
-        started, arguments = monotonic(), parse(words)
-        from schuss.cli import commands  # only now, so that help needs no NumPy
-
+        started = monotonic()
+        command, arguments = parse(words)
         if arguments.get("time_budget", 0) > 0:
-            arguments["time_budget"] = commands.left_of(arguments["time_budget"], started)
+            arguments["time_budget"] = _left_of(arguments["time_budget"], started)
         with show_messages():
-            getattr(commands, arguments.pop("command"))(**arguments)
+            status = command(**arguments)
         sys.stdout.flush()
     except SchussError as error:
         say(f"Error: {error}")
@@ -35,7 +36,13 @@ def run(words: Sequence[str]) -> int:
     except (MemoryError, OSError) as error:
         say(f"Error: {str(error) or 'out of memory'}")
         return FAILED
-    return DONE
+    return status or DONE
+
+
+def _left_of(budget: float, started: float) -> float:
+    """The library's part of a command's time budget, once the library is loaded."""
+    importlib.import_module("schuss.workflow.training")
+    return max(budget - (monotonic() - started) - _SECONDS_TO_START_AND_END, 1e-3)
 
 
 def main() -> None:

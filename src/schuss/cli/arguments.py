@@ -1,16 +1,36 @@
-"""The commands' arguments. Each is stored under the name that it has in Python.
+"""From the words of a command line to a command and its arguments.
 
 This is argparse because it starts at once, and a command's start is much of a small job's time.
 """
 
 import argparse
-from collections.abc import Sequence
+import importlib
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NoReturn
 
+import schuss
+from schuss.cli.options import number_or_word
 from schuss.errors import SchussError, did_you_mean
 
-_TABLE = "a CSV, xlsx, Parquet, Arrow or JSON Lines file, a quoted glob, or - for standard input"
+_COMMANDS = {
+    "describe": "show each column of a table, and what training would do with it",
+    "train": "train a model, score it on held-out rows, and save it",
+    "predict": "predict each row of a table",
+    "evaluate": "score a model on a labelled table",
+    "compare": "score a baseline, a linear model and the network on the same rows",
+    "cross-validate": "train and score once for each of several folds",
+    "tune": "search for the network's best settings, and save that model",
+    "features": "write the features that train would choose, as a file to edit",
+    "explain": "show which columns drive a model, or one row's prediction",
+    "report": "write a page that presents a model",
+    "export": "write a model, with its features, as ONNX",
+    "serve": "answer predictions over HTTP",
+    "drift": "check whether new rows still look like the training rows",
+    "update": "let a model learn from new rows",
+    "segment": "divide a table's rows into groups of similar ones",
+    "similar": "find the rows of a table that are nearest to one row",
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -35,177 +55,38 @@ class _Parser(argparse.ArgumentParser):
         raise SchussError(f"{message}. See `{self.prog} --help`.")
 
 
-def parse(words: Sequence[str]) -> dict[str, Any]:
-    """The arguments of one `command`. Help ends the process."""
+def parse(words: Sequence[str]) -> tuple[Callable[..., int | None], dict[str, Any]]:
+    """The function to run, and its arguments. Help ends the process."""
     parser = _Parser(
         prog="schuss", description="From a raw table to a trained model, at the limit of the CPU."
     )
     parser.add_argument(
-        "--version", action="store_const", dest="command", const="version", help="show the version"
+        "--version", action="store_const", dest="run", const=_show_version, help="show the version"
     )
-    commands = parser.add_subparsers(title="commands", dest="subcommand", metavar="COMMAND")
-    for name, add_arguments, summary in [
-        ("train", _train, "train a model, score it on held-out rows, and save it"),
-        ("predict", _predict, "predict each row of a table"),
-        ("evaluate", _evaluate, "score a model on a labelled table"),
-        ("compare", _compare, "score a baseline, a linear model and the network on the same rows"),
-        ("cross-validate", _cross_validate, "train and score once for each of several folds"),
-        ("tune", _tune, "search for the network's best settings, and save that model"),
-        ("features", _features, "write the features that train would choose, as a file to edit"),
-    ]:
-        command = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
-        command.set_defaults(command=name.replace("-", "_"))
-        add_arguments(command)
-        _reading(command)
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for name, summary in _COMMANDS.items():
+        description = f"{summary[0].upper()}{summary[1:]}."
+        command = commands.add_parser(name, help=summary, description=description)
+        if name in words[:1]:
+            module = importlib.import_module(f"schuss.cli.commands.{name.replace('-', '_')}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
     arguments = vars(parser.parse_args(words))
-    if "command" not in arguments:
+    if "run" not in arguments:
         parser.print_help()
         parser.exit()
-    arguments.pop("subcommand", None)
     if "types" in arguments:
         arguments["types"] = _pairs(arguments["types"], "--type", "COLUMN=TYPE")
     if "class_weight" in arguments:
         arguments["class_weight"] = _class_weights(arguments["class_weight"])
     if "settings" in arguments:
         pairs = _pairs(arguments["settings"], "--set", "NAME=NUMBER")
-        arguments["settings"] = {name: _number_or_word(value) for name, value in pairs.items()}
-    return arguments
+        arguments["settings"] = {name: number_or_word(value) for name, value in pairs.items()}
+    return arguments.pop("run"), arguments
 
 
-def _train(parser: _Parser) -> None:
-    _table_and_columns(parser)
-    _model(parser)
-    _model_file(parser)
-    parser.add_argument("--refit", action="store_true", help="after scoring, train on all rows")
-    _learning(parser)
-    _split(parser)
-
-
-def _compare(parser: _Parser) -> None:
-    _table_and_columns(parser)
-    models = "net, linear, ridge or lasso; repeatable (default: linear and net)"
-    parser.add_argument("--model", metavar="NAME", action="append", dest="models", help=models)
-    _learning(parser)
-    _split(parser)
-
-
-def _cross_validate(parser: _Parser) -> None:
-    _table_and_columns(parser)
-    _model(parser)
-    parser.add_argument("--folds", metavar="N", type=int, help="default: 5")
-    _learning(parser)
-    _split(parser, test_file=False, share="each fold in turn")
-
-
-def _tune(parser: _Parser) -> None:
-    _table_and_columns(parser)
-    _model_file(parser)
-    add = parser.add_argument
-    add("--trials", metavar="N", type=int, help="default: 30, or as many as fit the time budget")
-    add("--study", metavar="FILE", help="keep the trials here, to add more later")
-    _learning(parser)
-    _split(parser)
-
-
-def _predict(parser: _Parser) -> None:
-    _model_and_table(parser)
-    formats = "a .csv, .xlsx or .parquet file (default: CSV on standard output)"
-    add = parser.add_argument
-    add("--out", metavar="FILE", help=formats)
-    add("--keep", metavar="COL", action="append", help="copy a column, such as an id; repeatable")
-    interval = "add the lower and upper ends that hold this share of true values, such as 0.9"
-    add("--interval", metavar="SHARE", type=float, dest="coverage", help=interval)
-
-
-def _evaluate(parser: _Parser) -> None:
-    _model_and_table(parser)
-    _json(parser)
-
-
-def _features(parser: _Parser) -> None:
-    _table_and_columns(parser)
-    _model(parser)
-    parser.add_argument("--out", metavar="FILE", help="a TOML file (default: standard output)")
-    _split(parser, test_file=False)
-
-
-def _table_and_columns(parser: _Parser) -> None:
-    add = parser.add_argument
-    add("data", metavar="DATA", help=_TABLE)
-    add("--target", metavar="COL", required=True, help="the column to predict")
-    add("--task", metavar="NAME", help="regression, classification, binary or multiclass")
-    add("--drop", metavar="COL", action="append", help="leave this column out; repeatable")
-    add("--only", metavar="COL", action="append", help="learn from these alone; repeatable")
-    add("--features", metavar="FILE", help="a TOML file of features; see `schuss features`")
-    add("--weight", metavar="COL", help="the column that says how much each row counts")
-    add("--seed", metavar="N", type=int, help="the same seed gives the same model (default: 0)")
-
-
-def _model(parser: _Parser) -> None:
-    parser.add_argument("--model", metavar="NAME", help="net (default), linear, ridge or lasso")
-
-
-def _model_file(parser: _Parser) -> None:
-    parser.add_argument("--out", metavar="FILE", help="the model's file (default: model.schuss)")
-
-
-def _learning(parser: _Parser) -> None:
-    _threads(parser)
-    _json(parser)
-    add = parser.add_argument_group("the network").add_argument
-    add("--effort", metavar="NAME", help="fast, default or best")
-    add("--time-budget", metavar="SECONDS", type=float, help="the most for the whole command")
-    settings = "fix a setting, such as width=256; repeatable"
-    add("--set", metavar="NAME=N", action="append", dest="settings", help=settings)
-    add = parser.add_argument_group("numbers").add_argument
-    add("--loss", metavar="NAME", help="squared (default), absolute, huber, poisson or quantile")
-    add("--quantile", metavar="SHARE", type=float, help="the quantile to predict, such as 0.9")
-    add = parser.add_argument_group("classes").add_argument
-    add("--positive", metavar="LABEL", help="of two classes (default: yes, true, 1 or the rarer)")
-    add("--class-weight", metavar="LABEL=N", action="append", help="repeatable; or: balanced")
-    threshold = "a probability, or the score to choose it for: f1, accuracy or balanced_accuracy"
-    add("--threshold", metavar="VALUE", type=_number_or_word, help=threshold)
-    raw = "leave the probabilities as they were learned"
-    add("--no-calibration", action="store_false", dest="calibrate", help=raw)
-
-
-def _split(parser: _Parser, test_file: bool = True, share: str = "a fifth") -> None:
-    title = f"test rows (default: {share}, at random and stratified)"
-    add = parser.add_argument_group(title).add_argument
-    add("--test-size", metavar="SHARE", type=float, help="such as 0.2; 0 keeps nothing back")
-    add("--time", metavar="COL", help="test on the latest rows")
-    add("--group", metavar="COL", help="keep the rows of each group together")
-    add("--split", metavar="NAME", help="random, time or group")
-    if test_file:
-        add("--test", metavar="FILE", dest="test_data", help="score on this table")
-
-
-def _model_and_table(parser: _Parser) -> None:
-    add = parser.add_argument
-    add("model", metavar="MODEL", help="a file written by `schuss train`")
-    add("data", metavar="DATA", help=_TABLE)
-    add("--history", metavar="FILE", help="earlier rows, for rolling and lag features")
-    _threads(parser)
-
-
-def _threads(parser: _Parser) -> None:
-    parser.add_argument("--threads", metavar="N", type=int, help="default: the available cores")
-
-
-def _json(parser: _Parser) -> None:
-    parser.add_argument("--json", action="store_true", help="print the result as JSON")
-
-
-def _reading(parser: _Parser) -> None:
-    add = parser.add_argument_group("reading (default: worked out from the file)").add_argument
-    add("--sheet", metavar="NAME", help="a workbook's sheet")
-    add("--separator", metavar="CHAR", help="what stands between cells")
-    add("--header", metavar="LINE", type=int, help="the line of column names; 0 for none")
-    add("--decimal", metavar="CHAR", help="the decimal mark: . or ,")
-    add("--date-order", metavar="ORDER", help="dmy, mdy or ymd")
-    add("--missing", metavar="WORD", action="append", help="a spelling of a gap; repeatable")
-    kinds = "number, text, verbatim, boolean or date; repeatable"
-    add("--type", metavar="COL=TYPE", action="append", dest="types", help=kinds)
+def _show_version() -> None:
+    print(f"schuss {schuss.__version__}")
 
 
 def _pairs(words: list[str], flag: str, form: str) -> dict[str, str]:
@@ -214,14 +95,6 @@ def _pairs(words: list[str], flag: str, form: str) -> dict[str, str]:
         if "=" not in word:
             raise SchussError(f"{flag} takes {form}, not {word!r}.")
     return dict(word.rsplit("=", 1) for word in words)
-
-
-def _number_or_word(word: str) -> float | str:
-    """The library says what is wrong with a word where it needs a number."""
-    try:
-        return int(word) if word.isdecimal() else float(word)
-    except ValueError:
-        return word
 
 
 def _class_weights(words: list[str]) -> dict[str, float] | str:
