@@ -1,0 +1,51 @@
+"""Where tasks run: here, one after another, or on a cluster (see `schuss.distributed`).
+
+A task is a pure function of picklable arguments. It may run twice, on any machine, beside other
+tasks, so it takes its seed as an argument, changes no argument, and leaves no file that another
+task needs.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
+
+# Stands for the result of a task, which stays where it was computed. Given to another task as an
+# argument of its own, not inside one, it arrives as that result.
+Handle = Any
+
+
+class Executor:
+    """Runs each task at once, in this process, where a result is its own handle."""
+
+    is_remote = False
+    slots = 1  # tasks that run at a time. On a cluster, each should keep to one thread.
+
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Handle:
+        """The result is kept for as long as its handle is."""
+        return function(*arguments)
+
+    def share(self, value: Any) -> Handle:
+        """Send a large value once, for many tasks to use."""
+        return value
+
+    def fetch(self, handle: Handle) -> Any:
+        """Wait for a result, or raise the error of its task or of one that it needed."""
+        return handle
+
+    def map(
+        self, function: Callable[..., Result], items: Iterable[Any], *shared: Any
+    ) -> Iterator[Result]:
+        """`function(item, *shared)` for each item, in order. Only a few results wait at a time."""
+        ahead = 3 * self.slots if self.is_remote else 0
+        waiting: deque[Handle] = deque()
+        for item in items:
+            waiting.append(self.submit(function, item, *shared))
+            if len(waiting) > ahead:
+                yield self.fetch(waiting.popleft())
+        while waiting:
+            yield self.fetch(waiting.popleft())
+
+
+IN_PROCESS = Executor()
