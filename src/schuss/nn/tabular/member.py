@@ -21,7 +21,7 @@ from schuss.nn.layers import (
     PiecewiseLinear,
     Scale,
 )
-from schuss.nn.regularizers import L2
+from schuss.nn.regularizers import L1, L2
 from schuss.nn.sequential import Sequential
 from schuss.nn.tabular.goal import Goal
 from schuss.nn.tabular.settings import Settings
@@ -88,11 +88,14 @@ def make_member(
             rate_factor=settings.curve_rate,
         )
     first = input_layer(layout, curves, settings.embedding_penalty / len(goal.target))
-    layers = [first, Scale(), Dropout(settings.input_dropout)]
+    scale = [Scale()] if settings.depth else []  # With no hidden layer it would undo the lasso.
+    layers = [first, *scale, Dropout(settings.input_dropout)]
     for _ in range(settings.depth):
         layers += [Dense(settings.width, settings.activation), Dropout(settings.dropout)]
     start = initializers.Constant(goal.start)
-    layers.append(Dense(len(goal.start), goal.last_activation, True, "zeros", start))
+    # The slope of a log loss is smaller than that of a squared error.
+    lasso = L1(settings.lasso * (0.4 if goal.classes else 1) / math.sqrt(len(goal.target)))
+    layers.append(Dense(len(goal.start), goal.last_activation, True, "zeros", start, lasso))
     member = Sequential(layers, seed=seed)
     # Decay on the scales, the biases or the last layer would only limit how sure it can be.
     for layer in layers:

@@ -25,6 +25,7 @@ class Settings:
     rate: float = 0.01
     weight_decay: float = 0.12
     embedding_penalty: float = 2.0  # L2, against the summed loss, so that rare levels stay near 0
+    lasso: float = 0.0  # L1 on the last layer, in standard errors of a weight's slope
     batch_size: int = 128
     epochs: float = 40
 
@@ -35,7 +36,7 @@ class Settings:
             number(name, getattr(self, name), positive=True)
         for name in ("dropout", "input_dropout"):
             number(name, getattr(self, name), below=1)
-        for name in ("curve_spread", "curve_rate", "weight_decay", "embedding_penalty"):
+        for name in ("curve_spread", "curve_rate", "weight_decay", "embedding_penalty", "lasso"):
             number(name, getattr(self, name))
 
     def steps(self, rows: int) -> int:
@@ -59,6 +60,8 @@ SMOOTH = CAUTIOUS | {
     "curve_rate": 0.05,
     "weight_decay": 0.5,
 }
+# A sum of curves and levels, most of them zero. It wins where few of many columns matter.
+ADDITIVE = SMOOTH | {"depth": 0, "input_dropout": 0.0, "rate": 0.01, "lasso": 0.5}
 
 # For each effort: the members, their width, and the length of their runs.
 EFFORTS = {"fast": (2, 192, 0.35), "default": (5, 192, 1.0), "best": (9, 256, 2.0)}
@@ -87,7 +90,7 @@ def kinds_for(rows: int, effort: str, chosen: Mapping[str, Any] | None) -> list[
         for name in chosen.keys() - asdict(base).keys():
             raise SchussError(f"There is no setting {name!r}.{did_you_mean(name, asdict(base))}")
         return [replace(base, **chosen)]
-    changes: list[Any] = [{}, CAUTIOUS, SMOOTH] if is_small else [{}, CAUTIOUS]
+    changes: list[Any] = [{}, CAUTIOUS, SMOOTH, ADDITIVE] if is_small else [{}, CAUTIOUS]
     if effort == "fast":
-        changes = [{}, CAUTIOUS] if is_small else [{}]
+        changes = [{}, CAUTIOUS, ADDITIVE] if is_small else [{}]
     return [replace(base, **change) for change in changes]
