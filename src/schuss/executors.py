@@ -38,11 +38,10 @@ class Executor:
         self, function: Callable[..., Result], items: Iterable[Any], *shared: Any
     ) -> Iterator[Result]:
         """`function(item, *shared)` for each item, in order. Only a few results wait at a time."""
-        ahead = 3 * self.slots if self.is_remote else 0
         waiting: deque[Handle] = deque()
         for item in items:
             waiting.append(self.submit(function, item, *shared))
-            if len(waiting) > ahead:
+            if not self.is_remote or len(waiting) > 3 * self.slots:
                 yield self.fetch(waiting.popleft())
         while waiting:
             yield self.fetch(waiting.popleft())

@@ -1,0 +1,105 @@
+"""From what the user names to a Dask client."""
+
+import asyncio
+import logging
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import dask
+import platformdirs
+from distributed import Client, LocalCluster
+
+from schuss.distributed.health import patience
+from schuss.errors import SchussError
+from schuss.threads import thread_count
+
+LOOPBACK = "127.0.0.1"
+SECONDS_TO_STOP = 0.5  # for a local worker, after which it is killed in the middle of its task
+
+
+@contextmanager
+def connected(client: Any, threads: int | None) -> Iterator[Client]:
+    with ExitStack() as stack:
+        if isinstance(client, str):
+            if client == "local":
+                client = stack.enter_context(local_cluster(thread_count(threads)))
+            client = connect(client)
+            stack.callback(client.close)
+        elif not isinstance(client, Client):
+            raise SchussError(
+                f"client must be a Dask Client, a scheduler's address or 'local', not {client!r}."
+            )
+        elif client.asynchronous or client.status != "running":
+            raise SchussError(f"client must be open and not asynchronous, unlike {client!r}.")
+        yield client
+
+
+def connect(address: str) -> Client:
+    seconds = patience()
+    if not address.rpartition(":")[2].isdecimal():
+        raise SchussError(
+            f"A cluster is 'local' or a scheduler's address such as tcp://host:8786, not {address!r}."
+        )
+    try:
+        return Client(address, timeout=seconds, set_as_default=False)
+    except OSError as error:
+        raise SchussError(
+            f"No Dask scheduler answered at {address} in {seconds} s. Check the address, and that "
+            "the scheduler is running."
+        ) from error
+    except (ValueError, TypeError, ImportError) as error:  # the scheme, TLS, or Dask's version
+        raise SchussError(f"Cannot use the Dask scheduler at {address}: {error}") from error
+
+
+@contextmanager
+def local_cluster(workers: int) -> Iterator[str]:
+    """Start worker processes of one thread each, and give their scheduler's address."""
+    # The system's temporary folder may be memory, which is no place to spill to.
+    parent = Path(os.environ.get("SCHUSS_CACHE_DIR") or platformdirs.user_cache_dir("schuss"))
+    with ExitStack() as stack:
+        parent.mkdir(parents=True, exist_ok=True)
+        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="cluster-", dir=parent))
+        settings = {
+            "temporary-directory": folder,
+            # Dask always listens for HTTP. With no routes, it serves nothing.
+            "distributed.scheduler.http.routes": [],
+            "distributed.worker.http.routes": [],
+            "distributed.worker.profile.enabled": False,
+        }
+        stack.enter_context(dask.config.set(settings))
+        stack.callback(_restore_environment, dict(os.environ))
+        try:
+            cluster = LocalCluster(
+                n_workers=workers,
+                threads_per_worker=1,
+                host=LOOPBACK,
+                dashboard_address=None,
+                scheduler_kwargs={"dashboard_address": f"{LOOPBACK}:0"},
+                silence_logs=logging.CRITICAL,
+                env={"POLARS_MAX_THREADS": "1", "SCHUSS_THREADS": "1"},
+            )
+        except RuntimeError as error:
+            raise SchussError(
+                f"The local workers did not start ({error}). Each imports your script, so its work "
+                'must be under `if __name__ == "__main__":`.'
+            ) from error
+        stack.callback(cluster.close)
+        stack.callback(cluster.sync, _stop_workers, cluster)
+        yield cluster.scheduler_address
+
+
+async def _stop_workers(cluster: LocalCluster) -> None:
+    stopping = [nanny.close(SECONDS_TO_STOP) for nanny in cluster.workers.values()]
+    await asyncio.gather(*stopping, return_exceptions=True)
+
+
+def _restore_environment(before: dict[str, str]) -> None:
+    """Dask leaves its workers' settings here, such as one thread for BLAS."""
+    for name in dask.config.get("distributed.nanny.pre-spawn-environ"):
+        os.environ.pop(name, None)
+        if name in before:
+            os.environ[name] = before[name]

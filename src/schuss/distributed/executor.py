@@ -1,0 +1,93 @@
+"""The executor whose handles are Dask's futures."""
+
+import logging
+import pickle
+import uuid
+import warnings
+import weakref
+from collections.abc import Callable
+from concurrent.futures import CancelledError
+from functools import partial
+from typing import Any, Self
+
+import cloudpickle
+from distributed import Client, Future, KilledWorker
+
+from schuss.distributed import tasks
+from schuss.distributed.health import Watch
+from schuss.errors import SchussError
+from schuss.executors import Executor
+
+log = logging.getLogger("schuss")
+
+
+class DaskExecutor(Executor):
+    is_remote = True
+
+    def __init__(self, client: Client) -> None:
+        self.client, self.watch = client, Watch(client)
+        self.handles: weakref.WeakSet[Future] = weakref.WeakSet()
+        self.logged: tasks.Notes = {}
+        self.watch.wait_for_workers()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        """Free the cluster, although a traceback may still hold our handles."""
+        for handle in list(self.handles):
+            handle.release()
+
+    @property
+    def slots(self) -> int:  # type: ignore[override]
+        return max(1, self.watch.threads)
+
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Future:
+        # Being local, this is pickled by value, so the scheduler needs no Schuss and loads no data.
+        def unpack(payload: bytes, *inputs: Any) -> Any:
+            return pickle.loads(payload)(*inputs)
+
+        self.watch.require_scheduler()
+        inputs = [each for each in arguments if isinstance(each, Future)]
+        stand_ins = map(tasks.Input, range(len(inputs)))
+        plain = [next(stand_ins) if isinstance(each, Future) else each for each in arguments]
+        task = partial(tasks.run, tasks.own_version(), log.getEffectiveLevel(), function, plain)
+        try:
+            payload = cloudpickle.dumps(task)
+        except (TypeError, pickle.PicklingError) as error:
+            raise SchussError(f"An argument cannot be sent to the workers: {error}.") from error
+        # Dask learns how long tasks take by the start of their keys.
+        name = getattr(getattr(function, "func", function), "__name__", "task").strip("_<>")
+        handle = self.client.submit(unpack, payload, *inputs, key=f"{name}-{uuid.uuid4().hex}")
+        self.handles.add(handle)
+        return handle
+
+    def share(self, value: Any) -> Future:
+        """As a task, which the scheduler can repeat. Scattered data would die with its worker."""
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return self.submit(_shared, value)
+
+    def fetch(self, handle: Any) -> Any:
+        if not isinstance(handle, Future):
+            return handle
+        self.watch.require_scheduler()
+        try:
+            outcome = self.watch.result_of(self.client.gather(handle, asynchronous=True))
+        except KilledWorker as error:
+            raise SchussError(
+                f"{error.allowed_failures + 1} workers died on one task, the last at "
+                f"{error.last_worker.address}. Most likely they need more memory."
+            ) from error
+        except (CancelledError, ImportError, OSError) as error:
+            self.watch.check()  # which knows the usual causes
+            raise SchussError(f"The cluster at {self.watch.address} failed: {error}") from error
+        for note in outcome.notes:
+            if note not in self.logged:
+                self.logged[note] = None
+                log.log(*note)
+        return outcome.value
+
+
+def _shared(value: Any) -> Any:
+    return value
