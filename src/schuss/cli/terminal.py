@@ -1,7 +1,6 @@
 """Writing to a terminal: users' text as plain text, messages, and the progress of long work."""
 
 import logging
-import re
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -10,17 +9,12 @@ from contextlib import contextmanager
 from time import monotonic
 from typing import TypeVar
 
+from schuss.text import printable
+
 Result = TypeVar("Result")
 
-# What a terminal would act on: control characters, and those that reorder or break a line.
-_ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _SECONDS_BETWEEN_FRAMES = 0.1
 _SECONDS_BETWEEN_LOG_LINES = 5.0
-
-
-def printable(text: object) -> str:
-    """Text on one line, with anything that a terminal would act on spelt out."""
-    return _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], str(text))
 
 
 def say(message: str) -> None:

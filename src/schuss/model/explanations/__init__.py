@@ -1,0 +1,20 @@
+"""Why a model predicts what it does, in the user's own columns.
+
+Every explanation asks what the model says of a row in which some columns have been swapped for
+those of another. `origins` knows which features a column reaches, a `route` lists the swaps, and
+each of a model's `parts` follows it, recomputing as little as its kind of learner allows.
+"""
+
+from schuss.model.explanations.dependence import Dependence, partial_dependence
+from schuss.model.explanations.permutation import Importance, importance
+from schuss.model.explanations.reasons import Contributions, contributions, reason_columns
+
+__all__ = [
+    "Contributions",
+    "Dependence",
+    "Importance",
+    "contributions",
+    "importance",
+    "partial_dependence",
+    "reason_columns",
+]

@@ -1,0 +1,116 @@
+"""What contributions are measured from: a few made-up rows that resemble the training rows."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from schuss.features import Encoder
+from schuss.features.lookups import LARGEST, Labels
+from schuss.features.steps import Values, kind_of, level_names
+from schuss.model.explanations.origins import Origins, Rows
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from schuss.model.learner import Problem
+
+# A row's contributions take two swaps for each cell of the reference.
+_CELLS, _FEWEST_ROWS, _MOST_ROWS = 256, 16, 64
+_SAMPLED_CELLS, _FEWEST_SAMPLED, _MOST_SAMPLED = 100_000, 256, 10_000
+_DOUBT = 5  # rows' worth, in the mean target of a level
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """Each column holds its own evenly spaced quantiles. They are dealt to the rows by a random
+    draw with the columns' correlations, so the rows are plausible, yet none is a training row."""
+
+    values: np.ndarray  # (rows, steps): those of `_kept_steps`
+    means: np.ndarray  # of the training rows' encoded numbers
+
+    @classmethod
+    def fit(cls, problem: "Problem", frame: "pl.DataFrame", rows: np.ndarray) -> Self:
+        """`rows` are those of the typed table that the problem holds."""
+        encoder, rng = problem.encoder, np.random.default_rng(0)
+        origins = Origins(encoder)
+        size = np.clip(_SAMPLED_CELLS // len(origins), _FEWEST_SAMPLED, _MOST_SAMPLED)
+        chosen = np.sort(rng.choice(len(rows), min(size, len(rows)), replace=False))
+        if encoder.history_inputs:  # any row may lie in a window
+            values, sample = encoder.compute(frame), rows[chosen]
+        else:
+            values, sample = encoder.compute(frame[rows[chosen]]), np.arange(len(chosen))
+        target = _ranks(problem.target[chosen])
+        ranks = np.array(
+            [
+                _ranks(_sort_keys(values[steps[0][0] if steps else source], sample, target))
+                if isinstance(source, str)
+                else _ranks(values[source][sample])
+                for source, steps in zip(origins.sources, origins.own_steps, strict=True)
+            ]
+        ).T
+        count = int(np.clip(_CELLS // len(origins), _FEWEST_ROWS, _MOST_ROWS))
+        turns = _correlated_draw(ranks, count, rng).argsort(axis=0).argsort(axis=0)
+        quantiles = (2 * turns + 1) * len(sample) // (2 * count)
+        picks = sample[np.take_along_axis(ranks.argsort(axis=0, kind="stable"), quantiles, 0)]
+        kept = [values[step][picks[:, origins.ends[step]]] for step in _kept_steps(origins)]
+        means = problem.encoded.dense.mean(axis=0, dtype=np.float64)
+        return cls(np.array(kept, np.float64).reshape(-1, count).T, means)
+
+    def rows(self, origins: Origins) -> Rows:
+        given: Values = {
+            step: values.astype(np.int32 if kind_of(origins.encoder.steps, step) == "code" else float)
+            for step, values in zip(_kept_steps(origins), self.values.T, strict=True)
+        }
+        return origins.rows_from(given, len(self.values))
+
+    def to_state(self) -> dict[str, Any]:
+        return {"values": self.values, "means": self.means}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], encoder: Encoder) -> Self:
+        values, means = (np.asarray(state[key], np.float64) for key in ("values", "means"))
+        steps = _kept_steps(Origins(encoder))
+        if not (
+            values.shape[1:] == (len(steps),)
+            and 1 <= len(values) <= _MOST_ROWS
+            and not (np.abs(values) > 10 * LARGEST).any()
+            and means.shape == (len(encoder.numbers),)
+            and np.isfinite(means).all()
+            and all(
+                0 <= codes.min() <= codes.max() < len(level_names(encoder.steps[step]))
+                for step, codes in zip(steps, values.T, strict=True)
+                if kind_of(encoder.steps, step) == "code"
+            )
+        ):
+            raise ValueError("the reference rows do not match the features")
+        return cls(values, means)
+
+
+def _kept_steps(origins: Origins) -> list[int]:
+    """Not the bags, which are left empty: a quantile of texts would be somebody's text."""
+    return [step for step in origins.ends if kind_of(origins.encoder.steps, step) != "bag"]
+
+
+def _sort_keys(cells: Any, sample: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Levels are put in the order of their targets, so that a few quantiles stand for them well."""
+    if not isinstance(cells, Labels):
+        return cells[sample]
+    index = cells.index[sample]
+    means = np.bincount(index, target) / (np.bincount(index) + _DOUBT)
+    return means.argsort(kind="stable").argsort()[index]
+
+
+def _ranks(values: np.ndarray) -> np.ndarray:
+    """From -1 to 1. Equal values share one, and gaps come last."""
+    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return ((2 * counts.cumsum() - counts) / len(values) - 1)[places]
+
+
+def _correlated_draw(ranks: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Random mixtures of all the rows. With more rows than columns, their correlations are those
+    of `ranks` exactly."""
+    root = np.linalg.qr(ranks, mode="r") if ranks.shape[1] < count else ranks
+    noise = rng.standard_normal((count, len(root)))
+    left, _, right = np.linalg.svd(noise - noise.mean(axis=0), full_matrices=False)
+    return left @ right @ root
