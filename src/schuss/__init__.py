@@ -3,22 +3,33 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from schuss.errors import SchussError
+from schuss.errors import RowError, SchussError
 from schuss.tables import read_table, write_table
 
 if TYPE_CHECKING:
     from schuss.model.fitted import Model, load
+    from schuss.model.segments import Segments
     from schuss.workflow.comparing import compare, cross_validate
+    from schuss.workflow.components import components
+    from schuss.workflow.describing import describe
+    from schuss.workflow.segments import segment
+    from schuss.workflow.similar import similar
     from schuss.workflow.training import train
     from schuss.workflow.tuning import tune
 
 __all__ = [
     "Model",
+    "RowError",
     "SchussError",
+    "Segments",
     "compare",
+    "components",
     "cross_validate",
+    "describe",
     "load",
     "read_table",
+    "segment",
+    "similar",
     "train",
     "tune",
     "write_table",
@@ -32,8 +43,13 @@ _HOMES = {
     "compare": "workflow.comparing",
     "cross_validate": "workflow.comparing",
     "tune": "workflow.tuning",
+    "describe": "workflow.describing",
+    "segment": "workflow.segments",
+    "Segments": "model.segments",
+    "components": "workflow.components",
+    "similar": "workflow.similar",
 }
-_SUBMODULES = ("estimators", "features", "metrics", "nn")
+_SUBMODULES = ("estimators", "export", "features", "metrics", "nn", "plots", "report", "rl")
 
 
 def __getattr__(name: str) -> Any:

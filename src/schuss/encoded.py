@@ -1,5 +1,6 @@
 """Rows as numbers: what features produce and what learners consume."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -22,6 +23,13 @@ class SparseRows:
         entries = np.repeat(self.starts[:-1][rows] - starts[:-1], lengths) + np.arange(starts[-1])
         return type(self)(starts, self.columns[entries], self.values[entries], self.width)
 
+    @classmethod
+    def concatenate(cls, parts: Sequence[Self]) -> Self:
+        lengths = np.concatenate([[0], *(np.diff(part.starts) for part in parts)])
+        columns = np.concatenate([part.columns for part in parts])
+        values = np.concatenate([part.values for part in parts])
+        return cls(np.cumsum(lengths), columns, values, parts[0].width)
+
 
 @dataclass(frozen=True)
 class Encoded:
@@ -39,3 +47,13 @@ class Encoded:
         """The given rows, in the given order."""
         sparse = None if self.sparse is None else self.sparse.take(rows)
         return type(self)(self.dense[rows], self.codes[rows], self.levels, sparse)
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[Self]) -> Self:
+        """The rows of one or more parts, in order."""
+        if len(parts) == 1:
+            return parts[0]
+        dense = np.concatenate([part.dense for part in parts])
+        codes = np.concatenate([part.codes for part in parts])
+        bags = [part.sparse for part in parts if part.sparse is not None]
+        return cls(dense, codes, parts[0].levels, SparseRows.concatenate(bags) if bags else None)

@@ -10,6 +10,14 @@ class SchussError(ValueError):
     """A fault in the user's data, file or arguments. The message names the cause."""
 
 
+class RowError(SchussError):
+    """A fault in one of some rows that were given as dicts. `row` is its index, from 0."""
+
+    def __init__(self, message: str, column: str | None = None, row: int | None = None) -> None:
+        super().__init__(message)
+        self.column, self.row = column, row
+
+
 def did_you_mean(name: object, known: Iterable[str]) -> str:
     """A sentence that suggests the nearest known name, or "" when none is near."""
     by_folded = {candidate.casefold(): candidate for candidate in known}

@@ -170,7 +170,8 @@ def _read_checked(path: Path) -> tuple[str, dict[str, np.ndarray]]:
         if not path.is_file():
             reason = "it is not a regular file" if path.exists() else "there is no such file"
             raise SchussError(f"Cannot load the model {path}: {reason}.")
-        with safetensors.safe_open(path, framework="numpy") as file:
+        # Not mapped: a file that is overwritten meanwhile would end the process.
+        with safetensors.safe_open(path, framework="numpy", backend="pread") as file:
             envelope = (file.metadata() or {}).get("schuss")
             if envelope is None:
                 raise SchussError(f"{path} is a safetensors file, but not a Schuss model.")

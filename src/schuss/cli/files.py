@@ -4,6 +4,7 @@ import filecmp
 import itertools
 import shutil
 from pathlib import Path
+from typing import Any
 
 import schuss
 from schuss.cli import results
@@ -18,11 +19,11 @@ def model_file(out: str | None) -> str:
     return _MODEL_FILE if out is None else out
 
 
-def save_and_show(model: "schuss.Model", out: str | None, json: bool) -> None:
-    """A model that the user did not name as the one to replace is kept under another name."""
-    path, copy = model_file(out), None
+def save(model: Any, out: str | None, default: str = _MODEL_FILE) -> str:
+    """Give the path. A file that the user did not name as the one to replace is kept."""
+    path, copy = default if out is None else out, None
     if out is None and Path(path).is_file():
-        names = (Path(f"model.old-{number}.schuss") for number in itertools.count(1))
+        names = (Path(path).with_suffix(f".old-{number}.schuss") for number in itertools.count(1))
         copy = next(name for name in names if not name.exists())
         shutil.copy2(path, copy)
     model.save(path)
@@ -30,6 +31,11 @@ def save_and_show(model: "schuss.Model", out: str | None, json: bool) -> None:
         copy.unlink()
     elif copy:
         say(f"Kept the earlier {path} as {copy}")
+    return path
+
+
+def save_and_show(model: "schuss.Model", out: str | None, json: bool) -> None:
+    path = save(model, out)
     result = results.training_as_json(model, path) if json else results.training_as_text(model)
     print(result, flush=True)
     say(f"Saved the model as {path}")
@@ -42,11 +48,16 @@ def check_output(out: str, *sources: str | None) -> None:
     check_writable(out, inputs)
 
 
-def load_model(path: str) -> "schuss.Model":
+def load_model(path: str, or_segments: bool = False) -> Any:
+    """A `Model`, or else `Segments` if they will do."""
     model = schuss.load(path)
-    if not isinstance(model, schuss.Model):
+    if isinstance(model, schuss.Model):
+        return model
+    if not isinstance(model, schuss.Segments):
         raise SchussError(
-            f"{path} holds a bare network, which takes arrays rather than tables. "
+            f"{path} holds a bare network or an agent, which takes arrays rather than tables. "
             "Open it in Python with schuss.load."
         )
+    if not or_segments:
+        raise SchussError(f"{path} holds segments, which have no target. Use `schuss predict`.")
     return model

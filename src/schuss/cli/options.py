@@ -73,6 +73,16 @@ def threads(parser: Parser) -> None:
     parser.add_argument("--threads", metavar="N", type=int, help="default: the available cores")
 
 
+def memory(parser: Parser) -> None:
+    text = "the most to use, such as 2GB; a larger table is read in parts"
+    parser.add_argument("--memory", metavar="SIZE", help=text)
+
+
+def cluster(parser: Parser) -> None:
+    text = "a Dask scheduler's address, or local to start one here"
+    parser.add_argument("--cluster", metavar="ADDRESS", dest="client", help=text)
+
+
 def json(parser: Parser) -> None:
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
 

@@ -320,8 +320,11 @@ class Graph:
     # Outputs
 
     def emit(self, x: Node) -> None:
-        x, self.emitted = self.in_whole_rows(x.detached()), x.width
-        self.forward.append(self.task(outputs.emit, Reach.ROW, 0.3, width=x.width, x=x.values))
+        """Its columns follow those that were emitted before."""
+        x = self.in_whole_rows(x.detached())
+        fields: dict[str, Any] = {"width": x.width, "x": x.values, "first_column": self.emitted}
+        self.forward.append(self.task(outputs.emit, Reach.ROW, 0.3, **fields))
+        self.emitted += x.width
 
     def loss(self, scores: Node, objective: Objective) -> None:
         scores, width = self.in_whole_rows(scores), scores.width

@@ -114,6 +114,13 @@ CROSS_ENTROPY = Loss(
 )
 
 # Compiled code knows a loss by its position here.
+# An output whose target is NaN takes no part, as for the actions that Q-learning did not take.
+HUBER_WHERE_GIVEN = Loss(
+    "huber_where_given",
+    lambda score, target, delta: np.where(target == target, huber(score - target, delta), 0),
+    lambda score, target, delta: np.where(target == target, within(score - target, delta), 0),
+)
+
 LOSSES = (
     SQUARED,
     ABSOLUTE,
@@ -127,5 +134,6 @@ LOSSES = (
     HINGE,
     SQUARED_HINGE,
     MODIFIED_HUBER,
+    HUBER_WHERE_GIVEN,
     CROSS_ENTROPY,
 )

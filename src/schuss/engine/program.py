@@ -65,6 +65,7 @@ class Program:
             batch_size=batch_size,
             slice_size=rows,
             row_losses=graph.memory.scratch(2 * rows),
+            output_columns=graph.emitted,
             accumulates=accumulates,
             rule=updates.RULES.index(settings.rule),
             share_1=settings.share_1,

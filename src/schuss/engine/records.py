@@ -63,7 +63,7 @@ RUN = record(
     "stages parts step_stages all_stages batch_size slice_size row_losses accumulates is_fused "
     # The data: `order` lists `total` row numbers, and strides are in bytes.
     "order total numbers numbers_end numbers_type row_bytes column_bytes codes code_columns "
-    "starts columns values targets target_columns weights outputs losses schedule "
+    "starts columns values targets target_columns weights outputs output_columns losses schedule "
     # The optimiser.
     "rule seed "
     # Where the run is. `chosen` points to the slice's row numbers.

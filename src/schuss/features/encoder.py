@@ -94,6 +94,12 @@ class Encoder:
         self, row: Mapping[str, Any], history: Sequence[Mapping[str, Any]] | None = None
     ) -> Encoded:
         """Encode one row of plain Python values, without Polars."""
+        return self.assemble_rows([self.compute_row(row, history)])
+
+    def compute_row(
+        self, row: Mapping[str, Any], history: Sequence[Mapping[str, Any]] | None = None
+    ) -> Values:
+        """The value of every step on one row."""
         earlier: Values | None = None
         if history is not None:
             rows = [
@@ -104,11 +110,15 @@ class Encoder:
             for _, inputs, (fitted,) in self._histories:
                 earlier.update(zip(inputs, as_columns(fitted, inputs, rows), strict=True))
         cells = self._cells(row, self.inputs, self.optional_inputs, "The row")
-        values = run(enumerate(self.steps), cells, earlier)
-        numbers = np.array([values[step] for step in self._number_steps], np.float64)
-        codes = np.array([[values[output.step] for output in self.categories]], np.int32)
-        dense = self.scaling.apply(numbers, self._dtype)[None]
-        return Encoded(dense, codes, self._levels, self._bags(values))
+        return run(enumerate(self.steps), cells, earlier)
+
+    def assemble_rows(self, rows: Sequence[Values]) -> Encoded:
+        """Gather and scale the results of the steps on single rows."""
+        numbers = np.array([[row[step] for step in self._number_steps] for row in rows], np.float64)
+        codes = np.array([[row[step] for step in self._code_steps] for row in rows], np.int32)
+        bags = [bag for row in rows if (bag := self._bags(row))] if self.bags else None
+        sparse = SparseRows.concatenate(bags) if bags else None
+        return Encoded(self.scaling.apply(numbers, self._dtype), codes, self._levels, sparse)
 
     def preview(self, data: Any, rows: int = 5, history: Any = None) -> "pl.DataFrame":
         """The first rows' features by name: numbers before scaling, and levels as text."""
@@ -164,6 +174,10 @@ class Encoder:
     @cached_property
     def _number_steps(self) -> list[int]:
         return [output.step for output in self.numbers]
+
+    @cached_property
+    def _code_steps(self) -> list[int]:
+        return [output.step for output in self.categories]
 
     @cached_property
     def _levels(self) -> tuple[int, ...]:

@@ -1,8 +1,9 @@
 """The fitted model that users hold, and its file."""
 
 import importlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
@@ -10,53 +11,35 @@ import numpy as np
 from schuss import storage
 from schuss.encoded import Encoded
 from schuss.errors import SchussError
-from schuss.features import Decision, Encoder
+from schuss.features import Encoder
 from schuss.model.adjustments import Adjustments
-from schuss.model.inputs import Inputs
+from schuss.model.drift.profile import Profile
+from schuss.model.explanations.reference import Reference
+from schuss.model.inputs import Inputs, Row
 from schuss.model.intervals import Intervals
 from schuss.model.learner import Learner
+from schuss.model.record import Training
 from schuss.model.scores import Comparison, compare, score
 from schuss.model.target import Label
 from schuss.tables import ReadOptions
 
 if TYPE_CHECKING:
     from schuss.linear.summary import Summary
+    from schuss.model.drift.verdict import Drift
+    from schuss.model.explanations import Contributions, Dependence, Importance
 
 # Imported when a file needs them: a linear model predicts without Numba.
 _LEARNERS = {
     "ensemble": ("schuss.model.networks", "EnsembleLearner"),
     "network": ("schuss.model.networks", "NetworkLearner"),
     "linear": ("schuss.model.linear", "LinearLearner"),
+    "neighbours": ("schuss.model.neighbours.learner", "NeighbourLearner"),
 }
-
-
-@dataclass(frozen=True)
-class Training:
-    """How a model was trained, and how it did on the test rows."""
-
-    rows: int  # that the model learned from
-    unused_rows: int  # that had no label, or a weight of 0
-    split: str  # how the test rows were chosen
-    test: Comparison | None
-    refit: bool  # whether it was trained again after the test, on all rows
-    seed: int
-    columns: tuple[Decision, ...]  # what was done with each column of the table
-    warnings: tuple[str, ...] = ()  # of leaks that would make the scores too good
-    tuning: dict[str, Any] | None = None  # from `tune`: the best `settings`, and all the `trials`
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Self:
-        return cls(
-            rows=int(state["rows"]),
-            unused_rows=int(state["unused_rows"]),
-            split=str(state["split"]),
-            test=state["test"] and Comparison(**state["test"]),
-            refit=bool(state["refit"]),
-            seed=int(state["seed"]),
-            columns=tuple(Decision(**decision) for decision in state["columns"]),
-            warnings=tuple(map(str, state.get("warnings", ()))),
-            tuning=state.get("tuning"),
-        )
+_OTHER_FILES = {
+    "sequential": ("schuss.nn", "Sequential"),
+    "segments": ("schuss.model.segments", "Segments"),
+    "agent": ("schuss.rl.agent", "Agent"),
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,6 +57,8 @@ class Model:
     training: Training
     adjustments: Adjustments = field(default_factory=Adjustments)
     intervals: Intervals | None = None
+    profile: Profile | None = None  # of the training rows, for `drift`
+    reference: Reference | None = None  # what contributions are measured from
 
     @property
     def target(self) -> str:
@@ -107,6 +92,11 @@ class Model:
     def scores(self) -> dict[str, float]:
         """The scores on the test rows; empty if none were kept back."""
         return dict(self.training.test.scores) if self.training.test else {}
+
+    @property
+    def curves(self) -> dict[str, list[float]]:
+        """Losses along the training: each member's on its validation rows, or a `Sequential`'s."""
+        return getattr(self.learner, "curves", {})
 
     def predict(
         self,
@@ -155,6 +145,7 @@ class Model:
         data: Any,
         *,
         coverage: float | None = None,
+        reasons: int | None = None,
         keep: str | Sequence[str] = (),
         history: Any = None,
         threads: int | None = None,
@@ -162,24 +153,40 @@ class Model:
     ) -> dict[str, np.ndarray]:
         """`prediction`, and `proba_<class>` for each class, from one reading of the data.
 
-        A `coverage` adds the interval's `lower` and `upper`. Columns of the data that are named in
-        `keep`, such as an id, come first.
+        A `coverage` adds the interval's `lower` and `upper`, and `reasons` that many of the columns
+        that most moved each row. Columns of the data that are named in `keep`, such as an id, come
+        first.
         """
         keep = [keep] if isinstance(keep, str) else keep
-        encoded, kept = self.inputs.encode_keeping(keep, data, history, options, threads)
-        target, output = self.inputs.target, self._output(encoded, threads)
-        columns = {"prediction": self._decode(output)}
-        if coverage is not None:
-            columns["lower"], columns["upper"] = self._interval(output, encoded, coverage).T
-        for label in target.classes:
-            columns[f"proba_{label}"] = output[:, target.labels.index(label)]
+        frame, kept = self.inputs.read_keeping(keep, data, options)
+        encoded, values = self.inputs.compute(frame, history, options, threads)
+        output = self._output(encoded, threads)
+        columns = self._columns(output, encoded, values, coverage, reasons, threads)
         for name in kept.keys() & columns.keys():
             raise SchussError(f"Cannot keep {name!r}: the predictions have a column of that name.")
         return kept | columns
 
-    def predict_one(
-        self, row: Mapping[str, Any], *, history: Sequence[Mapping[str, Any]] | None = None
-    ) -> Label:
+    def predict_rows(
+        self,
+        rows: Sequence[Row],
+        *,
+        coverage: float | None = None,
+        reasons: int | None = None,
+        history: Sequence[Row] | None = None,
+        observe: Callable[[list[Any], np.ndarray], None] | None = None,
+    ) -> dict[str, np.ndarray]:
+        """As `predict_columns`, for a list of raw rows. It uses one thread, and no Polars.
+
+        `observe`, for a monitor, is given the rows as they were read and the learner's output.
+        """
+        encoded, values = self.inputs.compute_rows(rows, history)
+        output = self._output(encoded, threads=1)
+        columns = self._columns(output, encoded, values, coverage, reasons, threads=1)
+        if observe is not None:
+            observe(values, output)
+        return columns
+
+    def predict_one(self, row: Row, *, history: Sequence[Row] | None = None) -> Label:
         """The label or value of one raw row, as a plain Python value. It does not use Polars."""
         return self._decode(self._output(self.inputs.encode_row(row, history), threads=1)).item()
 
@@ -207,6 +214,37 @@ class Model:
         encoded, answers = self.inputs.encode_labelled(data, history, options, threads)
         return compare(self._output(encoded, threads), self.average, answers, self.adjustments)
 
+    def importance(self, data: Any, **choices: Any) -> "Importance":
+        """How much worse the model does on a labelled table when each column is shuffled."""
+        return _explanations().importance(self, data, **choices)
+
+    def partial_dependence(self, data: Any, column: str, **choices: Any) -> "Dependence":
+        """The average prediction over a table, as one column is set to each of several values."""
+        return _explanations().partial_dependence(self, data, column, **choices)
+
+    def contributions(self, data: Any, **choices: Any) -> "Contributions":
+        """What each column adds to each row's prediction."""
+        return _explanations().contributions(self, data, **choices)
+
+    def drift(
+        self,
+        data: Any,
+        *,
+        history: Any = None,
+        threads: int | None = None,
+        **options: Any,
+    ) -> "Drift":
+        """Whether new rows differ from the training rows in ways that matter."""
+        from schuss.model.drift.tables import drift
+
+        return drift(self, data, history, threads, options)
+
+    def update(self, data: Any, **choices: Any) -> "Model":
+        """A new model that has also learned from these rows. This one is not changed."""
+        from schuss.workflow.updating import update
+
+        return update(self, data, **choices)
+
     def summary(self) -> "Summary":
         """A linear model's coefficients, in the names and units of the table."""
         if not hasattr(self.learner, "summary"):
@@ -216,6 +254,25 @@ class Model:
     def save(self, path: storage.FilePath) -> None:
         """Write the whole model to one file, atomically."""
         storage.save(path, "model", self.to_state())
+
+    def _columns(
+        self,
+        output: np.ndarray,
+        encoded: Encoded,
+        values: Any,
+        coverage: float | None,
+        reasons: int | None,
+        threads: int | None,
+    ) -> dict[str, np.ndarray]:
+        target, columns = self.inputs.target, {"prediction": self._decode(output)}
+        if coverage is not None:
+            columns["lower"], columns["upper"] = self._interval(output, encoded, coverage).T
+        if target.classes:
+            ordered = target.in_class_order(output).T
+            columns |= {f"proba_{label}": ordered[at] for at, label in enumerate(target.classes)}
+        if reasons is not None:
+            columns |= _explanations().reason_columns(self, encoded, values, reasons, threads)
+        return columns
 
     def _output(self, encoded: Encoded, threads: int | None) -> np.ndarray:
         return self.adjustments.apply(self.learner.predict(encoded, threads))
@@ -248,6 +305,10 @@ class Model:
             f"{f'; test {scores}' if scores else ''}>"
         )
 
+    def _repr_html_(self) -> str:
+        """For Jupyter."""
+        return importlib.import_module("schuss.report.notebook").model_html(self)
+
     def __reduce__(self) -> tuple[Any, ...]:
         """Lets a model be copied, or sent to a worker process."""
         return self.from_state, (self.to_state(),)
@@ -259,6 +320,8 @@ class Model:
             "training": asdict(self.training),
             "adjustments": asdict(self.adjustments),
             "intervals": self.intervals and self.intervals.to_state(),
+            "profile": self.profile and self.profile.to_state(),
+            "reference": self.reference and self.reference.to_state(),
         }
 
     @classmethod
@@ -266,30 +329,37 @@ class Model:
         inputs, kind = Inputs.from_state(state), state["learner"]["kind"]
         if kind not in _LEARNERS:
             raise ValueError(f"this version of Schuss has no learner called {kind!r}")
-        module, name = _LEARNERS[kind]
-        learner = getattr(importlib.import_module(module), name).from_state(
-            state["learner"]["state"]
-        )
+        learner = _build(*_LEARNERS[kind], state["learner"]["state"])
         classes, average = len(inputs.target.classes), np.asarray(state["average"], np.float64)
-        learner.check(inputs.encoder.layout, classes)
+        layout = inputs.encoder.layout
+        learner.check(layout, classes)
         if average.shape != ((classes,) if classes else ()):
             raise ValueError("the baseline does not match the classes")
-        adjustments, intervals, layout = Adjustments(), None, inputs.encoder.layout
-        if state.get("adjustments") is not None:
-            adjustments = Adjustments.from_state(state["adjustments"], classes)
-        if state.get("intervals") is not None:
-            width = len(layout.numbers) + len(layout.categories)
-            intervals = Intervals.from_state(state["intervals"], width)
-        training = Training.from_state(state["training"])
-        return cls(inputs, learner, average, training, adjustments, intervals)
+
+        def section(name: str, kind: Any, context: Any) -> Any:
+            return None if state.get(name) is None else kind.from_state(state[name], context)
+
+        return cls(
+            inputs,
+            learner,
+            average,
+            Training.from_state(state["training"]),
+            Adjustments.from_state(state["adjustments"], classes),
+            section("intervals", Intervals, len(layout.numbers) + len(layout.categories)),
+            section("profile", Profile, inputs),
+            section("reference", Reference, inputs.encoder),
+        )
 
 
 def load(path: storage.FilePath) -> Any:
-    """Open a saved `Model`, or a saved `nn.Sequential`. No code in the file is ever run."""
-    return storage.load(path, {"model": Model.from_state, "sequential": _sequential_from_state})
+    """Open a saved `Model`, `nn.Sequential`, `Segments` or agent. No code in the file is run."""
+    others = {kind: partial(_build, *home) for kind, home in _OTHER_FILES.items()}
+    return storage.load(path, {"model": Model.from_state, **others})
 
 
-def _sequential_from_state(state: dict[str, Any]) -> Any:
-    from schuss.nn import Sequential
+def _build(module: str, name: str, state: dict[str, Any]) -> Any:
+    return getattr(importlib.import_module(module), name).from_state(state)
 
-    return Sequential.from_state(state)
+
+def _explanations() -> Any:
+    return importlib.import_module("schuss.model.explanations")

@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from schuss.encoded import Encoded
-from schuss.errors import SchussError
+from schuss.errors import RowError, SchussError
 from schuss.features import Encoder
+from schuss.features.encoder import threads_for
+from schuss.features.steps import Values
 from schuss.model.target import Target
 from schuss.tables import Column, ReadOptions, Schema
 from schuss.tables.names import fold
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
     import polars as pl
 
 log = logging.getLogger("schuss")
+
+Row = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -57,61 +61,90 @@ class Inputs:
     target: Target
     weight: str | None
 
-    def encode(self, data: Any, history: Any, options: ReadOptions, threads: int | None) -> Encoded:
-        return self.encode_keeping((), data, history, options, threads)[0]
+    def read(self, data: Any, options: ReadOptions) -> "pl.DataFrame":
+        """The columns that features are made from."""
+        return self.read_keeping((), data, options)[0]
 
-    def encode_keeping(
-        self,
-        keep: Sequence[str],
-        data: Any,
-        history: Any,
-        options: ReadOptions,
-        threads: int | None,
-    ) -> tuple[Encoded, dict[str, np.ndarray]]:
+    def read_keeping(
+        self, keep: Sequence[str], data: Any, options: ReadOptions
+    ) -> tuple["pl.DataFrame", dict[str, np.ndarray]]:
         """Also the columns to `keep`: features as the model reads them, and others as text."""
         known = {fold(name): name for name in self._features}
         names = [known.get(fold(str(name)), str(name)) for name in keep]
         schema = Schema({**dict.fromkeys(names, Column("text", verbatim=True)), **self._features})
         frame = schema.read(data, optional=set(self.encoder.optional_inputs) - {*names}, **options)
-        kept = {name: np.array(frame[name].to_list(), object) for name in names}
-        return self._transform(frame, history, options, threads), kept
+        return frame, {name: np.array(frame[name].to_list(), object) for name in names}
 
-    def encode_labelled(
-        self, data: Any, history: Any, options: ReadOptions, threads: int | None
-    ) -> tuple[Encoded, Answers]:
-        """The rows of a table that can be scored."""
+    def read_labelled(self, data: Any, options: ReadOptions) -> tuple["pl.DataFrame", Answers]:
+        """Every row, with its label or without."""
         optional = set(self.schema) - set(self.encoder.inputs) | set(self.encoder.optional_inputs)
         frame = self.schema.read(data, optional=optional - {self.target.name}, **options)
         weight = self.weight if self.weight in frame.columns else None
         if weight != self.weight:
             log.warning("The table has no %r, so every row has the same weight.", self.weight)
-        answers = Answers.of(frame, self.target, weight)
-        encoded = self._transform(frame, history, options, threads)
-        if len(answers.usable) == len(encoded):
-            return encoded, answers
-        return encoded.take(answers.usable), answers.take(answers.usable)
+        return frame, Answers.of(frame, self.target, weight)
 
-    def encode_row(
-        self, row: Mapping[str, Any], history: Sequence[Mapping[str, Any]] | None
-    ) -> Encoded:
-        values = self._features.read_row(row, optional=self.encoder.optional_inputs)
-        if history is None or not self.encoder.history_inputs:
-            return self.encoder.transform_row(values)
-        if not isinstance(history, list | tuple):
-            raise SchussError("For one row, history must be a list of dicts, one for each row.")
-        return self.encoder.transform_row(values, [self._history.read_row(r) for r in history])
-
-    def _transform(
+    def compute(
         self, frame: "pl.DataFrame", history: Any, options: ReadOptions, threads: int | None
-    ) -> Encoded:
+    ) -> tuple[Encoded, Values]:
+        """A typed table's features, and the value of every step on the way to them."""
         is_needed = history is not None and self.encoder.history_inputs
         earlier = self._history.read(history, **options) if is_needed else None
-        encoded = self.encoder.transform(frame, earlier, threads)
+        threads = threads_for(frame.height, threads)
+        values = self.encoder.compute(frame, earlier, threads)
+        encoded = self.encoder.assemble(values, frame.height, threads)
         for category, codes in zip(self.encoder.layout.categories, encoded.codes.T, strict=True):
             if category.counts[0] == 0 and not codes.all():
                 message = "%r has a value that training did not see in %s; it counts as unknown."
                 log.warning(message, category.name, _rows(codes == 0))
-        return encoded
+        return encoded, values
+
+    def encode(self, data: Any, history: Any, options: ReadOptions, threads: int | None) -> Encoded:
+        return self.compute(self.read(data, options), history, options, threads)[0]
+
+    def encode_labelled(
+        self, data: Any, history: Any, options: ReadOptions, threads: int | None
+    ) -> tuple[Encoded, Answers]:
+        """The rows of a table that can be scored."""
+        frame, answers = self.read_labelled(data, options)
+        encoded = self.compute(frame, history, options, threads)[0]
+        if len(answers.usable) == len(encoded):
+            return encoded, answers
+        return encoded.take(answers.usable), answers.take(answers.usable)
+
+    def encode_row(self, row: Row, history: Sequence[Row] | None) -> Encoded:
+        earlier = None if history is None else self._read_history(history)
+        return self.encoder.assemble_rows([self._compute_row(row, earlier)])
+
+    def compute_rows(
+        self, rows: Sequence[Row], history: Sequence[Row] | None
+    ) -> tuple[Encoded, list[Values]]:
+        """As `compute`, without Polars. No row is part of another's history."""
+        if not isinstance(rows, list | tuple) or not rows:
+            raise SchussError("rows must be a list of one or more dicts, one for each row.")
+        earlier = None if history is None else self._read_history(history)
+        values = []
+        for index, row in enumerate(rows):
+            try:
+                values.append(self._compute_row(row, earlier))
+            except SchussError as error:
+                column = error.column if isinstance(error, RowError) else None
+                raise RowError(f"rows[{index}]: {error}", column, index) from None
+        return self.encoder.assemble_rows(values), values
+
+    def _compute_row(self, row: Row, earlier: list[Row] | None) -> Values:
+        cells = self._features.read_row(row, self.encoder.optional_inputs)
+        return self.encoder.compute_row(cells, earlier)
+
+    def _read_history(self, history: Sequence[Row]) -> list[Row] | None:
+        if not self.encoder.history_inputs:
+            return None
+        if not isinstance(history, list | tuple):
+            raise SchussError("For single rows, history must be a list of dicts, one for each row.")
+        try:
+            return [self._history.read_row(row) for row in history]
+        except RowError as error:
+            raise RowError(f"In the history: {error}", error.column) from None
 
     @cached_property
     def _features(self) -> Schema:

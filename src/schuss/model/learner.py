@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 import numpy as np
 
 from schuss.encoded import Encoded
+from schuss.executors import IN_PROCESS, Executor
 
 if TYPE_CHECKING:
     from schuss.features import Encoder, Layout
@@ -30,6 +31,8 @@ class Problem:
     threads: int
     progress: Callable[[float], None] | None  # takes the share that is done, from 0 to 1
     seconds: float | None = None  # that learning may take
+    executor: Executor = IN_PROCESS
+    bulk: Any = None  # all the training rows, if `encoded` holds only a sample of them
 
     @property
     def classes(self) -> int:

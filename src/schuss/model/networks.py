@@ -26,6 +26,8 @@ def fit_ensemble(problem: Problem, **choices: Any) -> Learned:
         seed=problem.seed,
         threads=problem.threads,
         progress=problem.progress,
+        executor=problem.executor,
+        bulk=problem.bulk,
         **choices,
     )
     return EnsembleLearner(ensemble), held
@@ -45,6 +47,10 @@ class EnsembleLearner:
     def description(self) -> str:
         count = len(self.ensemble.members)
         return f"an ensemble of {count} networks" if count > 1 else "one network"
+
+    @property
+    def curves(self) -> dict[str, list[float]]:
+        return {f"network {at}": curve for at, curve in enumerate(self.ensemble.curves, 1) if curve}
 
     def predict(self, encoded: Encoded, threads: int | None = None) -> np.ndarray:
         return self.ensemble.predict(encoded, threads)
@@ -77,20 +83,34 @@ class NetworkLearner:
     classes: int
     centre: float = 0.0  # of the target
     scale: float = 1.0
-    history: dict[str, list[Any]] = field(default_factory=dict)  # of its `fit`; not saved
+    history: dict[str, list[Any]] = field(default_factory=dict)  # of its `fit`; losses are saved
+    compiled: dict[str, Any] = field(default_factory=dict)  # how it trained, so that it can go on
 
     @property
     def description(self) -> str:
         return f"a network of {self.network.count_params():,} weights"
 
+    @property
+    def curves(self) -> dict[str, list[float]]:
+        return {key: self.history[key] for key in ("loss", "val_loss") if key in self.history}
+
     def predict(self, encoded: Encoded, threads: int | None = None) -> np.ndarray:
-        output = self.network.predict(encoded, verbose=0, threads=threads).astype(np.float64)
+        stack, output = self.network.stack, None
+        if encoded.sparse is None:
+            output = stack.few_rows.outputs([stack], encoded.dense, encoded.codes)
+        if output is None:
+            output = self.network.predict(encoded, verbose=0, threads=threads)
+        return self.answers(output)
+
+    def answers(self, output: np.ndarray) -> np.ndarray:
+        """From the network's outputs."""
+        output = output.astype(np.float64)
         if not self.classes:
             return output[:, 0] * self.scale + self.centre
         if self.network.stack.last_activation not in ("sigmoid", "softmax"):
             return tabular.probabilities(output)
         if output.shape[1] == 1:
-            return np.c_[1 - output, output]
+            return np.concatenate([1 - output, output], axis=1)
         return output / output.sum(axis=1, keepdims=True)
 
     def check(self, layout: Layout, classes: int) -> None:
@@ -100,14 +120,17 @@ class NetworkLearner:
 
     def to_state(self) -> dict[str, Any]:
         network = self.network.to_state(include_optimizer=False)
-        return {"network": network, **{k: getattr(self, k) for k in ("classes", "centre", "scale")}}
+        plain = {key: getattr(self, key) for key in ("classes", "centre", "scale", "compiled")}
+        return {"network": network, "curves": self.curves, **plain}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         centre, scale = float(state["centre"]), float(state["scale"])
         if not math.isfinite(centre + scale):
             raise ValueError("the scale of the target is not finite")
-        return cls(Sequential.from_state(state["network"]), int(state["classes"]), centre, scale)
+        network = Sequential.from_state(state["network"])
+        curves = {key: list(map(float, curve)) for key, curve in state["curves"].items()}
+        return cls(network, int(state["classes"]), centre, scale, curves, dict(state["compiled"]))
 
 
 def output_shapes(classes: int) -> list[tuple[int]]:

@@ -320,6 +320,8 @@ class Sequential:
         threads: int | None = None,
     ) -> np.ndarray:
         """float32 outputs, a row for each row of x. Several threads may call this at once."""
+        if steps is callbacks is None and (few := self.stack.predict_few(x)) is not None:
+            return few
         passes, source = Passes(self, threads=threads), as_source(x, None, None, batch_size)
         if callbacks is None:
             return passes.predict(source, optional_steps(steps))

@@ -10,6 +10,7 @@ import numpy as np
 from schuss.engine.parameters import Parameter
 from schuss.engine.settings import Objective, Optimiser
 from schuss.errors import SchussError
+from schuss.nn.few_rows import FewRows
 from schuss.nn.layers import Activation, BatchNormalization, Layer
 from schuss.nn.layers.base import Shape, Supply
 from schuss.nn.layers.lookups import Reader
@@ -36,6 +37,9 @@ class Job(NamedTuple):
     optimiser: Optimiser | None = None
 
 
+PREDICTING = Job(batch_size=1, threads=1)
+
+
 class Stack:
     """Whoever changes `layers` calls `changed`, since what follows from them is kept."""
 
@@ -51,6 +55,7 @@ class Stack:
 
     def changed(self) -> None:
         self._idle: dict[Any, Program] = {}
+        self.few_rows = FewRows()
         self.every_layer = [inner for layer in self.layers for inner in layer.walk()]
         self.parameters = [parameter for layer in self.layers for parameter in layer.parameters]
         self.working_layers = [layer for layer in self.layers if not isinstance(layer, ShapeOnly)]
@@ -103,7 +108,7 @@ class Stack:
                 counts[stem] += 1
                 layer.name = None if name in taken else name
 
-    def add_to(self, graph: "Graph", job: Job) -> "Node":
+    def add_to(self, graph: "Graph", job: Job = PREDICTING) -> "Node":
         layers, reader = list(self.working_layers), self.reader
         if reader is not None:
             x, layers = reader.read(graph), layers[1:]
@@ -120,6 +125,14 @@ class Stack:
         if job.emits:
             graph.emit(outputs)
         return x
+
+    def predict_few(self, x: Any) -> np.ndarray | None:
+        """The outputs, if x is a few rows that need no conversion."""
+        is_plain = type(x) is np.ndarray and x.ndim == 2 and x.dtype.kind == "f"
+        if not is_plain or self.reader or not self.working_layers or self.has_diverged():
+            return None
+        outputs = self.few_rows.outputs([self], x)
+        return None if outputs is None else outputs.reshape(len(x), *self.output_shape)
 
     def new_program(self, job: Job) -> "Program":
         from schuss.engine.program import Program  # loads Numba

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from datetime import date, datetime, time
 from functools import cache
 
-from schuss.errors import SchussError
+from schuss.errors import RowError, SchussError
 from schuss.tables import dates, limits, numbers
 from schuss.tables.cells import TRUE_AND_FALSE, TRUTH_WORDS, TYPED_GAPS, as_text, clean
 from schuss.tables.column import CellFault, Column, Context, wrong_kind
@@ -29,7 +29,10 @@ def read_row(
         )
     if not row.keys() >= columns.keys():
         given = {str(key): value for key, value in flattened(row).items()}
-        found = match_names(columns, given, "the row", optional)
+        try:
+            found = match_names(columns, given, "the row", optional)
+        except SchussError as error:
+            raise RowError(str(error), _first_absent(columns, given, optional)) from None
         columns = {name: columns[name] for name in found}
         row = given | {name: given[key] for name, key in found.items()}
     values: dict[str, Value] = {}
@@ -47,9 +50,18 @@ def read_row(
         context = context or _context_of(row)
         try:
             values[name] = _read_cell(value, column, context)
-        except CellFault as fault:
-            raise SchussError(f"Column {name!r}: {fault}") from None
+        except (CellFault, SchussError) as fault:
+            raise RowError(f"Column {name!r}: {fault}", name) from None
     return values
+
+
+def _first_absent(names: Collection[str], row: Mapping, optional: Collection[str]) -> str | None:
+    for name in names:
+        try:
+            match_names([name], row, "the row", optional)
+        except SchussError:
+            return name
+    return None
 
 
 def flattened(row: Mapping) -> Mapping:
@@ -80,6 +92,8 @@ def _context_of(row: Mapping) -> Context:
 
 
 def _read_cell(value: object, column: Column, context: Context) -> Value:
+    if isinstance(value, dict):
+        raise CellFault(str(value), "is a record, but one value is needed.")
     text = as_text(value)
     if text is None:
         return None

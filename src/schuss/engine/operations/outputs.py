@@ -88,8 +88,9 @@ def loss(task: Any, run: Any, part: Any) -> None:
 
 @Operation
 def emit(task: Any, run: Any, part: Any) -> None:
-    """Copy x to the caller's array of outputs, in the order of the run."""
+    """Copy x to the caller's outputs from `first_column` on, in the order of the run."""
+    first = at(floats(run.outputs), task.first_column)
     for i in range(part.top, part.bottom):
-        x, output = row(task.x, i), at(floats(run.outputs), (run.position + i) * task.width)
+        x, output = row(task.x, i), at(first, (run.position + i) * run.output_columns)
         for j in range(task.width):
             output[j] = x[j]

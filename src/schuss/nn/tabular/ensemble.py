@@ -1,19 +1,28 @@
 """The fitted ensemble."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field, fields
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from schuss.encoded import Encoded
+from schuss.nn.few_rows import FewRows
 from schuss.nn.sequential import Sequential
-from schuss.nn.tabular.goal import probabilities
+from schuss.nn.stack import Stack
+from schuss.nn.tabular.goal import LOSSES, probabilities
+from schuss.nn.tabular.settings import Settings
 
 
 def answers_of(member: Sequential, rows: Any, classes: int, threads: int | None) -> np.ndarray:
     """One member's probabilities, or its values before they are scaled back."""
-    outputs = member.predict(rows, threads=threads).astype(np.float64)
+    return _answers(member.predict(rows, threads=threads), classes)
+
+
+def _answers(outputs: np.ndarray, classes: int) -> np.ndarray:
+    outputs = outputs.astype(np.float64)
     return probabilities(outputs) if classes else outputs[:, 0]
 
 
@@ -26,17 +35,41 @@ class Ensemble:
     classes: int  # 0 for regression
     centre: float = 0.0  # of the target
     scale: float = 1.0
+    curves: list[list[float]] = field(default_factory=list)  # each member's validation losses
+    # How the members were trained, so that they can go on.
+    settings: list[Settings] = field(default_factory=list)
+    loss: str = "squared"
+    quantile: float = 0.5
 
     def predict(self, encoded: Encoded, threads: int | None = None) -> np.ndarray:
         """float64 probabilities of shape (rows, classes), or values of shape (rows,)."""
+        few_rows, stacks, shares = self._short_way
+        is_dense = encoded.sparse is None
+        outputs = few_rows.outputs(stacks, encoded.dense, encoded.codes) if is_dense else None
+        if outputs is None:
+            return self.answers(member.predict(encoded, threads=threads) for member in self.members)
+        # The same sum, in as few calls of NumPy as can be.
+        rows, members = len(outputs), len(stacks)
+        answers = _answers(outputs.reshape(rows * members, -1), self.classes)
+        total = np.add.reduce(answers.reshape(rows, members, -1) * shares, axis=1)
+        return total if self.classes else total[:, 0] * self.scale + self.centre
+
+    def answers(self, outputs: Iterable[np.ndarray]) -> np.ndarray:
+        """From each member's outputs."""
         total: Any = 0
-        for member, share in zip(self.members, self.shares, strict=True):
-            total += share * answers_of(member, encoded, self.classes, threads)
-        return total * self.scale + self.centre
+        for share, output in zip(self.shares, outputs, strict=True):
+            total += share * _answers(output, self.classes)
+        return total if self.classes else total * self.scale + self.centre
+
+    @cached_property
+    def _short_way(self) -> tuple[FewRows, list[Stack], np.ndarray]:
+        stacks = [member.stack for member in self.members]
+        return FewRows(frozen=True), stacks, np.array(self.shares)[:, None]
 
     def to_state(self) -> dict[str, Any]:
         members = [member.to_state(include_optimizer=False) for member in self.members]
-        return vars(self) | {"members": members}
+        state = {each.name: getattr(self, each.name) for each in fields(self)}
+        return state | {"members": members, "settings": list(map(asdict, self.settings))}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
@@ -49,4 +82,9 @@ class Ensemble:
             raise ValueError("the shares of its networks do not add up to 1")
         if not math.isfinite(centre + scale) or (classes and (centre, scale) != (0, 1)):
             raise ValueError("the scale of its target is not valid")
-        return cls(members, shares, classes, centre, scale)
+        curves = [[float(loss) for loss in curve] for curve in state["curves"]]
+        settings = [Settings(**each) for each in state["settings"]]
+        loss, quantile = state["loss"], float(state["quantile"])
+        if len(settings) != len(members) or loss not in LOSSES or not 0 < quantile < 1:
+            raise ValueError("the settings of its networks are not valid")
+        return cls(members, shares, classes, centre, scale, curves, settings, loss, quantile)

@@ -1,0 +1,47 @@
+"""The short way through one or more networks, for the few rows that a service or an agent has."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from schuss.engine.responder import Responder
+    from schuss.nn.stack import Stack
+
+MOST_ROWS = 32
+
+
+class FewRows:
+    """Keeps a responder for each thread that has needed one at the same time.
+
+    `frozen` says that the networks' weights will not change.
+    """
+
+    def __init__(self, frozen: bool = False) -> None:
+        self.frozen = frozen
+        self.idle: list[Responder] = []
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FewRows, (self.frozen,)  # responders hold addresses
+
+    def outputs(
+        self, stacks: Sequence["Stack"], numbers: np.ndarray, codes: np.ndarray | None = None
+    ) -> np.ndarray | None:
+        """The networks' outputs side by side, or None if the rows must go the long way.
+
+        The stacks must be the same at every call, and take no sparse columns.
+        """
+        if not 0 < len(numbers) <= MOST_ROWS or numbers.shape[1:] != stacks[0].input_shape:
+            return None
+        try:
+            responder = self.idle.pop()
+        except IndexError:
+            from schuss.engine.responder import Responder  # loads Numba
+
+            responder = Responder(
+                lambda graph: [stack.add_to(graph) for stack in stacks][-1], MOST_ROWS, self.frozen
+            )
+        outputs = responder(numbers, codes)
+        self.idle.append(responder)
+        return outputs
