@@ -27,18 +27,28 @@ class Goal:
     start: np.ndarray  # the scores of a member that has learned nothing
     centre: float = 0.0
     scale: float = 1.0
+    mean_weight: float = 1.0  # of the rows, as the user gave them
 
     @classmethod
     def of(
-        cls, target: np.ndarray, weight: np.ndarray | None, classes: int, loss: str, quantile: float
+        cls,
+        target: np.ndarray,
+        weight: np.ndarray | None,
+        classes: int,
+        loss: str,
+        quantile: float,
+        units: tuple[float, float] | None = None,
     ) -> Self:
-        weight = None if weight is None else weight / weight.mean()
+        """`units` are the centre and the scale that members have already learned in."""
+        mean = 1.0 if weight is None else weight.mean()
+        weight = None if weight is None else weight / mean
+        function: losses.Loss
         if classes:
             scores = np.log(np.bincount(target, weight, classes) + 1)
+            function, start = losses.SparseCategoricalCrossentropy(True), scores - scores.mean()
             if classes == 2:
-                return cls(losses.BinaryCrossentropy(True), 2, target, weight, np.diff(scores))
-            start = scores - scores.mean()
-            return cls(losses.SparseCategoricalCrossentropy(True), classes, target, weight, start)
+                function, start = losses.BinaryCrossentropy(True), np.diff(scores)
+            return cls(function, classes, target, weight, start, mean_weight=mean)
         if loss not in LOSSES:
             raise SchussError(f"loss must be one of {', '.join(LOSSES)}, not {loss!r}.")
         function = (
@@ -46,8 +56,15 @@ class Goal:
             if loss == "quantile"
             else losses.get("mse" if loss == "squared" else "mae" if loss == "absolute" else loss)
         )
-        centre, scale = centre_and_scale(target, weight, loss)
-        return cls(function, 0, (target - centre) / scale, weight, np.zeros(1), centre, scale)
+        centre, scale = units or centre_and_scale(target, weight, loss)
+        return cls(function, 0, (target - centre) / scale, weight, np.zeros(1), centre, scale, mean)
+
+    def scaled(
+        self, target: np.ndarray, weight: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """The target and the weight of further rows, in the members' units."""
+        target = target if self.classes else (target - self.centre) / self.scale
+        return target, None if weight is None else weight / self.mean_weight
 
     @property
     def last_activation(self) -> str:

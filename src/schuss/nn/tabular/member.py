@@ -1,6 +1,7 @@
 """One network of the ensemble: its layers, and its run of training."""
 
 import math
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
@@ -76,7 +77,12 @@ def bin_edges(numbers: np.ndarray, bins: int) -> dict[int, np.ndarray]:
 
 
 def make_member(
-    layout: "Layout", edges: dict[int, np.ndarray], goal: Goal, settings: Settings, seed: int
+    layout: "Layout",
+    edges: dict[int, np.ndarray],
+    goal: Goal,
+    settings: Settings,
+    rows: int,
+    seed: int,
 ) -> Sequential:
     """Its last kernel is zero, so it begins by giving every row the average answer."""
     curves = None
@@ -87,64 +93,21 @@ def make_member(
             settings.curve_spread,
             rate_factor=settings.curve_rate,
         )
-    first = input_layer(layout, curves, settings.embedding_penalty / len(goal.target))
+    first = input_layer(layout, curves, settings.embedding_penalty / rows)
     scale = [Scale()] if settings.depth else []  # With no hidden layer it would undo the lasso.
     layers = [first, *scale, Dropout(settings.input_dropout)]
     for _ in range(settings.depth):
         layers += [Dense(settings.width, settings.activation), Dropout(settings.dropout)]
     start = initializers.Constant(goal.start)
     # The slope of a log loss is smaller than that of a squared error.
-    lasso = L1(settings.lasso * (0.4 if goal.classes else 1) / math.sqrt(len(goal.target)))
+    lasso = L1(settings.lasso * (0.4 if goal.classes else 1) / math.sqrt(rows))
     layers.append(Dense(len(goal.start), goal.last_activation, True, "zeros", start, lasso))
-    member = Sequential(layers, seed=seed)
-    # Decay on the scales, the biases or the last layer would only limit how sure it can be.
-    for layer in layers:
-        for name, parameter in layer.own_weights.items():
-            parameter.decays = name == "kernel" and layer is not layers[-1]
-    return member
+    return Sequential(layers, seed=seed)
 
 
-class OutOfTime(Exception):
-    """Raised from `report` to end a member's run with the best weights that it has."""
-
-
-class Supervisor(Callback):
-    """Keeps the weights with the least validation loss, and reports the share of the run done."""
-
-    def __init__(
-        self, report: Callable[[float], None], on_validation: Callable[[int, float], None] | None
-    ) -> None:
-        self.report, self.on_validation = report, on_validation
-        self.best_loss, self.best_weights = math.inf, None
-        self.checks = 0
-
-    def on_progress(self, steps_done: int) -> None:
-        self.report((self.checks + steps_done / self.params["steps"]) / self.params["epochs"])
-
-    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        self.checks, loss = epoch + 1, logs.get("val_loss", math.inf)
-        if loss < self.best_loss:
-            self.best_loss, self.best_weights = loss, self.model.get_weights()
-        if self.on_validation is not None and "val_loss" in logs:
-            self.on_validation(epoch, loss)
-
-
-def train_member(
-    member: Sequential,
-    goal: Goal,
-    settings: Settings,
-    steps: int,
-    data: tuple[Arrays, Arrays],
-    supervisor: Supervisor,
-    threads: int,
-) -> Sequential:
-    """Give the trained network as a file would hold it, without the buffers of training."""
-    training, validation = data
-    # Equal batches, so that no pass ends in a step on a few noisy rows.
-    batch_size = math.ceil(len(training) / math.ceil(len(training) / settings.batch_size))
-    checks = max(1, min(CHECKS, steps // 10))
-    between_checks = math.ceil(steps / checks)
-    steps = checks * between_checks
+def compile_member(
+    member: Sequential, goal: Goal, settings: Settings, steps: int, threads: int
+) -> None:
     warm_up = math.ceil(WARM_UP * steps)
     rate = schedules.CosineDecay(
         settings.rate / warm_up,
@@ -156,7 +119,77 @@ def train_member(
     optimizer = optimizers.AdamW(
         rate, settings.weight_decay, beta_2=0.95, use_ema=True, ema_momentum=momentum
     )
+    # Decay on the scales, the biases or the last layer would only limit how sure it can be.
+    for layer in member.layers:
+        for name, parameter in layer.own_weights.items():
+            parameter.decays = name == "kernel" and layer is not member.layers[-1]
     member.compile(optimizer, goal.loss, threads=threads)
+
+
+class OutOfTime(Exception):
+    """Ends a member's run with the best weights that it has."""
+
+
+class Supervisor(Callback):
+    """Keeps the weights with the least validation loss, and reports the share of the run done."""
+
+    def __init__(
+        self,
+        report: Callable[[float], None] | None = None,
+        on_validation: Callable[[int, float], None] | None = None,
+        deadline: float = math.inf,  # by `time.perf_counter`
+    ) -> None:
+        self.report, self.on_validation, self.deadline = report, on_validation, deadline
+        self.best_loss = math.inf
+        self.best_weights: list[np.ndarray] | None = None
+        self.curve: list[float] = []  # the validation loss at each check
+        self.checks, self.done = 0, 0.0
+
+    def on_progress(self, steps_done: int) -> None:
+        self.advance((self.checks + steps_done / self.params["steps"]) / self.params["epochs"])
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        self.checks = epoch + 1
+        if "val_loss" in logs:
+            self.consider(self.model, logs["val_loss"])
+
+    def advance(self, share: float) -> None:
+        if time.perf_counter() > self.deadline:
+            raise OutOfTime
+        self.done = share
+        if self.report is not None:
+            self.report(share)
+
+    def consider(self, member: Sequential, loss: float) -> None:
+        if loss < self.best_loss:
+            self.best_loss, self.best_weights = loss, member.get_weights()
+        self.curve.append(loss)
+        if self.on_validation is not None:
+            self.on_validation(len(self.curve) - 1, loss)
+
+    def best_of(self, member: Sequential) -> Sequential:
+        """The network at its best check, as a file would hold it, without training's buffers."""
+        if self.best_weights is not None:
+            member.set_weights(self.best_weights)
+        return Sequential.from_state(member.to_state(include_optimizer=False))
+
+
+def train_member(
+    member: Sequential,
+    goal: Goal,
+    settings: Settings,
+    steps: int,
+    data: tuple[Arrays, Arrays],
+    supervisor: Supervisor,
+    threads: int,
+) -> Sequential:
+    """Run a new member, or one that has been trained before, through a whole schedule."""
+    training, validation = data
+    # Equal batches, so that no pass ends in a step on a few noisy rows.
+    batch_size = math.ceil(len(training) / math.ceil(len(training) / settings.batch_size))
+    checks = max(1, min(CHECKS, steps // 10))
+    between_checks = math.ceil(steps / checks)
+    compile_member(member, goal, settings, checks * between_checks, threads)
     with suppress(OutOfTime):
         member.fit(
             training,
@@ -167,6 +200,4 @@ def train_member(
             callbacks=[supervisor],
             verbose=0,
         )
-    if supervisor.best_weights is not None:
-        member.set_weights(supervisor.best_weights)
-    return Sequential.from_state(member.to_state(include_optimizer=False))
+    return supervisor.best_of(member)
