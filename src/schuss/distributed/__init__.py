@@ -17,7 +17,7 @@ def executor_for(client: Any, threads: int | None = None) -> Iterator[Executor]:
     What this starts, it also stops. A client of the caller's stays open.
     """
     if client is None or isinstance(client, Executor):
-        yield client or IN_PROCESS
+        yield IN_PROCESS if client is None else client
         return
     import_extra("distributed", "cluster")
     from schuss.distributed.connecting import connected

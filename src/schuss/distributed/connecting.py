@@ -3,18 +3,16 @@
 import asyncio
 import logging
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import Any
 
 import dask
-import platformdirs
 from distributed import Client, LocalCluster
 
 from schuss.distributed.health import patience
 from schuss.errors import SchussError
+from schuss.scratch import scratch_folder
 from schuss.threads import thread_count
 
 LOOPBACK = "127.0.0.1"
@@ -58,11 +56,8 @@ def connect(address: str) -> Client:
 @contextmanager
 def local_cluster(workers: int) -> Iterator[str]:
     """Start worker processes of one thread each, and give their scheduler's address."""
-    # The system's temporary folder may be memory, which is no place to spill to.
-    parent = Path(os.environ.get("SCHUSS_CACHE_DIR") or platformdirs.user_cache_dir("schuss"))
     with ExitStack() as stack:
-        parent.mkdir(parents=True, exist_ok=True)
-        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="cluster-", dir=parent))
+        folder = str(stack.enter_context(scratch_folder()))  # to spill to
         settings = {
             "temporary-directory": folder,
             # Dask always listens for HTTP. With no routes, it serves nothing.
@@ -99,7 +94,7 @@ async def _stop_workers(cluster: LocalCluster) -> None:
 
 def _restore_environment(before: dict[str, str]) -> None:
     """Dask leaves its workers' settings here, such as one thread for BLAS."""
-    for name in dask.config.get("distributed.nanny.pre-spawn-environ"):
+    for name in [*dask.config.get("distributed.nanny.pre-spawn-environ"), "PYTHONHASHSEED"]:
         os.environ.pop(name, None)
         if name in before:
             os.environ[name] = before[name]

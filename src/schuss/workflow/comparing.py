@@ -1,18 +1,22 @@
 """Scores to choose by: over several folds, and of several models on one split."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 from time import monotonic
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from schuss.distributed import executor_for
 from schuss.errors import SchussError
-from schuss.model.recipes import FOR_ENSEMBLE, FOR_SEQUENTIAL
+from schuss.model.learner import RowSplits
+from schuss.model.recipes import FOR_ENSEMBLE, FOR_SEQUENTIAL, Recipe
 from schuss.model.scores import Comparison
 from schuss.nn import Sequential
-from schuss.workflow.job import part_of
+from schuss.workflow.job import Job, Progress, part_of
+from schuss.workflow.placing import place_job
 from schuss.workflow.training import recipe_for, start_job, train_arguments
 
 
@@ -45,16 +49,50 @@ def cross_validate(data: Any, target: str, *, folds: int = 5, **choices: Any) ->
     if not isinstance(folds, Integral) or folds < 2:
         raise SchussError(f"folds must be a whole number from 2 up, not {folds!r}.")
     choices = {"test_size": 0} | choices
-    arguments = train_arguments("cross_validate", data, target, choices, ("refit", "test_data"))
-    job, tests = start_job(arguments), []
-    splitter = job.data.splitter
+    arguments = train_arguments("cross_validate", data, target, choices, ("refit", "test_data", "memory"))
+    progress = arguments["progress"]
+    started = monotonic()
+    with executor_for(arguments["client"], arguments["threads"]) as executor:
+        job = place_job(executor, arguments)
+        splits = executor.submit(_splits, job, folds)
+        count, description = executor.fetch(executor.submit(_outline, job, splits))
+        deadline = started + (arguments["time_budget"] or math.inf)
+
+        def each_fold() -> Iterator[_Fold]:
+            for number in range(count):
+                if executor.is_remote:
+                    turns, report = math.ceil(count / executor.slots), None
+                else:
+                    turns = count - number
+                    report = part_of(progress, number / count, (number + 1) / count)
+                yield _Fold(number, (deadline - monotonic()) / turns, report)
+
+        tests = []
+        for test in executor.map(_score_fold, each_fold(), job, splits):
+            tests.append(test)
+            if progress is not None:
+                progress(len(tests) / count)
+    return CrossValidation([test for test in tests if test], description)
+
+
+class _Fold(NamedTuple):
+    number: int
+    seconds: float  # a span, since machines share no clock
+    progress: Progress | None
+
+
+def _splits(job: Job, folds: int) -> RowSplits:
     # A class's only row is never held out, which can leave a fold with nothing to score.
-    splits = [split for split in splitter.folds(job.data.train_rows, folds) if len(split[1])]
-    for done, (rows, held) in enumerate(splits):
-        progress = part_of(arguments["progress"], done / len(splits), (done + 1) / len(splits))
-        model = job.fit(rows, held, progress, 1 / (len(splits) - done), warn=done == 0)
-        tests.append(model.training.test)
-    return CrossValidation([test for test in tests if test], splitter.description)
+    return [split for split in job.data.splitter.folds(job.data.train_rows, folds) if len(split[1])]
+
+
+def _outline(job: Job, splits: RowSplits) -> tuple[int, str]:
+    return len(splits), job.data.splitter.description
+
+
+def _score_fold(fold: _Fold, job: Job, splits: RowSplits) -> Comparison | None:
+    job = replace(job, deadline=monotonic() + fold.seconds)
+    return job.fit(*splits[fold.number], fold.progress, warn=fold.number == 0).training.test
 
 
 def compare(
@@ -73,7 +111,7 @@ def compare(
         models = {str(each): each for each in ([models] if isinstance(models, str) else models)}
     if not isinstance(models, Mapping) or not models or "baseline" in models:
         raise SchussError("models must be a list of names, or a dict, and not include 'baseline'.")
-    arguments = train_arguments("compare", data, target, choices, ("model", "refit"))
+    arguments = train_arguments("compare", data, target, choices, ("model", "refit", "memory"))
 
     def arguments_for(model: Any) -> dict[str, Any]:
         unsuited = [] if model == "net" else [*FOR_ENSEMBLE]
@@ -84,13 +122,20 @@ def compare(
     tasks = {recipe.task for recipe in recipes.values()} - {None}
     if len(tasks) > 1:
         raise SchussError("Some of these models are for regression, and some for classification.")
-    job = start_job(arguments, max(recipes.values(), key=lambda recipe: bool(recipe.task)))
+    with executor_for(arguments["client"], arguments["threads"]) as executor:
+        strictest = max(recipes.values(), key=lambda recipe: bool(recipe.task))
+        return _compared(start_job(arguments, strictest, executor), recipes, arguments["progress"])
+
+
+def _compared(
+    job: Job, recipes: dict[str, Recipe], report: Progress | None
+) -> dict[str, dict[str, float]]:
     table, rows = {}, (job.data.train_rows, job.data.test_rows)
     if not len(job.data.test_rows):
         raise SchussError("Comparing models needs test rows, so test_size cannot be 0.")
     for done, (name, recipe) in enumerate(recipes.items()):
         started = monotonic()
-        progress = part_of(arguments["progress"], done / len(recipes), (done + 1) / len(recipes))
+        progress = part_of(report, done / len(recipes), (done + 1) / len(recipes))
         test = replace(job, recipe=recipe).fit(*rows, progress, warn=done == 0).training.test
         assert test is not None
         table["baseline"] = test.baseline | {"seconds": 0.0}

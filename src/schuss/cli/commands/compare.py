@@ -13,6 +13,7 @@ def add_arguments(parser: options.Parser) -> None:
     models = f"{options.MODELS}; repeatable (default: linear and net)"
     parser.add_argument("--model", metavar="NAME", action="append", dest="models", help=models)
     options.learning(parser)
+    options.cluster(parser)
     options.split(parser)
     options.reading(parser)
 

@@ -13,6 +13,7 @@ def add_arguments(parser: options.Parser) -> None:
     options.model(parser)
     parser.add_argument("--folds", metavar="N", type=int, help="default: 5")
     options.learning(parser)
+    options.cluster(parser)
     options.split(parser, test_file=False, share="each fold in turn")
     options.reading(parser)
 

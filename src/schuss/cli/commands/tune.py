@@ -17,6 +17,7 @@ def add_arguments(parser: options.Parser) -> None:
     add("--trials", metavar="N", type=int, help="default: 30, or as many as fit the time budget")
     add("--study", metavar="FILE", help="keep the trials here, to add more later")
     options.learning(parser)
+    options.cluster(parser)
     options.split(parser)
     options.reading(parser)
 

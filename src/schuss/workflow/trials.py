@@ -1,0 +1,142 @@
+"""One trial of a search: Optuna chooses its settings, and may stop it early."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from time import monotonic
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from schuss.errors import SchussError, import_extra
+from schuss.model.fitted import Model
+from schuss.model.learner import Learner
+from schuss.nn.losses import SparseCategoricalCrossentropy
+from schuss.nn.tabular import HeldOut
+from schuss.nn.tabular.goal import Goal
+from schuss.workflow.job import Job, Part, Progress
+
+CHOICES = ("effort", "settings", "loss", "quantile", "seed")  # of `train`'s, that a trial heeds
+
+_RANDOM_TRIALS = 6  # before the sampler starts to follow the results
+_TRIALS_BEFORE_PRUNING, _CHECKS_BEFORE_PRUNING = 3, 8
+
+Past = list[dict[str, Any]]  # the settings, loss and checks of each trial that has ended
+
+
+class Trial(NamedTuple):
+    settings: dict[str, Any]
+    checks: list[tuple[int, float]]
+    seconds: float
+    learned: tuple[Learner, HeldOut] | None = None  # unless it was stopped
+    losses: Any = None  # of its held-out rows
+
+
+@dataclass(frozen=True)
+class Bench:
+    """The encoded rows that all the trials share. On a cluster, it stays on the workers."""
+
+    job: Job
+    part: Part
+    choices: dict[str, Any]
+
+    @classmethod
+    def of(cls, job: Job, choices: dict[str, Any]) -> Self:
+        part = job.encode(job.data.train_rows, job.data.test_rows)
+        if not len(part.problem.holdouts(1)[0][1]):
+            raise SchussError("Tuning needs validation rows, and there are none.")
+        return cls(job, part, choices)
+
+    def fingerprint(self) -> str:
+        """Changes with anything that would change a trial's result."""
+        problem, encoded = self.part.problem, self.part.problem.encoded
+        digest = hashlib.sha256(repr([*self.choices.values()]).encode())
+        arrays = [encoded.dense, encoded.codes, problem.target, problem.weight]
+        arrays += problem.holdouts(1)[0]
+        if encoded.sparse is not None:
+            arrays += [encoded.sparse.starts, encoded.sparse.columns, encoded.sparse.values]
+        for array in arrays:
+            digest.update(b"" if array is None else np.ascontiguousarray(array).ravel().data)
+        return digest.hexdigest()
+
+    def run_trial(
+        self, number: int, past: Past, seconds: float | None, progress: Progress | None
+    ) -> Trial:
+        began, optuna = monotonic(), import_extra("optuna", "tune")
+        fixed = dict(self.choices["settings"] or {})
+        trial = _ask(optuna, number, past, fixed, self.job.seed)
+        # Two digits, so that people can type them.
+        settings = {
+            k: float(f"{v:.2g}") if isinstance(v, float) else v for k, v in trial.params.items()
+        }
+        settings |= fixed
+        checks = []
+
+        def on_validation(check: int, loss: float) -> None:
+            checks.append((check, loss))
+            trial.report(loss, check)
+            if trial.should_prune():
+                raise optuna.TrialPruned
+
+        problem = replace(self.part.problem, progress=progress, seconds=seconds)
+        try:
+            learner, held = self.job.recipe.fit(
+                problem, settings=settings, on_validation=on_validation
+            )
+        except (optuna.TrialPruned, SchussError):  # such as divergence at a high rate
+            if not number:
+                raise
+            return Trial(settings, checks, monotonic() - began)
+        assert held is not None
+        return Trial(settings, checks, monotonic() - began, (learner, held), self.losses(held))
+
+    def losses(self, held: HeldOut) -> np.ndarray:
+        """The training loss of each held-out row, times its weight."""
+        problem, quantile = self.part.problem, self.choices["quantile"]
+        loss = self.choices["loss"] or ("quantile" if quantile else "squared")
+        goal = Goal.of(problem.target, problem.weight, problem.classes, loss, quantile or 0.5)
+        answers, truth = (held.predictions - goal.centre) / goal.scale, goal.target[held.rows]
+        function = SparseCategoricalCrossentropy() if problem.classes else goal.loss
+        weight = 1 if goal.weight is None else goal.weight[held.rows]
+        return function.by_row(truth, answers) * weight
+
+    def finish(self, best: tuple[Learner, HeldOut]) -> Model:
+        return self.job.finish(self.part, *best)
+
+
+def _ask(optuna: Any, number: int, past: Past, fixed: dict[str, Any], seed: int) -> Any:
+    """A trial follows from its number and the past alone, so a kill does not change the search."""
+    space = {name: kind for name, kind in _space(optuna.distributions).items() if name not in fixed}
+    seed = (seed + number) % 2**32
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    try:
+        study = optuna.create_study(
+            sampler=optuna.samplers.TPESampler(n_startup_trials=_RANDOM_TRIALS, seed=seed),
+            pruner=optuna.pruners.MedianPruner(_TRIALS_BEFORE_PRUNING, _CHECKS_BEFORE_PRUNING),
+        )
+    finally:
+        optuna.logging.set_verbosity(verbosity)
+    for each in past:
+        drawn = {name: value for name, value in each["settings"].items() if name in space}
+        trial = optuna.trial.create_trial(
+            state=optuna.trial.TrialState["PRUNED" if each["loss"] is None else "COMPLETE"],
+            value=each["loss"],
+            params=drawn,
+            distributions={name: space[name] for name in drawn},
+            intermediate_values=dict(each["checks"]),
+        )
+        study.add_trial(trial)
+    return study.ask(space if number else {})
+
+
+def _space(kinds: Any) -> dict[str, Any]:
+    return {
+        "width": kinds.IntDistribution(64, 320, step=64),
+        "depth": kinds.IntDistribution(1, 4),
+        "dropout": kinds.FloatDistribution(0, 0.5, step=0.05),
+        "input_dropout": kinds.FloatDistribution(0, 0.3, step=0.05),
+        "rate": kinds.FloatDistribution(2e-3, 4e-2, log=True),
+        "weight_decay": kinds.FloatDistribution(0.02, 3, log=True),
+        "curve_rate": kinds.FloatDistribution(0.02, 1, log=True),
+        "activation": kinds.CategoricalDistribution(["relu", "silu"]),
+    }
