@@ -1,0 +1,116 @@
+"""Explanations. Each plot takes a `Model` and a table, or the result of the method of its name."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from schuss.errors import SchussError
+from schuss.model.fitted import Model
+from schuss.plots.canvas import GUIDE, axes, finish, listing
+from schuss.plots.lettering import plain
+from schuss.plots.palette import BLUE, GREY, ORANGE, PALETTE
+from schuss.text import figure
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from schuss.model.explanations import Dependence
+
+METRIC_NAMES = {"rmse": "RMSE", "log_loss": "log loss"}
+
+
+def importance(
+    model: Any, data: Any = None, *, top: int = 20, ax: "Axes | None" = None, **choices: Any
+) -> "Axes":
+    """How much worse the model gets when each column is shuffled, for the `top` columns."""
+    found = _result(model, "importance", "rises", data, **choices)
+    names, rises = found.columns[:top], found.mean[:top]
+    ax = listing(ax, names)
+    whiskers = {"xerr": found.spread[:top], "error_kw": {"elinewidth": 1, "ecolor": GREY}}
+    ax.barh(range(len(names)), rises, 0.68, **whiskers)
+    title = "Importance" + f": the top {top} of {len(found.columns):,}" * (len(found.columns) > top)
+    return finish(ax, title, f"rise in {METRIC_NAMES[found.metric]} when the column is shuffled")
+
+
+def partial_dependence(
+    model: Any,
+    data: Any = None,
+    column: str | None = None,
+    *,
+    ax: "Axes | None" = None,
+    **choices: Any,
+) -> "Axes":
+    """The average prediction when one column is given each of its values in every row."""
+    if isinstance(model, Model) and column is None:
+        raise SchussError("Name the column, as in partial_dependence(model, data, 'age').")
+    found = _result(model, "partial_dependence", "average", data, column, **choices)
+    curves, column = moving_curves(found, len(PALETTE)), plain(found.column)
+    outcome = "probability" if found.classes else f"predicted {plain(found.target)}"
+    if len(found.classes) == 2:
+        outcome += f" of {plain(found.positive)}"
+    title = f"{plain(found.target)} by {column}"
+    if found.kind == "level":
+        order = np.argsort(-next(iter(curves.values())), kind="stable")
+        ax = listing(ax, [found.values[place] for place in order])
+        ax.grid(True, axis="y")
+        for name, curve in curves.items():
+            ax.plot(curve[order], range(len(order)), "o", label=plain(name))
+        return finish(ax, title, f"average {outcome}")
+    ax = axes(ax)
+    for name, curve in curves.items():
+        ax.plot(found.values, curve, "o-", markersize=3, linewidth=2, label=plain(name))
+    return finish(ax, title, column, f"average {outcome}")
+
+
+def contributions(
+    model: Any,
+    data: Any = None,
+    *,
+    row: int = 0,
+    top: int = 12,
+    ax: "Axes | None" = None,
+    **choices: Any,
+) -> "Axes":
+    """The steps from the usual prediction to one row's, the largest first. Rows count from 0."""
+    if isinstance(model, Model) and data is not None:
+        choices, row = choices | {"at": [row]}, 0
+    found = _result(model, "contributions", "base", data, **choices)
+    if not 0 <= row < len(found.values):
+        raise SchussError(f"There is no row {row}: they run from 0 to {len(found.values) - 1}.")
+    order = np.argsort(-np.abs(found.values[row]), kind="stable")
+    shown, others = np.split(order, [top if len(order) > top + 1 else len(order)])
+    names = [f"{found.columns[place]} = {found.cell(row, place)}" for place in shown]
+    steps = found.values[row, shown]
+    if len(others):
+        names.append(f"{len(others):,} other columns")
+        steps = np.r_[steps, found.values[row, others].sum()]
+    base, total = found.base[row], found.total[row]
+    ax = listing(ax, names, each=0.32)
+    colours = [BLUE if step >= 0 else ORANGE for step in steps]
+    bars = ax.barh(range(len(steps)), steps, 0.68, base + np.cumsum(steps) - steps, color=colours)
+    ax.bar_label(bars, [figure(step, "+") for step in steps], padding=3, fontsize="small")
+    ax.axvline(base, **GUIDE)
+    ax.use_sticky_edges = False
+    ax.margins(x=0.15)
+    units = plain(found.units)
+    if found.labels is not None:
+        units += f" of {plain(found.labels[row])} against {plain(found.against[row])}"
+    return finish(ax, f"From the usual {figure(base)} to this row's {figure(total)}", units)
+
+
+def moving_curves(found: "Dependence", most: int) -> dict[str, np.ndarray]:
+    """One nameless curve, or of many classes those whose probabilities move most."""
+    if not found.classes:
+        return {"": found.average}
+    if len(found.classes) == 2:
+        return {"": found.average[:, found.classes.index(found.positive)]}
+    places = np.argsort(-np.ptp(found.average, axis=0), kind="stable")[:most]
+    return {str(found.classes[place]): found.average[:, place] for place in places}
+
+
+def _result(model: Any, method: str, part: str, data: Any, *more: Any, **choices: Any) -> Any:
+    if isinstance(model, Model) and data is not None:
+        return getattr(model, method)(data, *more, **choices)
+    if isinstance(model, Model) or not (hasattr(model, part) and hasattr(model, "to_frame")):
+        raise SchussError(f"Give a Model and a table, or the result of model.{method}.")
+    return model

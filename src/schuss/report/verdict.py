@@ -1,0 +1,172 @@
+"""How good a model is against the baseline, in plain words and as a table of scores."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from markupsafe import Markup
+
+from schuss.model.fitted import Model
+from schuss.model.scores import Comparison
+from schuss.plots.palette import BLUE
+from schuss.report import words
+from schuss.report.charts import Bar, bar_list
+
+_FEW_ROWS = 100
+# The least share of the baseline's error that a model must remove, for each verdict.
+_GRADES = [
+    (0.5, "Far better than guessing", "good"),
+    (0.1, "Better than guessing", "good"),
+    (0.02, "Only a little better than guessing", "fair"),
+    (-math.inf, "No better than guessing", "poor"),
+]
+
+
+class Line(NamedTuple):
+    name: str
+    values: list[str]
+    meaning: str
+
+
+@dataclass(frozen=True)
+class ScoreTable:
+    headings: list[str]
+    lines: list[Line]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    grade: str
+    tone: str
+    sentence: Markup
+    caution: str
+    measure: str  # what the two bars show
+    bars: list[Bar]
+
+
+def verdict(model: Model, scores: Comparison) -> Verdict:
+    """Graded by RMSE or log loss. Accuracy would call a good model of a rare event useless."""
+    ours, theirs = scores.scores, scores.baseline
+    loss = "log_loss" if model.classes else "rmse"
+    gain = _gain(ours[loss], theirs[loss])
+    grade, tone = next(each[1:] for each in _GRADES if gain >= each[0])
+    caution = ""
+    if scores.rows < _FEW_ROWS:
+        caution = (
+            f"With only {words.counted(scores.rows, 'row')} to go by, these figures are rough."
+        )
+    key, measure = ("accuracy", "Right answers") if model.classes else ("mae", "Average error")
+    bars = bar_list(
+        ["Model", "Baseline"],
+        [ours[key], theirs[key]],
+        _SCORES[key].show,
+        span=[1] if model.classes else [],
+        colours=[BLUE, "var(--grey)"],
+    )
+    sentence = (_of_classes if model.classes else _of_numbers)(model, scores)
+    return Verdict(grade, tone, sentence, caution, measure, bars)
+
+
+def in_brief(model: Model, scores: Comparison) -> str:
+    """Words to follow "the model"."""
+    if model.classes:
+        return f"is right {words.percent(scores.scores['accuracy'])} of the time"
+    return f"is off by {words.number(scores.scores['mae'])} on average"
+
+
+def score_table(model: Model, columns: dict[str, dict[str, float]]) -> ScoreTable:
+    """`columns` holds the scores under each heading."""
+    positive = f"“{words.cell(model.positive)}”"
+    lines = []
+    for key in next(iter(columns.values())):
+        name, show, meaning, of_many = _SCORES[key]
+        meaning = of_many if model.task == "multiclass" and of_many else meaning
+        values = [show(scores.get(key, math.nan)) for scores in columns.values()]
+        lines.append(Line(name, values, meaning.format(positive)))
+    return ScoreTable(list(columns), lines)
+
+
+def _of_numbers(model: Model, scores: Comparison) -> Markup:
+    ours, theirs = scores.scores["mae"], scores.baseline["mae"]
+    change = _change(_gain(ours, theirs), "smaller", "larger")
+    return Markup(
+        "The model is off by <b>{}</b> on average. Always guessing the mean, {}, would be off by "
+        "{}, so its errors are <b>{}</b>."
+    ).format(*map(words.number, (ours, float(model.average), theirs)), change or "about the same")
+
+
+def _of_classes(model: Model, scores: Comparison) -> Markup:
+    ours, theirs = scores.scores["accuracy"], scores.baseline["accuracy"]
+    usual = model.inputs.target.labels[model.adjustments.choose(model.average[None])[0]]
+    change = _change(_gain(1 - ours, 1 - theirs), "fewer", "more") or "about as many"
+    sentence = Markup(
+        "The model is right <b>{}</b> of the time. Always answering “<bdi>{}</bdi>” would be right "
+        "{} of the time, so it makes <b>{} mistakes</b>."
+    ).format(words.percent(ours), words.cell(usual), words.percent(theirs),
+             "no" if ours == 1 else change)  # fmt: skip
+    lift = scores.scores.get("top_decile_lift", 0)
+    if _gain(1 - ours, 1 - theirs) < 0.1 and lift >= 1.5:
+        sentence += Markup(
+            " Its use is in ranking: “<bdi>{}</bdi>” is <b>{:.1f} times as common</b> in the tenth "
+            "of the rows that it rates highest."
+        ).format(words.cell(model.positive), lift)
+    return sentence
+
+
+def _gain(ours: float, theirs: float) -> float:
+    """The share of the baseline's error that is gone."""
+    return 1 - ours / theirs if theirs else -float(ours > 0)
+
+
+def _change(gain: float, less: str, more: str) -> str:
+    if abs(gain) < 0.005:
+        return ""
+    return f"{words.percent(abs(gain), 0).replace('>', 'over ')} {less if gain > 0 else more}"
+
+
+class _Score(NamedTuple):
+    name: str
+    show: Callable[[float], str]
+    meaning: str  # with a place for the positive class
+    of_many_classes: str = ""
+
+
+def _decimals(value: float) -> str:
+    return (
+        f"{value:.3f}".replace("-", "\N{MINUS SIGN}") if abs(value) < 1e3 else words.number(value)
+    )
+
+
+_SCORES = {
+    "rmse": _Score("RMSE", words.number, "An average error in which large misses count for more."),
+    "mae": _Score("Average error", words.number, "How far off a prediction is, on average (MAE)."),
+    "r2": _Score("R²", _decimals, "The share of the variation that is explained; 1 is perfect."),
+    "log_loss": _Score("Log loss", _decimals, "How far off the probabilities are; 0 is perfect."),
+    "accuracy": _Score("Accuracy", words.percent, "The share of answers that are right."),
+    "auc": _Score(
+        "AUC",
+        _decimals,
+        "How often a row that is {} is rated above one that is not.",
+        "How well each class is ranked above the rest; 1 is perfect.",
+    ),
+    "precision": _Score(
+        "Precision",
+        words.percent,
+        "Of the rows that it calls {}, the share that are.",
+        "Of the rows given to a class, the share that belong; averaged over classes.",
+    ),
+    "recall": _Score(
+        "Recall",
+        words.percent,
+        "Of the rows that are {}, the share that it finds.",
+        "Of a class's rows, the share that it finds; averaged over classes.",
+    ),
+    "f1": _Score("F1", _decimals, "Precision and recall in one figure; 1 is perfect."),
+    "average_precision": _Score(
+        "Average precision", _decimals, "Precision, averaged over every threshold."
+    ),
+    "top_decile_lift": _Score(
+        "Top-tenth lift", words.number, "How many times commoner {} is in the top-rated tenth."
+    ),
+}
