@@ -40,7 +40,7 @@ def connect(address: str) -> Client:
     seconds = patience()
     if not address.rpartition(":")[2].isdecimal():
         raise SchussError(
-            f"A cluster is 'local' or a scheduler's address such as tcp://host:8786, not {address!r}."
+            f"A cluster is 'local' or an address such as tcp://host:8786, not {address!r}."
         )
     try:
         return Client(address, timeout=seconds, set_as_default=False)

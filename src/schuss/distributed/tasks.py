@@ -6,6 +6,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
 from importlib import metadata
+from types import SimpleNamespace
 from typing import Any
 
 import cloudpickle
@@ -71,10 +72,11 @@ def other_version(address: str, theirs: str, ours: str) -> SchussError:
 
 
 def size_of(value: Any) -> int:
-    """In bytes. Arrays are counted where they lie, without a copy."""
-    buffers: list[Any] = []
-    rest = cloudpickle.dumps(value, protocol=5, buffer_callback=buffers.append)
-    return len(rest) + sum(memoryview(buffer).nbytes for buffer in buffers)
+    """In bytes, as it would travel. Nothing large is copied."""
+    sizes: list[int] = []
+    sink = SimpleNamespace(write=lambda data: sizes.append(memoryview(data).nbytes))
+    cloudpickle.dump(value, sink, protocol=5)
+    return sum(sizes)
 
 
 def _divert(record: logging.LogRecord) -> bool:

@@ -49,7 +49,9 @@ def cross_validate(data: Any, target: str, *, folds: int = 5, **choices: Any) ->
     if not isinstance(folds, Integral) or folds < 2:
         raise SchussError(f"folds must be a whole number from 2 up, not {folds!r}.")
     choices = {"test_size": 0} | choices
-    arguments = train_arguments("cross_validate", data, target, choices, ("refit", "test_data", "memory"))
+    arguments = train_arguments(
+        "cross_validate", data, target, choices, ("refit", "test_data", "memory")
+    )
     progress = arguments["progress"]
     started = monotonic()
     with executor_for(arguments["client"], arguments["threads"]) as executor:

@@ -100,7 +100,9 @@ def _search(
             share = part_of(report, number / count, (number + 1) / count)
             task = number, [*record.trials], seconds_to_learn(deadline)
             running.append(
-                executor.submit(Bench.run_trial, bench, *task, None if executor.is_remote else share)
+                executor.submit(
+                    Bench.run_trial, bench, *task, None if executor.is_remote else share
+                )
             )
         elif running:
             trial = executor.fetch(running.popleft())

@@ -78,7 +78,9 @@ class Rounds:
         bare.history, bare.progress, bare.metrics, bare.threads = None, Progress(), [], 1
         latest = executor.share(Learned(bare, 0.0))
         for number in rounds:
-            copies = [executor.submit(learn, latest, *own[number], self.plan) for own in self.visits]
+            copies = [
+                executor.submit(learn, latest, *own[number], self.plan) for own in self.visits
+            ]
             latest = executor.submit(average, *copies) if len(copies) > 1 else copies[0]
         return latest
 

@@ -105,7 +105,9 @@ class WorkerCrew(Crew):
 
     def train_all(self, entries: list[Entry], length: float) -> list[Trained]:
         # Machines share no clock, so each task gets its share of the time as a span.
-        seconds = (self.deadline - time.perf_counter()) / math.ceil(len(entries) / self.side_by_side)
+        seconds = (self.deadline - time.perf_counter()) / math.ceil(
+            len(entries) / self.side_by_side
+        )
         runs = [(entry, self.steps(entry, length)) for entry in entries]
         members = []
         for member in self.executor.map(train_on_worker, runs, self.shared, seconds):
