@@ -1,0 +1,319 @@
+"""What a model remembers of its training rows, and new rows counted in the same way."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from schuss.features.dates import DATE_PARTS, DAY
+from schuss.features.lookups import Labels, changes, read_labels, read_number, read_time, usable
+from schuss.features.vocabulary import label_of
+from schuss.model.drift import time_columns
+from schuss.model.drift.bins import KINDS, Bins, Calendar, Categories, Clock, Numbers
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from schuss.model.inputs import Inputs
+    from schuss.model.target import Target
+
+Cells = np.ndarray | Labels  # a column as `features.lookups` reads it
+
+_MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 20_000, 2_000, 1_000_000  # that are sampled
+_ROWS_OF_A_SAFE_LEVEL = 5  # among texts that may be people's own words
+_MONTHS = 13  # 0 is for rows with no date
+_MOST_EXAMPLES = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Histogram:
+    """Bins, and the rows in each. `counts` has a line for each month, or just one."""
+
+    bins: Bins
+    counts: np.ndarray
+
+    @classmethod
+    def of(cls, bins: Bins, cells: Any, months: np.ndarray | None = None) -> Self:
+        if months is None:
+            return cls(bins, _count(bins, cells)[None])
+        counts = np.bincount(months * bins.size + bins.places(cells), None, _MONTHS * bins.size)
+        return cls(bins, counts.reshape(_MONTHS, -1))
+
+    @cached_property
+    def total(self) -> np.ndarray:
+        return self.counts.sum(axis=0)
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """New rows, counted in a profile's bins. Tallies add up, and their size is fixed."""
+
+    rows: int
+    columns: np.ndarray  # the bins of all columns, end to end
+    months: np.ndarray
+    predictions: np.ndarray
+    losses: np.ndarray  # of the labelled rows
+    total_loss: float = 0.0
+    examples: Mapping[str, Counter[str]] = field(default_factory=dict)  # of new categories
+
+    def __add__(self, other: Self) -> Self:
+        examples = {**self.examples}
+        for name, found in other.examples.items():
+            examples[name] = _commonest(found + examples.get(name, Counter()))
+        return type(self)(
+            self.rows + other.rows,
+            self.columns + other.columns,
+            self.months + other.months,
+            self.predictions + other.predictions,
+            self.losses + other.losses,
+            self.total_loss + other.total_loss,
+            examples,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """Histograms of a sample of the training rows, and of predictions and losses on other rows."""
+
+    columns: dict[str, Histogram]
+    season: str | None  # the date column by whose month the columns are counted
+    predictions: Histogram
+    losses: Histogram
+    mean_loss: float
+    like_new_rows: bool  # whether those predictions are distributed as fresh rows' would be
+
+    @classmethod
+    def fit(
+        cls,
+        inputs: "Inputs",
+        frame: "pl.DataFrame",
+        rows: np.ndarray,
+        output: np.ndarray | None,
+        truth: np.ndarray | None,
+        *,
+        like_new_rows: bool = False,
+        time: str | None = None,
+    ) -> Self:
+        """From the rising `rows` of a typed table, and the output for rows that were not learned.
+
+        `time` is a column that is known to tell the time.
+        """
+        encoder = inputs.encoder
+        names = [name for name in encoder.inputs if name not in encoder.optional_inputs]
+        most = min(max(_MOST_CELLS // max(len(names), 1), _FEWEST_ROWS), _MOST_ROWS)
+        sample = frame[names][rows[_sample(len(rows), most)]] if names else frame
+        clocks = {time, *(step.args[0].time for step in encoder.steps if step.op == "history")}
+        cells = {name: read_cells(inputs, sample[name]) for name in names}
+        labelled = {step.inputs[0] for step in encoder.steps if step.op == "read_labels"}
+        labelled -= {step.inputs[0] for step in encoder.steps if step.op == "read_number"}
+        bins: dict[str, Bins] = {}
+        for name in names:
+            bins[name] = _choose_bins(inputs, name, cells[name], name in clocks)
+            if name in labelled and isinstance(bins[name], Numbers):  # such as a store's number
+                cells[name] = _as_labels(cells[name])
+                bins[name] = Categories.fit(cells[name])
+        season = next((name for name in names if _covers_a_year(bins[name])), None)
+        months = None if season is None else _months(cells[season])
+        columns = {name: Histogram.of(bins[name], cells[name], months) for name in names}
+
+        target = inputs.target
+        if output is None or truth is None:
+            output, truth = np.zeros((0, len(target.classes)) if target.classes else 0), np.zeros(0)
+        chosen = _sample(len(output), _MOST_ROWS)
+        predicted, losses = (
+            _predicted(target, output[chosen]),
+            _losses(output[chosen], truth[chosen]),
+        )
+        kind: Any = Categories if isinstance(predicted, Labels) else Numbers
+        return cls(
+            columns,
+            season,
+            Histogram.of(kind.fit(predicted), predicted),
+            Histogram.of(Numbers.fit(losses), losses),
+            float(losses.mean()) if len(losses) else 0.0,
+            like_new_rows,
+        )
+
+    @cached_property
+    def spans(self) -> dict[str, slice]:
+        """Where each column's bins lie in a tally."""
+        spans, start = {}, 0
+        for name, histogram in self.columns.items():
+            spans[name] = slice(start, start := start + histogram.bins.size)
+        return spans
+
+    @cached_property
+    def nothing(self) -> Tally:
+        """The tally of no rows."""
+        columns = sum(histogram.bins.size for histogram in self.columns.values())
+        sizes = columns, _MONTHS, self.predictions.bins.size, self.losses.bins.size
+        return Tally(0, *(np.zeros(size, np.int64) for size in sizes))  # type: ignore[arg-type]
+
+    def tally(
+        self,
+        target: "Target",
+        cells: Mapping[str, Any],
+        output: np.ndarray,
+        truth: np.ndarray | None = None,
+        with_examples: bool = False,
+    ) -> Tally:
+        """Count new rows. `truth` has NaN where there is no label, and -1 for an unknown class."""
+        counts, examples = np.zeros_like(self.nothing.columns), {}
+        for name, histogram in self.columns.items():
+            bins, column = histogram.bins, cells[name]
+            if isinstance(bins, Categories) and not isinstance(column, Labels):
+                column = _as_labels(column)
+            counts[self.spans[name]] = found = _count(bins, column)
+            if with_examples and isinstance(bins, Categories) and found[-2]:
+                examples[name] = _commonest(Counter(bins.others(column)))
+        months = self.nothing.months
+        if self.season is not None:
+            months = np.bincount(_months(cells[self.season]), minlength=_MONTHS)
+        losses = np.zeros(0) if truth is None else _losses(output, truth)
+        return Tally(
+            len(output),
+            counts,
+            months,
+            _count(self.predictions.bins, _predicted(target, output)),
+            _count(self.losses.bins, losses),
+            float(losses.sum()),
+            examples,
+        )
+
+    def to_state(self) -> dict[str, Any]:
+        histograms = [*self.columns.values(), self.predictions, self.losses]
+        return {
+            "names": list(self.columns),
+            "bins": [[each.bins.kind, each.bins.to_state()] for each in histograms],
+            "counts": np.concatenate([each.counts.ravel() for each in histograms]).astype(
+                np.uint16
+            ),
+            "season": self.season,
+            "mean_loss": self.mean_loss,
+            "like_new_rows": self.like_new_rows,
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], inputs: "Inputs") -> Self:
+        names, season, counts = list(state["names"]), state["season"], state["counts"]
+        bins = [KINDS[kind].from_state(saved) for kind, saved in state["bins"]]
+        lines = [1 if season is None else _MONTHS] * len(names) + [1, 1]
+        ends = np.cumsum([count * each.size for count, each in zip(lines, bins, strict=True)])
+        if counts.dtype != np.uint16 or counts.shape != (ends[-1],):
+            raise ValueError("the profile's counts do not match its bins")
+        parts = np.split(counts.astype(np.int64), ends[:-1])
+        *columns, predictions, losses = (
+            Histogram(each, part.reshape(-1, each.size))
+            for each, part in zip(bins, parts, strict=True)
+        )
+        profile = cls(
+            dict(zip(names, columns, strict=True)),
+            season,
+            predictions,
+            losses,
+            float(state["mean_loss"]),
+            bool(state["like_new_rows"]),
+        )
+        if not profile._fits(inputs):
+            raise ValueError("the profile does not match the model's columns")
+        return profile
+
+    def _fits(self, inputs: "Inputs") -> bool:
+        encoder, schema = inputs.encoder, inputs.schema
+        predicted = Categories if inputs.target.task == "multiclass" else Numbers
+        return (
+            self.columns.keys() <= set(encoder.inputs) - set(encoder.optional_inputs)
+            and all(
+                isinstance(histogram.bins, Categories | Calendar) or not holds_labels(inputs, name)
+                for name, histogram in self.columns.items()
+            )
+            and all(
+                histogram.bins.quantiles
+                for histogram in (*self.columns.values(), self.predictions, self.losses)
+                if isinstance(histogram.bins, Numbers) and histogram.counts[:, :-1].any()
+            )
+            and (
+                self.season is None
+                or (self.season in self.columns and schema[self.season].kind == "date")
+            )
+            and isinstance(self.predictions.bins, predicted)
+            and isinstance(self.losses.bins, Numbers)
+            and 0 <= self.mean_loss < np.inf
+        )
+
+
+def holds_labels(inputs: "Inputs", name: str) -> bool:
+    return inputs.schema[name].kind not in ("number", "date")
+
+
+def read_cells(inputs: "Inputs", column: "pl.Series") -> Any:
+    """A typed column as labels, or as numbers with NaN for what the model takes as a gap."""
+    if holds_labels(inputs, column.name):
+        return read_labels(column)
+    return read_time(column) if inputs.schema[column.name].kind == "date" else read_number(column)
+
+
+def _choose_bins(inputs: "Inputs", name: str, cells: Cells, is_time: bool) -> Bins:
+    column = inputs.schema[name]
+    if isinstance(cells, Labels):
+        if column.kind == "text" and time_columns.is_calendar_text(name, cells):
+            return Calendar()
+        is_free_text = column.kind == "text" and not column.levels
+        return Categories.fit(cells, _ROWS_OF_A_SAFE_LEVEL if is_free_text else 1)
+    values = cells[~np.isnan(cells)]
+    if not len(values):
+        return Calendar() if column.kind == "date" else Numbers(())
+    ordered, dated = np.sort(values), column.kind == "date"
+    distinct = ordered[changes(ordered)]
+    if not dated and time_columns.is_calendar_number(name, distinct):
+        return Calendar()
+    if dated or is_time or time_columns.is_clock(name, values, distinct):
+        return Clock(float(distinct[0]), float(distinct[-1]), dated)
+    return Numbers.fit(ordered)
+
+
+def _as_labels(numbers: Any) -> Labels:
+    distinct, index = np.unique(numbers, return_inverse=True)
+    return Labels([*map(label_of, distinct.tolist())], index)
+
+
+def _covers_a_year(bins: Bins) -> bool:
+    return isinstance(bins, Clock) and bins.dated and bins.last - bins.first > 300 * DAY
+
+
+def _months(times: Any) -> np.ndarray:
+    return np.nan_to_num(DATE_PARTS["month"](times)).astype(np.intp)
+
+
+def _count(bins: Bins, cells: Any) -> np.ndarray:
+    return np.bincount(bins.places(cells), minlength=bins.size)
+
+
+def _predicted(target: "Target", output: np.ndarray) -> Cells:
+    """The value, the probability of the positive class, or the likeliest of several classes."""
+    if target.task == "multiclass":
+        return Labels([*map(str, target.labels)], output.argmax(axis=1))
+    return usable(output[:, 1] if target.classes else output)
+
+
+def _losses(output: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """The squared error or log loss of each labelled row."""
+    labelled = ~np.isnan(truth)
+    output, truth = output[labelled], truth[labelled]
+    if output.ndim == 1:
+        return np.square(np.fmin(np.abs(truth - output), 1e49))
+    given = np.where(truth < 0, 0, output[np.arange(len(truth)), truth.astype(np.intp)])
+    return -np.log(np.clip(given, np.finfo(np.float64).eps, 1))
+
+
+def _commonest(counts: Counter[str]) -> Counter[str]:
+    return Counter(dict(counts.most_common(_MOST_EXAMPLES)))
+
+
+def _sample(count: int, most: int) -> np.ndarray | slice:
+    if count <= most:
+        return slice(None)
+    return np.sort(np.random.default_rng(0).choice(count, most, replace=False))
