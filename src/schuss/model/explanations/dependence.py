@@ -61,11 +61,15 @@ class Dependence:
         lengths = first / (first.max() or 1) * (len(places) == 1)
         lines = [(self.column, "rows", *names, "")] + [
             (shown(value), f"{share:.0%}", *map(figure, curve[places]), bar(length))
-            for value, share, curve, length in zip(self.values, self.shares, curves, lengths, strict=True)
+            for value, share, curve, length in zip(
+                self.values, self.shares, curves, lengths, strict=True
+            )
         ]
         what = "probability" if self.classes else "prediction"
         title = f"The average {what} if each of {self.rows:,} rows had this {self.column!r}"
-        title += f", for the {len(places)} classes that move most" * (len(self.classes) > _CLASSES_SHOWN)
+        title += f", for the {len(places)} classes that move most" * (
+            len(self.classes) > _CLASSES_SHOWN
+        )
         return f"{printable(title)}\n{aligned(lines, right=range(1, 2 + len(places)))}"
 
 
@@ -95,7 +99,9 @@ def partial_dependence(
     sample = origins.rows(encoded, computed).take(np.sort(rng.permutation(len(encoded))[:size]))
 
     described = model.inputs.schema[source] if isinstance(source, str) else Column("number")
-    kind = described.kind if described.kind in ("number", "date") and not described.codes else "level"
+    kind = (
+        described.kind if described.kind in ("number", "date") and not described.codes else "level"
+    )
     cells = _present(pl.Series(name, computed[source]))
     if values is None:
         grid = _grid(cells, kind, points)
@@ -106,7 +112,9 @@ def partial_dependence(
     if grid.is_empty() or not len(sample):
         raise SchussError(f"There are no rows with a value of {name!r} to try.")
 
-    start: dict[Ref, Any] = {source: grid if isinstance(source, str) else grid.cast(float).to_numpy()}
+    start: dict[Ref, Any] = {
+        source: grid if isinstance(source, str) else grid.cast(float).to_numpy()
+    }
     pool = origins.rows_from(run(origins.own_steps[place], start), len(grid))
     route = Route(origins, np.full((len(grid), 1), place), np.arange(len(grid)))
     picks = np.broadcast_to(np.arange(len(grid)), (len(sample), len(grid)))
@@ -128,7 +136,9 @@ def _present(cells: "pl.Series") -> "pl.Series":
 
 def _grid(cells: "pl.Series", kind: str, points: int) -> "pl.Series":
     if kind == "level":
-        counts = cells.alias("level").value_counts().sort("count", "level", descending=[True, False])
+        counts = (
+            cells.alias("level").value_counts().sort("count", "level", descending=[True, False])
+        )
         return counts["level"].head(points)
     if cells.n_unique() <= points:
         return cells.unique().sort()

@@ -51,7 +51,9 @@ class CutNetwork:
 
     batch = 2**13
 
-    def __init__(self, before: list[Any], dense: layers.Dense, after: list[Any], units: Any) -> None:
+    def __init__(
+        self, before: list[Any], dense: layers.Dense, after: list[Any], units: Any
+    ) -> None:
         self.centre, self.scale, self.width = units.centre, units.scale, dense.units
         self.before = Sequential(before, seed=0)
         activation = layers.Activation(dense, input_shape=(dense.units,))

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
+from schuss.errors import SchussError
 from schuss.features.checks import whole
 from schuss.model.explanations.origins import Origins
 from schuss.model.explanations.parts import SMALLEST_PROBABILITY, summed_over_swaps
@@ -44,7 +45,9 @@ class Importance:
     def to_frame(self) -> "pl.DataFrame":
         import polars as pl
 
-        return pl.DataFrame({"column": self.columns, "importance": self.mean, "spread": self.spread})
+        return pl.DataFrame(
+            {"column": self.columns, "importance": self.mean, "spread": self.spread}
+        )
 
     def to_dict(self) -> dict[str, Any]:
         about = {"metric": self.metric, "loss": self.loss, "rows": self.rows}
@@ -54,7 +57,9 @@ class Importance:
         most, metric = self.mean[0], "RMSE" if self.metric == "rmse" else "log loss"
         lines = [("column", "rise", "+/-", "")] + [
             (name, figure(mean), f"{spread:.2g}", bar(mean / most if most > 0 else 0))
-            for name, mean, spread in zip(self.columns[:_COLUMNS_SHOWN], self.mean, self.spread, strict=False)
+            for name, mean, spread in zip(
+                self.columns[:_COLUMNS_SHOWN], self.mean, self.spread, strict=False
+            )
         ]
         hidden = len(self.columns) - _COLUMNS_SHOWN
         return (
@@ -82,6 +87,10 @@ def importance(
     rng = np.random.default_rng(whole("seed", seed, 0))
     frame, answers = model.inputs.read_labelled(data, options)
     chosen = np.sort(rng.permutation(answers.usable)[:size])
+    if len(chosen) < 2:
+        raise SchussError(
+            "Importance needs at least two labelled rows to shuffle, and far more to be sure."
+        )
     sample = origins.rows(*model.inputs.compute(frame, history, options, threads)).take(chosen)
     truth = answers.truth[chosen]
     weight = np.ones(len(chosen)) if answers.weight is None else answers.weight[chosen]
@@ -97,7 +106,9 @@ def importance(
     columns, shuffles = np.divmod(np.arange(len(origins) * repeats), repeats)
     route = Route(origins, columns[:, None], shuffles)
     picks = np.stack([rng.permutation(len(chosen)) for _ in range(repeats)], axis=1)
-    losses = summed_over_swaps(model, route, sample, sample, picks, total_loss, threads) / weight.sum()
+    losses = (
+        summed_over_swaps(model, route, sample, sample, picks, total_loss, threads) / weight.sum()
+    )
     metric, losses = ("log_loss", losses) if model.classes else ("rmse", np.sqrt(losses))
     rises = (losses[1:] - losses[0]).reshape(-1, repeats)
     order = np.argsort(-rises.mean(axis=1), kind="stable")

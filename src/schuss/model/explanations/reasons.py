@@ -1,16 +1,17 @@
 """Each row's contributions, and the largest of them as its reasons."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
 from schuss.encoded import Encoded
 from schuss.errors import SchussError
-from schuss.features.checks import whole
-from schuss.model.explanations.origins import Computed
+from schuss.features.checks import listed, whole
+from schuss.model.explanations.origins import Computed, Rows
 from schuss.model.explanations.shapley import explainer_of
 from schuss.tables import ReadOptions
 from schuss.text import aligned, figure, printable
@@ -105,49 +106,69 @@ def contributions(
     model: "Model",
     data: Any,
     *,
+    at: Sequence[int] | None = None,
     label: object = None,
     history: Any = None,
     threads: int | None = None,
     **options: Unpack[ReadOptions],
 ) -> Contributions:
-    """What each column adds to each row's prediction. `label` is the class to explain: by default,
-    the positive one of two, or else each row's likeliest."""
-    encoded, values = model.inputs.compute(model.inputs.read(data, options), history, options, threads)
-    return contributions_of(model, encoded, values, label, threads)
+    """What each column adds to the prediction of each row, or of those `at` some positions.
 
-
-def contributions_of(
-    model: "Model", encoded: Encoded, values: Computed, label: object, threads: int | None
-) -> Contributions:
-    target, explainer = model.inputs.target, explainer_of(model)
-    if label is not None and not target.classes:
-        raise SchussError(f"label is for classes, but this model predicts the number {target.name!r}.")
-    label = target.positive if label is None else target.label_named(label, "label")
-    place, origins = None if label is None else target.labels.index(label), explainer.origins
-    shares, base, sides = explainer.shares(origins.rows(encoded, values), place, threads)
-    labels, against = (None, None) if sides is None else target.decode(sides.T)
-    units = target.name if sides is None else "log-odds"
-    cells = partial(origins.cells, values)
-    return Contributions(origins.names, shares, base, units, labels, against, cells)
+    `label` is the class to explain: by default the positive one of two, or a row's likeliest.
+    """
+    frame, origins = model.inputs.read(data, options), explainer_of(model).origins
+    encoded, values = model.inputs.compute(frame, history, options, threads)
+    rows, chosen = origins.rows(encoded, values), np.arange(len(encoded))
+    if at is not None:
+        for position in (at := listed(at)):
+            if not isinstance(position, Integral):
+                raise SchussError(f"at must hold the positions of rows, not {position!r}.")
+            if not 0 <= int(position) < len(rows):
+                raise SchussError(
+                    f"There is no row {int(position) + 1:,}. The rows are 1 to {len(rows):,}."
+                )
+        chosen = chosen[at]
+        rows = rows.take(chosen)
+    cells = {source: values[source][chosen] for source in origins.sources}
+    return _explained(model, rows, cells, label, threads)
 
 
 def reason_columns(
     model: "Model", encoded: Encoded, values: Computed, count: int, threads: int | None
 ) -> dict[str, np.ndarray]:
     """The column, value and signed effect of each row's `count` largest contributions."""
-    count = whole("reasons", count, 1)
-    found = contributions_of(model, encoded, values, None, threads)
+    count, origins = whole("reasons", count, 1), explainer_of(model).origins
+    found = _explained(model, origins.rows(encoded, values), values, None, threads)
     places = _largest_first(found.values)[:, :count]
     cells = np.empty(places.shape, object)
     for place in np.unique(places).tolist():
         rows, ranks = np.nonzero(places == place)
-        cells[rows, ranks] = found._cells(place, rows)
-    names, effects = np.array(found.columns, object)[places], np.take_along_axis(found.values, places, 1)
+        cells[rows, ranks] = origins.cells(values, place, rows)
+    names, effects = (
+        np.array(found.columns, object)[places],
+        np.take_along_axis(found.values, places, 1),
+    )
     return {
         f"reason_{rank + 1}{suffix}": table[:, rank]
         for rank in range(places.shape[1])
         for suffix, table in (("", names), ("_value", cells), ("_effect", effects))
     }
+
+
+def _explained(
+    model: "Model", rows: Rows, cells: Computed, label: object, threads: int | None
+) -> Contributions:
+    target, explainer = model.inputs.target, explainer_of(model)
+    if label is not None and not target.classes:
+        raise SchussError(
+            f"label is for classes, but the model predicts the number {target.name!r}."
+        )
+    label = target.positive if label is None else target.label_named(label, "label")
+    place, origins = None if label is None else target.labels.index(label), explainer.origins
+    values, base, sides = explainer.shares(rows, place, threads)
+    labels, against = (None, None) if sides is None else target.decode(sides.T)
+    units, read = target.name if sides is None else "log-odds", partial(origins.cells, cells)
+    return Contributions(origins.names, values, base, units, labels, against, read)
 
 
 def _largest_first(values: np.ndarray) -> np.ndarray:

@@ -30,14 +30,20 @@ class Reference:
     means: np.ndarray  # of the training rows' encoded numbers
 
     @classmethod
-    def fit(cls, problem: "Problem", frame: "pl.DataFrame", rows: np.ndarray) -> Self:
+    def fit(
+        cls,
+        problem: "Problem",
+        frame: "pl.DataFrame",
+        rows: np.ndarray,
+        history: "pl.DataFrame | None" = None,
+    ) -> Self:
         """`rows` are those of the typed table that the problem holds."""
         encoder, rng = problem.encoder, np.random.default_rng(0)
         origins = Origins(encoder)
         size = np.clip(_SAMPLED_CELLS // len(origins), _FEWEST_SAMPLED, _MOST_SAMPLED)
         chosen = np.sort(rng.choice(len(rows), min(size, len(rows)), replace=False))
         if encoder.history_inputs:  # any row may lie in a window
-            values, sample = encoder.compute(frame), rows[chosen]
+            values, sample = encoder.compute(frame, history), rows[chosen]
         else:
             values, sample = encoder.compute(frame[rows[chosen]]), np.arange(len(chosen))
         target = _ranks(problem.target[chosen])
@@ -59,7 +65,9 @@ class Reference:
 
     def rows(self, origins: Origins) -> Rows:
         given: Values = {
-            step: values.astype(np.int32 if kind_of(origins.encoder.steps, step) == "code" else float)
+            step: values.astype(
+                np.int32 if kind_of(origins.encoder.steps, step) == "code" else float
+            )
             for step, values in zip(_kept_steps(origins), self.values.T, strict=True)
         }
         return origins.rows_from(given, len(self.values))

@@ -121,7 +121,9 @@ class Explainer:
 
     def __init__(self, model: "Model") -> None:
         if model.reference is None:
-            raise SchussError("This model has nothing to measure contributions from. Train it again.")
+            raise SchussError(
+                "This model has nothing to measure contributions from. Train it again."
+            )
         self.learner, self.adjustments = model.learner, model.adjustments
         self.origins = origins = Origins(model.features)
         parts, pool = parts_of(model), model.reference.rows(origins)
@@ -132,12 +134,12 @@ class Explainer:
             self.method = Sampled(parts, origins, pool)
 
     def shares(self, rows: Rows, label: int | None, threads: int | None) -> Shares:
-        """`label` is the place of the class to explain; by default, that of each row's likeliest."""
+        """`label` is the place of the class to explain; by default, each row's likeliest."""
         raw, rule = self.learner.predict(rows.encoded, threads), self.adjustments
         output, each = rule.apply(raw), np.arange(len(rows))
         if output.ndim == 1:
             base = np.full(len(rows), self.method.base[0])
-            values = self.method.values(rows, np.ones((len(rows), 1)), threads)
+            values = self._values(rows, np.ones((len(rows), 1)), threads)
             return Shares(_closed(values, output - base), base, None)
         chosen = output.argmax(axis=1) if label is None else np.full(len(rows), label)
         is_chosen = chosen[:, None] == np.arange(output.shape[1])
@@ -146,7 +148,7 @@ class Explainer:
         signs[each, sides[:, 1]] = -1
         contrast = rule.power * signs[:, -len(self.method.base) :]
         base = (contrast * self.method.base).sum(axis=1) + rule.shift * signs[:, 1]
-        values = self.method.values(rows, contrast, threads)
+        values = self._values(rows, contrast, threads)
         # A probability that has been rounded to 0 says less than the scores do.
         pair = np.take_along_axis(raw, sides, 1)
         is_known = pair.min(axis=1) > _SMALLEST_PROBABILITY
@@ -154,6 +156,12 @@ class Explainer:
         total = odds + rule.shift * signs[is_known, 1]
         values[is_known] = _closed(values[is_known], total - base[is_known])
         return Shares(values, base, sides)
+
+    def _values(self, rows: Rows, contrast: np.ndarray, threads: int | None) -> np.ndarray:
+        """`contrast` is (rows, outputs): how much each score counts."""
+        if not len(rows):
+            return np.empty((0, len(self.origins)))
+        return self.method.values(rows, contrast, threads)
 
 
 _EXPLAINERS: "WeakKeyDictionary[Model, Explainer]" = WeakKeyDictionary()

@@ -17,7 +17,9 @@ def add_rows(result: Any, start: Any, factors: Any, mask: int, weights: Any, wid
     """result = start + the rows of weights that `mask` names, each times its factor."""
     for left in range(0, width, PANEL):
         lines = min(PANEL, width - left) // LINE
-        one_row(lines, mask, factors, 1, at(weights, left), width, at(start, left), at(result, left))
+        one_row(
+            lines, mask, factors, 1, at(weights, left), width, at(start, left), at(result, left)
+        )
 
 
 @kernel
