@@ -1,0 +1,113 @@
+"""The model that is being served, and its replacement when the file changes."""
+
+import contextlib
+import gc
+import hashlib
+import logging
+import os
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from time import perf_counter
+from typing import Self
+
+from schuss.errors import SchussError
+from schuss.model.drift.window import Window
+from schuss.model.fitted import Model, load
+from schuss.serve.openapi import example_row
+
+log = logging.getLogger("schuss")
+
+_SECONDS_BETWEEN_LOOKS = 0.25
+_WARM_UP_RUNS = 5
+
+
+@dataclass(frozen=True)
+class Served:
+    """A model that is ready to answer. A request keeps to the one that it began with."""
+
+    model: Model
+    version: str  # the start of its file's SHA-256
+    row_seconds: float  # that one row takes
+    window: Window | None
+
+    @classmethod
+    def load(cls, path: Path, drift_window: int) -> Self:
+        model = load(path)
+        if not isinstance(model, Model):
+            raise SchussError(f"{path} holds no model that predicts a column of a table.")
+        with path.open("rb") as file:
+            version = hashlib.file_digest(file, "sha256").hexdigest()[:12]
+        window = model.profile and Window(model.profile, model.inputs, drift_window)
+        return cls(model, version, _warm_up(model), window)
+
+
+class ModelFile:
+    """`served` is the last sound model that the file has held."""
+
+    def __init__(self, path: str | os.PathLike[str], drift_window: int) -> None:
+        self._path, self._drift_window = Path(path).expanduser(), drift_window
+        self._tried = self._seen = self._stamp()
+        self.served = Served.load(self._path, drift_window)
+        self.reloads = self.failed_reloads = 0
+        self.is_stale = False  # whether the file now holds something else, that was refused
+
+    @contextlib.contextmanager
+    def watched(self) -> Iterator[None]:
+        stopped = threading.Event()
+
+        def watch() -> None:
+            while not stopped.wait(_SECONDS_BETWEEN_LOOKS):
+                self.look()
+
+        threading.Thread(target=watch, name="schuss-reload", daemon=True).start()
+        try:
+            yield
+        finally:
+            stopped.set()
+
+    def look(self) -> None:
+        """Load the file if it has changed, and has then stood still since the last look."""
+        before, self._seen = self._seen, self._stamp()
+        if self._seen != before or self._seen == self._tried:
+            return
+        self._tried = self._seen
+        try:
+            fresh = Served.load(self._path, self._drift_window)
+        except Exception as error:  # whatever is wrong with the new file, the old model serves on
+            self.failed_reloads, self.is_stale = self.failed_reloads + 1, True
+            log.warning("Still serving model %s. %s", self.served.version, error)
+            return
+        if self._stamp() != self._tried:  # it changed again meanwhile
+            return
+        self.is_stale = False
+        if fresh.version != self.served.version:
+            self.served, self.reloads = fresh, self.reloads + 1
+            log.info("Now serving model %s.", fresh.version)
+        del fresh
+        gc.collect()  # the model that is no longer used may hold cycles, and large arrays
+
+    def _stamp(self) -> tuple[int, ...] | None:
+        try:
+            status = self._path.stat()
+        except OSError:
+            return None
+        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _warm_up(model: Model) -> float:
+    """Load or compile what each kind of request needs. Gives the seconds that one row takes."""
+    rows, times = [example_row(model)], []
+    try:
+        model.predict_rows(rows * 100)
+        for _ in range(_WARM_UP_RUNS):
+            start = perf_counter()
+            model.predict_rows(rows)
+            times.append(perf_counter() - start)
+    except SchussError:  # rolling features may refuse a made-up row for want of its history
+        return float("inf")
+    for choice in ({"reasons": 1}, {"coverage": 0.5}):
+        with contextlib.suppress(SchussError):  # not every model offers both
+            model.predict_rows(rows, **choice)  # type: ignore[arg-type]
+    return min(times)

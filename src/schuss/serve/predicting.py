@@ -1,0 +1,162 @@
+"""From the body of a request to /predict, to the body of its answer."""
+
+import codecs
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+from urllib.parse import parse_qsl
+
+import numpy as np
+from pydantic_core import from_json
+
+from schuss.errors import RowError, SchussError, did_you_mean
+from schuss.model.drift.profile import Tally
+from schuss.model.drift.window import TypedRows
+from schuss.serve.model_file import Served
+from schuss.serve.replies import Refusal, as_json
+from schuss.tables.cells import shown
+
+MOST_ROWS, MOST_ANSWERS = 100_000, 5_000_000  # the second counts probabilities and reasons
+MOST_PAIRS = 1_000_000  # of a row and a row of history, since each row reads all of it
+_OPTIONS = ("interval", "reasons")
+_KEYS = ("rows", "history", *_OPTIONS)
+_SHAPE = 'Send {"rows": [{"column": value, ...}, ...]}'
+_LONGEST_MESSAGE = 1_500
+_QUICK_SECONDS = 0.002
+_STEPS_IN_A_SLICE = 50_000  # over all its rows; each step's value is an object in memory
+
+
+@dataclass(slots=True)
+class Question:
+    """What a client asks for."""
+
+    rows: list[Any]
+    interval: float | None = None
+    reasons: int | None = None
+    history: list[Any] | None = None
+
+    @classmethod
+    def parse(cls, body: bytearray, query: bytes) -> Self:
+        try:
+            given = from_json(body.removeprefix(codecs.BOM_UTF8), cache_strings="keys")
+        except ValueError as error:
+            raise Refusal(400, f"The body is not JSON in UTF-8: {error}. {_SHAPE}.") from None
+        if type(given) is not dict or not isinstance(given.get("rows"), list | dict):
+            given = {"rows": given}  # a bare row, or a bare list of them
+        for key in given.keys() - _KEYS:
+            raise _invalid(f"There is no option {shown(key)}.{did_you_mean(key[:60], _KEYS)}")
+        if type(given["rows"]) is dict:
+            given["rows"] = [given["rows"]]
+        if query:
+            pairs = parse_qsl(query.decode("latin-1"))
+            given = {key: _number(text) for key, text in pairs if key in _OPTIONS} | given
+        question = cls(**given)
+        question._check()
+        return question
+
+    def _check(self) -> None:
+        if type(self.rows) is not list:
+            raise _invalid(f"The body holds no rows. {_SHAPE}.")
+        if self.history is not None and type(self.history) is not list:
+            raise _invalid("history must be a list of earlier rows.")
+        if max(len(self.rows), len(self.history or ())) > MOST_ROWS:
+            raise Refusal(413, f"A request may hold {MOST_ROWS:,} rows. Send them in parts.")
+        if self.interval is not None and not (
+            type(self.interval) is float and 0 < self.interval < 1
+        ):
+            raise _invalid("interval must lie between 0 and 1, such as 0.9.")
+        if self.reasons is not None and not (type(self.reasons) is int and self.reasons >= 0):
+            raise _invalid("reasons must be a whole number, such as 3.")
+        self.reasons = self.reasons or None
+
+    def is_quick(self, served: Served) -> bool:
+        """Whether answering takes less time than other requests would mind waiting."""
+        is_plain = self.reasons is None and self.history is None
+        return is_plain and 0 < len(self.rows) * served.row_seconds < _QUICK_SECONDS
+
+
+def answer_quickly(question: Question, served: Served) -> bytes:
+    observe = served.window.add if served.window else None
+    return as_json(_heading(served) | _predict(question, served, 0, question.rows, observe))
+
+
+def answer_in_slices(question: Question, served: Served) -> bytes:
+    """For a worker thread. Only the answers of earlier slices stay in memory."""
+    model, window, rows = served.model, served.window, question.rows
+    reasons = min(question.reasons or 0, len(model.features.inputs))
+    if len(rows) * (len(model.classes or ()) + 3 * reasons) > MOST_ANSWERS:
+        raise Refusal(413, f"The answer would hold over {MOST_ANSWERS:,} values. Send fewer rows.")
+    if model.features.history_inputs and len(rows) * len(question.history or ()) > MOST_PAIRS:
+        raise Refusal(413, f"Rows times history rows may be {MOST_PAIRS:,}. Send fewer of either.")
+    tally: Tally | None = None
+
+    def observe(typed: TypedRows, output: np.ndarray) -> None:
+        nonlocal tally
+        if window:
+            counted = window.count(typed, output)
+            tally = counted if tally is None else tally + counted
+
+    parts: dict[str, list[bytes]] = {"predictions": []}
+    height = max(_STEPS_IN_A_SLICE // (len(model.features.steps) + 1), 16)
+    for start in range(0, len(rows), height):
+        answers = _predict(question, served, start, rows[start : start + height], observe)
+        for key, values in answers.items():
+            parts.setdefault(key, []).append(as_json(values)[1:-1])
+    if window and tally:  # only now, since the rows of a refused request do not count
+        window.merge(tally)
+    lists = (b',"%b":[%b]' % (key.encode(), b",".join(each)) for key, each in parts.items())
+    return b"".join([as_json(_heading(served))[:-1], *lists, b"}"])
+
+
+def _heading(served: Served) -> dict[str, Any]:
+    classes = served.model.inputs.target.classes
+    return {"model": served.version, "classes": classes} if classes else {"model": served.version}
+
+
+def _predict(
+    question: Question, served: Served, start: int, rows: list[Any], observe: Callable | None
+) -> dict[str, list[Any]]:
+    """Lists with an entry for each of `rows`, which begin at `start` among the question's."""
+    try:
+        columns = served.model.predict_rows(
+            rows,
+            coverage=question.interval,
+            reasons=question.reasons,
+            history=question.history,
+            observe=observe,
+        )
+    except RowError as error:
+        row = None if error.row is None else start + error.row
+        message = str(error).replace(f"rows[{error.row}]", f"rows[{row}]", 1)
+        raise _invalid(message, row, error.column) from None
+    except SchussError as error:
+        raise _invalid(str(error)) from None
+
+    def side_by_side(*names: str) -> list[Any]:
+        return list(zip(*[columns[name].tolist() for name in names], strict=True))
+
+    answers = {"predictions": columns["prediction"].tolist()}
+    if classes := served.model.inputs.target.classes:
+        answers["probabilities"] = side_by_side(*[f"proba_{label}" for label in classes])
+    if question.interval is not None:
+        answers["intervals"] = side_by_side("lower", "upper")
+    if question.reasons is not None:
+        answers["reasons"] = [[] for _ in rows]
+        for name in (key for key in columns if key.removeprefix("reason_").isdecimal()):
+            found = side_by_side(name, f"{name}_value", f"{name}_effect")
+            for reasons, (column, value, effect) in zip(answers["reasons"], found, strict=True):
+                reasons.append({"column": column, "value": value, "effect": effect})
+    return answers
+
+
+def _invalid(message: str, row: int | None = None, column: str | None = None) -> Refusal:
+    if len(message) > _LONGEST_MESSAGE:  # it may quote the row's own keys
+        message = message[:_LONGEST_MESSAGE] + "..."
+    return Refusal(422, message, row=row, column=column)
+
+
+def _number(text: str) -> Any:
+    try:
+        return from_json(text)
+    except ValueError:
+        return text

@@ -1,0 +1,57 @@
+"""The server's process: its socket, its start and its end."""
+
+import logging
+import os
+import socket
+import sys
+
+import uvicorn
+
+from schuss.errors import SchussError
+from schuss.serve.app import App
+from schuss.serve.model_file import ModelFile
+from schuss.serve.settings import Settings
+
+log = logging.getLogger("schuss")
+
+UVICORN_SETTINGS = {
+    "access_log": False,  # an address may hold input values
+    "log_level": "warning",
+    "lifespan": "off",
+    "ws": "none",
+    "proxy_headers": False,
+    "server_header": False,
+    "timeout_graceful_shutdown": 30,
+}
+_SECONDS_OF_A_TURN = 0.001  # at Python's lock: how long a large batch holds up other requests
+
+
+def run(path: str | os.PathLike[str], settings: Settings) -> None:
+    # Loading warms the model up, so nothing answers, not even /health, until it is ready.
+    source = ModelFile(path, settings.drift_window)
+    config = uvicorn.Config(App(source, settings), **UVICORN_SETTINGS)  # type: ignore[arg-type]
+    config.load()
+    usual_turn = sys.getswitchinterval()
+    with _listen(settings.host, settings.port) as listener, source.watched():
+        host, port = listener.getsockname()[:2]
+        address = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        log.info("Serving %s at %s (Ctrl-C stops it)", path, address)
+        sys.setswitchinterval(_SECONDS_OF_A_TURN)
+        try:
+            uvicorn.Server(config).run([listener])
+        finally:
+            sys.setswitchinterval(usual_turn)
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    address = "127.0.0.1" if host.lower() == "localhost" else host
+    try:
+        listener = socket.create_server((address, port), family=family)
+    except OSError as error:
+        reason = os.strerror(error.errno) if (error.errno or 0) > 0 else "there is no such address"
+        raise SchussError(
+            f"Cannot listen on port {port} of {host}: {reason}. Choose another --port or --host."
+        ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # connections inherit it
+    return listener
