@@ -10,6 +10,7 @@ COMBINES = {
     "crossed": (2, math.inf),
     "product": (2, math.inf),
     "polynomial": (1, math.inf),
+    "components": (2, math.inf),
     "difference": (2, 2),
     "ratio": (2, 2),
 }

@@ -1,7 +1,7 @@
 """From a table and specs to an `Encoder`: which features there are, and what to tell the user."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -26,8 +26,17 @@ if TYPE_CHECKING:
     import polars as pl
 
 # These kinds are another form of their column, and take the place of its automatic treatment.
-_RECODINGS = (*CATEGORY_KINDS, "numeric", "hashed", "buckets", "bag", "date_part", "polynomial")
+_RECODINGS = (
+    *(*CATEGORY_KINDS, "numeric", "hashed", "buckets", "bag", "date_part"),
+    *("polynomial", "components"),
+)
 _BATCH_CELLS = 2**23  # summarised at a time: a summary can be larger than its column
+
+
+class NothingToLearn(SchussError):
+    """Every column was left out."""
+
+    decisions: Sequence[Decision] = ()
 
 
 def fit_features(
@@ -57,10 +66,11 @@ def fit_transform(
     learner: str = "net",
     columns: Iterable[str] | None = None,
     threads: int | None = None,
+    workbench: Callable[..., Workbench] = Workbench,
 ) -> tuple[Encoder, Encoded]:
     """`fit_features`, and all the rows of the table encoded, without reading them twice."""
     threads = threads_for(frame.height, threads)
-    encoder, values = _fit(frame, schema, rows, specs, learner, columns, threads)
+    encoder, values = _fit(frame, schema, rows, specs, learner, columns, threads, workbench)
     return encoder, encoder.assemble(values, frame.height, threads)
 
 
@@ -72,6 +82,7 @@ def _fit(
     learner: str,
     columns: Iterable[str] | None,
     threads: int,
+    workbench: Callable[..., Workbench] = Workbench,
 ) -> tuple[Encoder, Values]:
     require_polars()
     if learner not in ("net", "linear"):
@@ -84,7 +95,7 @@ def _fit(
     asked = [_resolved(one, schema) for spec in as_specs(specs) for one in spec.singles()]
     _check(asked, withheld, schema)
 
-    outputs = Outputs(Workbench(frame, schema, rows, asked, withheld), learner)
+    outputs = Outputs(workbench(frame, schema, rows, asked, withheld), learner)
     ignored = {str(f.sources[0]) for f in asked if f.kind == "ignore"}
     named = ignored.union(*map(_recoded, asked))
     wanted: list[Source] = [feature for feature in asked if feature.kind != "ignore"]
@@ -95,7 +106,9 @@ def _fit(
     if not added:
         told = "".join(f" {d.column!r} is {d.text}." for d in decisions[:5])
         told = " There is only one sample." if len(rows) == 1 else told
-        raise SchussError(f"There is no column to learn from.{told}")
+        error = NothingToLearn(f"There is no column to learn from.{told}")
+        error.decisions = decisions
+        raise error
     toml = to_toml([*(feature for feature, _ in added), *map(ignore, reasons)], decisions)
     return _encoder(outputs, withheld, decisions, toml)
 

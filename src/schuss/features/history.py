@@ -6,7 +6,7 @@ value could differ from the true one.
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -109,6 +109,33 @@ class History:
                 until = np.where(np.roll(blank, 1), timeline.previous_time, NOTHING)
                 self._check(window, timeline, until, since, new_moments, unseen, blank=True)
         return self._per_row(results, new_moments, new.groups)
+
+    def extended(self, inputs: list, earlier: list | None) -> Self:
+        """As if the training table had gone on with the history and the new rows.
+
+        Unless they continue every group that was still going: its silence would count as real.
+        """
+        unseen: dict[str, int] = {}
+        parts = [self._read(inputs, unseen, "the table")]
+        if earlier is not None:
+            given = self._read(earlier, unseen, "history")
+            moments = [rows.groups + 1j * rows.times for rows in (given, parts[0])]
+            is_earlier = ~np.isin(*moments) & (given.times <= parts[0].times.max())
+            parts.append(given.take(np.flatnonzero(is_earlier)))
+        first, last, counts = self._trained(len(unseen))
+        later = Rows(*(np.concatenate(part, axis=-1) for part in zip(*parts, strict=True)))
+        later = later.take(np.flatnonzero((later.groups > 0) & (later.times > last[later.groups])))
+        added = np.bincount(later.groups, minlength=len(counts))
+        if not added[last >= last.max() - self.pace.longest].all():
+            return self
+        np.minimum.at(first, later.groups, later.times)
+        np.maximum.at(last, later.groups, later.times)
+        rows = Rows(*(np.concatenate(p, axis=-1) for p in zip(self.saved, later, strict=True)))
+        timeline = Timeline(rows.groups, rows.times)
+        keep = _reachable(timeline, self.windows, rows.values)[timeline.moment_of]
+        groups = Vocabulary([*self.groups.levels, *unseen], (counts + added)[1:], self.groups.apart)
+        saved = rows.take(timeline.order[keep[timeline.order]])
+        return replace(self, groups=groups, spans=np.c_[first, last][1:], saved=saved)
 
     def _read(self, inputs: list, unseen: dict[str, int], what: str) -> Rows:
         keys = _group_keys(inputs[1 : 1 + len(self.by)], len(inputs[0]))

@@ -57,9 +57,9 @@ def _is_column(cells: Any) -> bool:
 
 def usable(numbers: Any) -> Any:
     """The numbers, with NaN for those too large to compute with."""
-    if not isinstance(numbers, np.ndarray):
+    if isinstance(numbers, (float, int)):
         return numbers if -LARGEST <= numbers <= LARGEST else math.nan
-    if (
+    if isinstance(numbers, np.ndarray) and (
         -LARGEST
         <= np.fmin.reduce(numbers, initial=0)
         <= np.fmax.reduce(numbers, initial=0)
@@ -92,8 +92,12 @@ def read_time(cells: Any) -> Any:
 
 def read_labels(cells: Any) -> Any:
     """Cells, or computed numbers, as the names of levels."""
+    if type(cells) is str:
+        return cells
     if not _is_column(cells) and not isinstance(cells, np.ndarray):
         return label_of(cells)
+    if isinstance(cells, np.ndarray) and len(cells) <= _FEW_ROWS:  # a service has no Polars
+        return Labels.of(map(label_of, (cells + 0.0).tolist()))
     import polars as pl
 
     column = pl.Series(cells)
@@ -157,7 +161,7 @@ def truth(labels: Labels | Label) -> Any:
 
 
 def code(labels: Labels | Label, vocabulary: Vocabulary) -> Any:
-    return each(labels, vocabulary.code, np.int32)
+    return vocabulary.code(labels) if type(labels) is str else each(labels, vocabulary.code, np.int32)
 
 
 def hash_code(labels: Labels | Label, buckets: int) -> Any:

@@ -9,6 +9,7 @@ from schuss.features import automatic, specs
 from schuss.features.encoder import Output
 from schuss.features.feature import Feature, Source
 from schuss.features.naming import name_of, term_name
+from schuss.features.principal import component_steps
 from schuss.features.steps import level_names
 from schuss.features.workbench import CATEGORY_KINDS, CODED_KINDS, Workbench
 
@@ -30,6 +31,8 @@ class Outputs:
         """Add what the feature gives, and say what that is."""
         if feature.kind == "polynomial":
             return self._add_polynomial(feature)
+        if feature.kind == "components":
+            return self._add_components(feature)
         if feature.kind == "bag":
             return self._add_bag(feature)
         if feature.kind in (*CATEGORY_KINDS, *CODED_KINDS):
@@ -85,6 +88,17 @@ class Outputs:
                 median = self.bench.distribution(term).typical("median")
                 self._add_scaled(term_name(factors), term, median, "auto")
         return f"polynomial of degree {degree}"
+
+    def _add_components(self, feature: Feature) -> str:
+        filled = [self.bench.number(_as_numeric(source)) for source in feature.sources]
+        columns = [self.bench.values[step].take(self.bench.rows) for step in filled]
+        sums, explained = component_steps(columns, feature.options["count"])
+        for number, arguments in enumerate(sums, 1):
+            step = self.bench.step("weighted_sum", filled, *arguments)
+            median = self.bench.distribution(step).typical("median")
+            self._add_scaled(f"{feature.name}_{number}", step, median, "auto")
+        kept = f"{len(sums)} of {len(filled)} principal components"
+        return f"{kept}, with {explained:.0%} of the variance"
 
     def _add_category(self, feature: Feature) -> str:
         bench, width = self.bench, feature.options.get("width")

@@ -30,6 +30,13 @@ class Distribution:
         firsts = np.flatnonzero(changes(ordered[:count]))
         return cls(ordered[firsts] + 0.0, np.append(firsts, count)[1:], len(numbers) - count)
 
+    def __add__(self, other: "Distribution") -> "Distribution":
+        values = np.concatenate([self.values, other.values])
+        order = values.argsort(kind="stable")  # which merges two rising runs in one sweep
+        values, reached = values[order], np.concatenate([self.counts, other.counts])[order].cumsum()
+        is_last = changes(values[::-1])[::-1]
+        return Distribution(values[is_last], reached[is_last], self.gaps + other.gaps)
+
     @property
     def count(self) -> int:
         return int(self.ranks[-1]) if len(self.ranks) else 0
@@ -41,6 +48,15 @@ class Distribution:
     @property
     def is_constant(self) -> bool:
         return not self.count or self._is_negligible(self.values[-1] - self.values[0])
+
+    @property
+    def mean(self) -> float:
+        median = float(self.quantiles([0.5])[0])
+        return median + self._average(self.values - median)
+
+    @property
+    def deviation(self) -> float:
+        return math.sqrt(self._average((self.values - self.mean) ** 2))
 
     def quantiles(self, shares: np.ndarray | list[float]) -> np.ndarray:
         """As `numpy.quantile` gives them."""
@@ -62,8 +78,7 @@ class Distribution:
             return 0.0
         if how == "most_frequent":
             return float(self.values[self.counts.argmax()])
-        median = float(self.quantiles([0.5])[0])
-        return median if how == "median" else median + self._average(self.values - median)
+        return float(self.quantiles([0.5])[0]) if how == "median" else self.mean
 
     def centre_and_scale(self, how: str) -> tuple[float, float]:
         """For "robust", "standard", "minmax" or "none"."""
@@ -75,8 +90,7 @@ class Distribution:
         if how == "minmax":
             return float(self.values[0]), span
         if how == "standard":
-            mean = self.typical("mean")
-            return mean, math.sqrt(self._average((self.values - mean) ** 2))
+            return self.mean, self.deviation
         low, median, high = self.quantiles([0.25, 0.5, 0.75]).tolist()
         # A column that is mostly one value has no interquartile range.
         return median, span / 2 if self._is_negligible(high - low, median) else high - low

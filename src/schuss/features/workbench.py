@@ -1,6 +1,5 @@
 """Turns specs into steps, learning each step's constants from the training rows."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -16,7 +15,7 @@ from schuss.features.naming import name_of
 from schuss.features.specs import window_length
 from schuss.features.statistics import Distribution
 from schuss.features.steps import Ref, Step, Values, run
-from schuss.features.vocabulary import Label, Vocabulary, tokens
+from schuss.features.vocabulary import Label, Vocabulary, token_counts
 from schuss.features.windows import Window
 from schuss.tables.spellings import Spellings, plainest
 from schuss.threads import run_in_threads
@@ -75,15 +74,20 @@ class Workbench:
             self.steps.append(step)
         return self._positions[step]
 
-    def read_ahead(self, sources: Sequence[Source], threads: int) -> None:
-        """Read and summarise columns side by side, which is most of the work of fitting."""
+    def chains(self, sources: Sequence[Source]) -> list[list[int]]:
+        """For each column, the first steps on it. Each needs only those before it."""
         logged = [f.sources[0] for f in sources if isinstance(f, Feature) and _is_plain_log(f)]
-        chains = []  # each of steps that need only those before them
+        chains = []
         for column in dict.fromkeys(c for source in sources for c in own_row_columns(source)):
             if op := _READS.get(self.schema[column].kind):
                 chains.append([self._position(Step(op, (column,)))])
             if op == "read_number" and column in logged:
                 chains[-1].append(self._position(Step("log1p", (chains[-1][0],))))
+        return chains
+
+    def read_ahead(self, sources: Sequence[Source], threads: int) -> None:
+        """Read and summarise columns side by side, which is most of the work of fitting."""
+        chains = self.chains(sources)
 
         def read(chain: list[int]) -> None:
             for op, inputs, _ in map(self.steps.__getitem__, chain):
@@ -202,10 +206,7 @@ class Workbench:
 
     def bag(self, feature: Feature) -> int:
         labels, options = self.labels(feature.sources[0]), feature.options
-        counts: Counter[Label] = Counter()
-        for cell, rows in self.counts(labels).items():
-            for token in tokens(cell, options["separator"]):
-                counts[token] += rows
+        counts = token_counts(self.counts(labels), options["separator"])
         vocabulary = Vocabulary.fit(counts, options["min_count"], options["max_levels"])
         return self.step("count_tokens", [labels], options["separator"] or "", vocabulary)
 
@@ -234,7 +235,8 @@ class Workbench:
         return self.step("bucket", [number], edges)
 
     def _wanted(self, equals: Feature, labels: int) -> Vocabulary:
-        seen = [label for label in self.values[labels].distinct if label is not None]
+        held = dict.fromkeys([*self.values[labels].distinct, *self.counts(labels)])
+        seen = [label for label in held if label is not None]
         if not any(map(Spellings(seen).candidates, equals.options["value"])):
             value = equals.options["value"][0]
             raise SchussError(

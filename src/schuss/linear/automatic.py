@@ -3,13 +3,13 @@
 import numpy as np
 
 from schuss.engine import losses
-from schuss.linear.design import Design, total_weight
+from schuss.linear.design import total_weight
 from schuss.linear.objective import Objective
 from schuss.linear.problem import Fit, Penalty, Stop
 from schuss.linear.selection import Folds, lasso_errors, lasso_grid, reduced, ridge_errors
 from schuss.linear.solve import fit, has_cheap_gram
 
-_SEARCH, _FINAL = Stop(3e-3, 100), Stop(1e-5, 1000)
+_SEARCH, FINAL = Stop(3e-3, 100), Stop(1e-5, 1000)
 
 
 def fit_best(folds: Folds, loss: losses.Loss, l1_ratio: float) -> tuple[Fit, float]:
@@ -23,19 +23,35 @@ def fit_best(folds: Folds, loss: losses.Loss, l1_ratio: float) -> tuple[Fit, flo
     if loss is losses.SQUARED:
         alpha = _best_by_moments(folds, l1_ratio)
     if alpha is None:
-        span = _span(design)
+        span = _span(len(design))
         count = int(-np.log(span))  # each alpha is about a third of the last
         alphas = 10 * np.geomspace(1, span / 10, count + 2)
         if l1_ratio:
             alphas = lasso_grid(design, targets, weights, l1_ratio, False, None, count, span)
         alpha, start = _best_by_descent(folds, loss, l1_ratio, alphas)
     penalty = Penalty.elastic(alpha * weight, l1_ratio)
-    return fit(design, targets, weights, loss, penalty, _FINAL, start=start), alpha
+    return fit(design, targets, weights, loss, penalty, FINAL, start=start), alpha
 
 
-def _span(design: Design) -> float:
+def _span(rows: int) -> float:
     """The weakest penalty as a share of the strongest: slight even for a level seen in one row."""
-    return min(1e-4, 0.01 / len(design))
+    return min(1e-4, 0.01 / rows)
+
+
+def ridge_alphas(rows: int) -> np.ndarray:
+    return np.geomspace(1e3, 1e-3 / rows, 40)
+
+
+def best_lasso_alpha(folds: Folds, rows: int, l1_ratio: float) -> float:
+    """From the folds' moments alone."""
+    design, targets, weights = folds.design, folds.targets, folds.weights
+    alphas = lasso_grid(design, targets, weights, l1_ratio, False, folds.moments, 100, _span(rows))
+    errors = lasso_errors(folds, alphas, l1_ratio, False, Stop(1e-6), by_moments=True)
+    return of_least_error(alphas, errors)
+
+
+def of_least_error(alphas: np.ndarray, errors: np.ndarray) -> float:
+    return float(alphas[errors.reshape(len(alphas), -1).mean(axis=1).argmin()])
 
 
 def _best_by_moments(folds: Folds, l1_ratio: float) -> float | None:
@@ -44,21 +60,17 @@ def _best_by_moments(folds: Folds, l1_ratio: float) -> float | None:
     if l1_ratio:
         from schuss.linear.lasso import suits_moments
 
-        if not suits_moments(design, 100):
-            return None
-        alphas = lasso_grid(
-            design, targets, weights, l1_ratio, False, folds.moments, 100, _span(design)
+        return (
+            best_lasso_alpha(folds, len(design), l1_ratio) if suits_moments(design, 100) else None
         )
-        errors = lasso_errors(folds, alphas, l1_ratio, False, Stop(1e-6), by_moments=True)
-    else:
-        alphas = np.geomspace(1e3, 1e-3 / len(design), 40)
-        l2s = alphas * total_weight(design, weights)
-        space = reduced(design, l2s.min(), leave_one_out=False)
-        small = space.design if space else design
-        if not has_cheap_gram(small, l2s.min()):
-            return None
-        errors = ridge_errors(Folds(small, targets, weights, folds.validation, folds.training), l2s)
-    return float(alphas[errors.reshape(len(alphas), -1).mean(axis=1).argmin()])
+    alphas = ridge_alphas(len(design))
+    l2s = alphas * total_weight(design, weights)
+    space = reduced(design, l2s.min(), leave_one_out=False)
+    small = space.design if space else design
+    if not has_cheap_gram(small, l2s.min()):
+        return None
+    errors = ridge_errors(Folds(small, targets, weights, folds.validation, folds.training), l2s)
+    return of_least_error(alphas, errors)
 
 
 def _best_by_descent(

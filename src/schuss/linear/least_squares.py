@@ -1,12 +1,14 @@
 """Least squares and ridge: Cholesky where that is accurate, Householder QR where it is not."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular, svd
 
 from schuss.linear.design import Design
 from schuss.linear.moments import Moments
+from schuss.linear.passes import OnePart, Parts, totals
 from schuss.linear.precise import precise_gradient
 from schuss.linear.problem import L2, Fit, Uncertainty
 
@@ -45,27 +47,33 @@ def least_squares(
     weights: np.ndarray | None,
     l2: float,
     moments: Moments | None = None,
+    parts: Parts | None = None,
 ) -> Fit:
-    """Where columns depend on each other, the coefficients of smallest norm."""
+    """Where columns depend on each other, the coefficients of smallest norm.
+
+    With `parts` and their `moments`, the design is only an example of their columns.
+    """
+    count = parts.rows if parts else len(design)
+    parts = parts or OnePart(design, targets, weights)
     moments = (moments or Moments.of(design, targets, weights)).about(design.intercept)
     width = design.width
     if l2 > 0:  # no standard errors are needed, so neither is the inverse
         coef = solve_if_safe(moments.scatter[:width, :width], l2, moments.scatter[width:, :width])
         if coef is not None:
             return Fit(coef, moments.intercepts(coef))
-    inverse, coef = factorise(design, targets, weights, l2, moments)
+    inverse, coef = factorise(design, targets, weights, l2, moments, parts)
     intercept = moments.intercepts(coef)
-    totals = moments.scatter.diagonal()[width:]
-    squares = totals - (coef * moments.scatter[width:, :width]).sum(axis=1)
+    spread = moments.scatter.diagonal()[width:]
+    squares = spread - (coef * moments.scatter[width:, :width]).sum(axis=1)
 
-    small = len(design) * width <= _PRECISE_ENTRIES
-    close_fit = l2 == 0 and (squares < 1e-9 * totals).any()  # `squares` is then mostly rounding
+    small = count * width <= _PRECISE_ENTRIES
+    close_fit = l2 == 0 and (squares < 1e-9 * spread).any()  # `squares` is then mostly rounding
     doubtful = close_fit or inverse.inflation > (_SMALL_REFINE_ABOVE if small else _REFINE_ABOVE)
     if doubtful and (small or inverse.inflation <= _QR_ABOVE):
         gradient = precise_gradient if small else _gradient
         centre = moments.mean[:width]
         for _ in range(3 if small and inverse.inflation > _REFINE_ABOVE else 1):
-            pull, level, squares = gradient(design, targets, weights, coef, intercept, centre)
+            pull, level, squares = totals(parts, gradient, coef, intercept, centre)
             step = inverse.times(pull - l2 * coef)
             coef, squares = coef + step, squares - (step * pull).sum(axis=1)
             if design.intercept:
@@ -75,8 +83,7 @@ def least_squares(
         return Fit(coef, intercept)
 
     rank = inverse.root.shape[1]
-    rows = len(design) if weights is None else np.count_nonzero(weights)
-    freedom = rows - rank - design.intercept
+    freedom = parts.rows - rank - design.intercept
     if freedom <= 0:
         return Fit(coef, intercept)
     noise = np.sqrt(np.maximum(squares, 0) / freedom)
@@ -100,15 +107,20 @@ def solve_if_safe(gram: np.ndarray, l2: L2, vectors: np.ndarray) -> np.ndarray |
 
 
 def factorise(
-    design: Design, targets: np.ndarray, weights: np.ndarray | None, l2: L2, moments: Moments
+    design: Design,
+    targets: np.ndarray,
+    weights: np.ndarray | None,
+    l2: L2,
+    moments: Moments,
+    parts: Parts | None = None,
 ) -> tuple[Inverse, np.ndarray]:
     """The inverse of the normal equations, and their solution."""
-    width = design.width
+    width, parts = design.width, parts or OnePart(design, targets, weights)
     rounding = rounding_errors(design, moments)
-    inverse = _by_cholesky(design, weights, l2, moments, rounding)
+    inverse = _by_cholesky(width, parts, l2, moments, rounding)
     if inverse is not None:
         return inverse, inverse.times(moments.scatter[width:, :width])
-    return _by_qr(design, targets, weights, l2, moments, rounding)
+    return _by_qr(design, parts, l2, moments, rounding)
 
 
 def rounding_errors(design: Design, moments: Moments) -> np.ndarray:
@@ -120,10 +132,9 @@ def rounding_errors(design: Design, moments: Moments) -> np.ndarray:
 
 
 def _by_cholesky(
-    design: Design, weights: np.ndarray | None, l2: L2, moments: Moments, rounding: np.ndarray
+    width: int, parts: Parts, l2: L2, moments: Moments, rounding: np.ndarray
 ) -> Inverse | None:
     """None where the normal equations cannot be trusted."""
-    width = design.width
     squares = moments.scatter.diagonal()[:width]
     varies = squares > rounding**2
     scale = varies / np.sqrt(np.where(varies, squares + l2, 1))
@@ -150,42 +161,57 @@ def _by_cholesky(
     null[kept] = -inverse_factor @ factor[:rank, rank:][:, dependent]
     null[rest[dependent], np.arange(null.shape[1])] = 1
     null = _without_noise(null) * scale[:, None]
-    centre = (moments.mean[:width] - design.shift) @ null
-
-    def visit(rows: slice) -> tuple[np.ndarray]:
-        squares = (design.block(rows).times(null.T) - centre[:, None]) ** 2
-        return (squares.sum(axis=1) if weights is None else squares @ weights[rows],)
-
-    (leftover,) = design.accumulate(visit, null.shape[1])
+    (leftover,) = totals(parts, _squares_along, null, moments.mean[:width])
     if (leftover > (rounding @ np.abs(null)) ** 2).any():
         return None
     return Inverse(_project_out(null, root), ~varies | null.any(axis=1), inflation)
 
 
-def _by_qr(
-    design: Design,
-    targets: np.ndarray,
-    weights: np.ndarray | None,
-    l2: L2,
-    moments: Moments,
-    rounding: np.ndarray,
-) -> tuple[Inverse, np.ndarray]:
+def _squares_along(
+    design: Design, _: np.ndarray, weights: np.ndarray | None, null: np.ndarray, mean: np.ndarray
+) -> list[np.ndarray]:
+    centre = (mean - design.shift) @ null
+
+    def visit(rows: slice) -> tuple[np.ndarray]:
+        squares = (design.block(rows).times(null.T) - centre[:, None]) ** 2
+        return (squares.sum(axis=1) if weights is None else squares @ weights[rows],)
+
+    return design.accumulate(visit, null.shape[1])
+
+
+def _triangle(
+    design: Design, targets: np.ndarray, weights: np.ndarray | None, mean: np.ndarray
+) -> np.ndarray:
     """Fold blocks of [1, X, targets] into one triangle, so that X is not copied."""
     width, lead = design.width, int(design.intercept)
     size = lead + width + len(targets)
     triangle = np.zeros((size, size), order="F")
-    diagonal = np.arange(lead, lead + width)
-    triangle[diagonal, diagonal] = np.sqrt(l2)
     step = max(256, 65_536 // size)
     for start in range(0, len(design), step):
         rows = slice(start, start + step)
         block = np.ones((len(design.dense[rows]), size), order="F")
         block[:, lead : lead + width] = design.expanded(rows)
         block[:, lead + width :] = targets[:, rows].T
-        block[:, lead:] -= moments.mean
+        block[:, lead:] -= mean
         if weights is not None:
             block *= np.sqrt(weights[rows, None])
-        triangle = lapack.dtpqrt(0, min(size, 16), triangle, block, True, True)[0]
+        triangle = _folded(triangle, block)
+    return triangle
+
+
+def _folded(triangle: np.ndarray, block: np.ndarray) -> np.ndarray:
+    return lapack.dtpqrt(0, min(len(triangle), 16), triangle, block, True, True)[0]
+
+
+def _by_qr(
+    design: Design, parts: Parts, l2: L2, moments: Moments, rounding: np.ndarray
+) -> tuple[Inverse, np.ndarray]:
+    width, lead = design.width, int(design.intercept)
+    triangle = reduce(_folded, parts.map(_triangle, moments.mean))
+    if np.any(l2):
+        triangle = _folded(
+            triangle, np.eye(width, len(triangle), lead) * np.sqrt(l2).reshape(-1, 1)
+        )
 
     varies = moments.scatter.diagonal()[:width] > rounding**2
     unit = (rounding + 1e-13 * np.sqrt(l2))[varies]

@@ -6,7 +6,7 @@ merged moments of the others, and its errors come from its own.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from operator import add
 
 import numpy as np
@@ -147,26 +147,25 @@ def lasso_grid(
         centred = targets - np.average(targets, 1, weights, keepdims=True) * design.intercept
         cross = design.transposed_times(centred if weights is None else centred * weights)
         design.require_finite(cross)
-    largest = (
-        Penalty(positive=positive).pull(-cross).max() / total_weight(design, weights) / l1_ratio
-    )
+    weight = moments.weight if moments else total_weight(design, weights)
+    largest = Penalty(positive=positive).pull(-cross).max() / weight / l1_ratio
     return largest * span ** np.linspace(0, 1, count) if largest > 0 else np.full(count, 1e-15)
 
 
 def ridge_errors(folds: Folds, l2s: np.ndarray) -> np.ndarray:
     """(penalties, folds, outputs) mean squared errors."""
-    width = folds.design.width
-
-    def by_moments(moments: Moments) -> np.ndarray:
-        gram, cross = moments.scatter[:width, :width], moments.scatter[width:, :width]
-        return np.array([Cholesky(gram, l2).solve(cross) for l2 in l2s])
 
     def refit(design: Design, targets: np.ndarray, weights: np.ndarray | None) -> list[Fit]:
         return [ridge(design, targets, weights, l2, Stop(1e-4)) for l2 in l2s]
 
     if has_cheap_gram(folds.design, l2s.min()):
-        return folds.errors_by_moments(by_moments)
+        return folds.errors_by_moments(partial(ridge_path, folds.design.width, l2s))
     return folds.errors_by_refits(refit)
+
+
+def ridge_path(width: int, l2s: np.ndarray, moments: Moments) -> np.ndarray:
+    gram, cross = moments.scatter[:width, :width], moments.scatter[width:, :width]
+    return np.array([Cholesky(gram, l2).solve(cross) for l2 in l2s])
 
 
 def lasso_errors(

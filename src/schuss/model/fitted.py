@@ -12,6 +12,8 @@ from schuss import storage
 from schuss.encoded import Encoded
 from schuss.errors import SchussError
 from schuss.features import Encoder
+from schuss.memory import Memory
+from schuss.model import pieces
 from schuss.model.adjustments import Adjustments
 from schuss.model.drift.profile import Profile
 from schuss.model.explanations.reference import Reference
@@ -19,7 +21,7 @@ from schuss.model.inputs import Inputs, Row
 from schuss.model.intervals import Intervals
 from schuss.model.learner import Learner
 from schuss.model.record import Training
-from schuss.model.scores import Comparison, compare, score
+from schuss.model.scores import Comparison
 from schuss.model.target import Label
 from schuss.tables import ReadOptions
 
@@ -27,6 +29,16 @@ if TYPE_CHECKING:
     from schuss.linear.summary import Summary
     from schuss.model.drift.verdict import Drift
     from schuss.model.explanations import Contributions, Dependence, Importance
+
+
+class Scoring(ReadOptions, total=False):
+    """What every method that predicts or scores a table takes, beside the options of reading."""
+
+    history: Any  # the earlier rows that rolling and lag features need
+    threads: int | None
+    memory: Memory  # a file that does not fit in it is read in pieces
+    client: Any  # a Dask client, a scheduler's address or "local", whose workers read the pieces
+
 
 # Imported when a file needs them: a linear model predicts without Numba.
 _LEARNERS = {
@@ -47,8 +59,7 @@ class Model:
     """Everything between a raw table and a prediction. `train` and `load` make one.
 
     `data` is anything that `read_table` takes, with the same options. Columns are matched by name,
-    and those that the model does not use may be present or not. `history` holds the earlier rows
-    that rolling and lag features need.
+    and those that the model does not use may be present or not. See `Scoring` for the options.
     """
 
     inputs: Inputs
@@ -98,47 +109,25 @@ class Model:
         """Losses along the training: each member's on its validation rows, or a `Sequential`'s."""
         return getattr(self.learner, "curves", {})
 
-    def predict(
-        self,
-        data: Any,
-        *,
-        history: Any = None,
-        threads: int | None = None,
-        **options: Unpack[ReadOptions],
-    ) -> np.ndarray:
+    def predict(self, data: Any, **options: Unpack[Scoring]) -> np.ndarray:
         """The label of each row, or its value in the target's units."""
-        encoded = self.inputs.encode(data, history, options, threads)
-        return self._decode(self._output(encoded, threads))
+        return self._predict(data, options, lambda output, _: self._decode(output))
 
-    def predict_proba(
-        self,
-        data: Any,
-        *,
-        history: Any = None,
-        threads: int | None = None,
-        **options: Unpack[ReadOptions],
-    ) -> np.ndarray:
+    def predict_proba(self, data: Any, **options: Unpack[Scoring]) -> np.ndarray:
         """Probabilities of shape (rows, classes), in the order of `classes`."""
         if self.classes is None:
             raise SchussError(
                 f"This model predicts the number {self.target!r}, so it has no probabilities. "
                 "Use predict, or train with task='classification'."
             )
-        encoded = self.inputs.encode(data, history, options, threads)
-        return self.inputs.target.in_class_order(self._output(encoded, threads))
+        target = self.inputs.target
+        return self._predict(data, options, lambda output, _: target.in_class_order(output))
 
     def predict_interval(
-        self,
-        data: Any,
-        coverage: float = 0.9,
-        *,
-        history: Any = None,
-        threads: int | None = None,
-        **options: Unpack[ReadOptions],
+        self, data: Any, coverage: float = 0.9, **options: Unpack[Scoring]
     ) -> np.ndarray:
         """Lower and upper ends, of shape (rows, 2), that hold that share of the true values."""
-        encoded = self.inputs.encode(data, history, options, threads)
-        return self._interval(self._output(encoded, threads), encoded, coverage)
+        return self._predict(data, options, partial(self._interval, coverage=coverage))
 
     def predict_columns(
         self,
@@ -147,9 +136,7 @@ class Model:
         coverage: float | None = None,
         reasons: int | None = None,
         keep: str | Sequence[str] = (),
-        history: Any = None,
-        threads: int | None = None,
-        **options: Unpack[ReadOptions],
+        **options: Unpack[Scoring],
     ) -> dict[str, np.ndarray]:
         """`prediction`, and `proba_<class>` for each class, from one reading of the data.
 
@@ -157,14 +144,20 @@ class Model:
         that most moved each row. Columns of the data that are named in `keep`, such as an id, come
         first.
         """
-        keep = [keep] if isinstance(keep, str) else keep
-        frame, kept = self.inputs.read_keeping(keep, data, options)
-        encoded, values = self.inputs.compute(frame, history, options, threads)
-        output = self._output(encoded, threads)
-        columns = self._columns(output, encoded, values, coverage, reasons, threads)
-        for name in kept.keys() & columns.keys():
-            raise SchussError(f"Cannot keep {name!r}: the predictions have a column of that name.")
-        return kept | columns
+        names = [keep] if isinstance(keep, str) else keep
+
+        def predict(piece: Any, how: pieces.Reading) -> dict[str, np.ndarray]:
+            frame, kept = self.inputs.read_keeping(names, piece, how.options)
+            encoded, values = self.inputs.compute(frame, *how)
+            output = self._output(encoded, how.threads)
+            columns = self._columns(output, encoded, values, coverage, reasons, how.threads)
+            for name in kept.keys() & columns.keys():
+                raise SchussError(
+                    f"Cannot keep {name!r}: the predictions have a column of that name."
+                )
+            return kept | columns
+
+        return pieces.joined(pieces.each_piece(predict, self.inputs, data, **options))
 
     def predict_rows(
         self,
@@ -190,29 +183,13 @@ class Model:
         """The label or value of one raw row, as a plain Python value. It does not use Polars."""
         return self._decode(self._output(self.inputs.encode_row(row, history), threads=1)).item()
 
-    def evaluate(
-        self,
-        data: Any,
-        *,
-        history: Any = None,
-        threads: int | None = None,
-        **options: Unpack[ReadOptions],
-    ) -> dict[str, float]:
+    def evaluate(self, data: Any, **options: Unpack[Scoring]) -> dict[str, float]:
         """Scores over all the labelled rows, weighted if the model was. NaN means undefined."""
-        encoded, answers = self.inputs.encode_labelled(data, history, options, threads)
-        return score(self._output(encoded, threads), answers, self.adjustments)
+        return self.compare(data, **options).scores
 
-    def compare(
-        self,
-        data: Any,
-        *,
-        history: Any = None,
-        threads: int | None = None,
-        **options: Unpack[ReadOptions],
-    ) -> Comparison:
+    def compare(self, data: Any, **options: Unpack[Scoring]) -> Comparison:
         """The scores of `evaluate`, beside those of the baseline."""
-        encoded, answers = self.inputs.encode_labelled(data, history, options, threads)
-        return compare(self._output(encoded, threads), self.average, answers, self.adjustments)
+        return pieces.compare_pieces(self, data, **options)
 
     def importance(self, data: Any, **choices: Any) -> "Importance":
         """How much worse the model does on a labelled table when each column is shuffled."""
@@ -254,6 +231,13 @@ class Model:
     def save(self, path: storage.FilePath) -> None:
         """Write the whole model to one file, atomically."""
         storage.save(path, "model", self.to_state())
+
+    def _predict(self, data: Any, options: Scoring, answer: Callable[..., Any]) -> np.ndarray:
+        def predict(piece: Any, how: pieces.Reading) -> np.ndarray:
+            encoded = self.inputs.encode(piece, *how)
+            return answer(self._output(encoded, how.threads), encoded)
+
+        return pieces.joined(pieces.each_piece(predict, self.inputs, data, **options))
 
     def _columns(
         self,

@@ -33,14 +33,20 @@ class Answers:
     weight: np.ndarray | None
 
     @classmethod
-    def of(cls, frame: "pl.DataFrame", target: Target, weight: str | None) -> Self:
+    def of(
+        cls, frame: "pl.DataFrame", target: Target, weight: str | None, is_piece: bool = False
+    ) -> Self:
+        """A piece of a table may well have no usable row."""
         truth = target.encode(frame[target.name])
         labelled = ~np.isnan(truth)
-        if not labelled.any():
+        if not (labelled.any() or is_piece):
             raise SchussError(f"No row has a value for the target {target.name!r}.")
         if not labelled.all():
             log.warning("Left out %s whose %r is empty or infinite.", _rows(~labelled), target.name)
-        return cls(truth, None if weight is None else _weights(frame[weight], labelled))
+        self = cls(truth, None if weight is None else read_weights(frame[weight], labelled))
+        if not (len(self.usable) or is_piece):
+            raise SchussError(f"The weight {weight!r} is 0 in every row.")
+        return self
 
     @cached_property
     def usable(self) -> np.ndarray:
@@ -75,14 +81,16 @@ class Inputs:
         frame = schema.read(data, optional=set(self.encoder.optional_inputs) - {*names}, **options)
         return frame, {name: np.array(frame[name].to_list(), object) for name in names}
 
-    def read_labelled(self, data: Any, options: ReadOptions) -> tuple["pl.DataFrame", Answers]:
+    def read_labelled(
+        self, data: Any, options: ReadOptions, is_piece: bool = False
+    ) -> tuple["pl.DataFrame", Answers]:
         """Every row, with its label or without."""
         optional = set(self.schema) - set(self.encoder.inputs) | set(self.encoder.optional_inputs)
         frame = self.schema.read(data, optional=optional - {self.target.name}, **options)
         weight = self.weight if self.weight in frame.columns else None
         if weight != self.weight:
             log.warning("The table has no %r, so every row has the same weight.", self.weight)
-        return frame, Answers.of(frame, self.target, weight)
+        return frame, Answers.of(frame, self.target, weight, is_piece)
 
     def compute(
         self, frame: "pl.DataFrame", history: Any, options: ReadOptions, threads: int | None
@@ -103,10 +111,15 @@ class Inputs:
         return self.compute(self.read(data, options), history, options, threads)[0]
 
     def encode_labelled(
-        self, data: Any, history: Any, options: ReadOptions, threads: int | None
+        self,
+        data: Any,
+        history: Any,
+        options: ReadOptions,
+        threads: int | None,
+        is_piece: bool = False,
     ) -> tuple[Encoded, Answers]:
         """The rows of a table that can be scored."""
-        frame, answers = self.read_labelled(data, options)
+        frame, answers = self.read_labelled(data, options, is_piece)
         encoded = self.compute(frame, history, options, threads)[0]
         if len(answers.usable) == len(encoded):
             return encoded, answers
@@ -171,22 +184,20 @@ class Inputs:
         return cls(schema, encoder, target, weight)
 
 
-def _weights(column: "pl.Series", labelled: np.ndarray) -> np.ndarray:
+def read_weights(column: "pl.Series", labelled: np.ndarray, rows_before: int = 0) -> np.ndarray:
     if not column.dtype.is_numeric():
         raise SchussError(f"The weight column {column.name!r} must hold numbers.")
     weight = column.cast(float).to_numpy()
     if (wrong := labelled & ~((weight >= 0) & np.isfinite(weight))).any():
         raise SchussError(
-            f"The weight {column.name!r} is empty, negative or infinite in {_rows(wrong)}. "
-            "Give every row a weight of 0 or more."
+            f"The weight {column.name!r} is empty, negative or infinite in "
+            f"{_rows(wrong, rows_before)}. Give every row a weight of 0 or more."
         )
-    if not (weight[labelled] > 0).any():
-        raise SchussError(f"The weight {column.name!r} is 0 in every row.")
     return weight
 
 
-def _rows(chosen: np.ndarray) -> str:
+def _rows(chosen: np.ndarray, rows_before: int = 0) -> str:
     """Such as "3 rows (2, 40, 41)", counting from the first row of data."""
-    rows = np.flatnonzero(chosen) + 1
+    rows = np.flatnonzero(chosen) + 1 + rows_before
     shown = ", ".join(map(str, rows[:5])) + ", ..." * (len(rows) > 5)
     return f"1 row (row {shown})" if len(rows) == 1 else f"{len(rows):,} rows (rows {shown})"

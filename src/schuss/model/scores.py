@@ -1,5 +1,6 @@
 """Which scores each task gets, for a model and for the trivial baseline."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,8 @@ from schuss.model.inputs import Answers
 
 _FOR_VALUES = (metrics.rmse, metrics.mae, metrics.r2)
 _FOR_CHOICES = (metrics.precision, metrics.recall, metrics.f1)
+
+Scored = tuple[np.ndarray, np.ndarray, np.ndarray | None]  # the arguments of a metric
 
 
 @dataclass(frozen=True)
@@ -41,22 +44,31 @@ def score(output: np.ndarray, answers: Answers, rule: Adjustments) -> dict[str, 
     truth, weight = answers.truth, answers.weight
     if output.ndim == 1:
         return {f.__name__: f(truth, output, weight) for f in _FOR_VALUES}
-    chosen = rule.choose(output)
-    scores = {
-        "log_loss": metrics.log_loss(truth, output, weight),
-        "accuracy": metrics.accuracy(truth, chosen, weight),
-    }
-    if output.shape[1] == 2:
+    return class_scores(
+        output.shape[1],
+        metrics.log_loss(truth, output, weight),
+        (truth, rule.choose(output), weight),
+        lambda c: (truth == c, output[:, c], weight),
+    )
+
+
+def class_scores(
+    classes: int, log_loss: float, choices: Scored, ranking: Callable[[int], Scored]
+) -> dict[str, float]:
+    """`ranking` gives which rows are of a class, and how likely that was thought."""
+    truth, chosen, weight = choices
+    scores = {"log_loss": log_loss, "accuracy": metrics.accuracy(*choices)}
+    if classes == 2:
+        ranked = ranking(1)
         return scores | {
-            "auc": metrics.auc(truth, output[:, 1], weight),
-            **{f.__name__: f(truth, chosen, weight) for f in _FOR_CHOICES},
-            "average_precision": metrics.average_precision(truth, output[:, 1], weight),
-            "top_decile_lift": metrics.top_decile_lift(truth, output[:, 1], weight),
+            "auc": metrics.auc(*ranked),
+            **{f.__name__: f(*choices) for f in _FOR_CHOICES},
+            "average_precision": metrics.average_precision(*ranked),
+            "top_decile_lift": metrics.top_decile_lift(*ranked),
         }
     # Each class against the rest, averaged over the classes that occur.
     present = np.unique(truth).astype(np.intp)
-    aucs = [metrics.auc(truth == c, output[:, c], weight) for c in present]
-    scores["auc"] = float(np.mean(aucs))
+    scores["auc"] = float(np.mean([metrics.auc(*ranking(c)) for c in present]))
     for f in _FOR_CHOICES:
         each = [f(truth == c, chosen == c, weight) for c in np.union1d(present, chosen)]
         scores[f.__name__] = float(np.mean(each))

@@ -44,15 +44,18 @@ class Target:
     def labels(self) -> tuple[Label, ...]:
         return tuple(sorted(self.classes, key=lambda label: label == self.positive))
 
-    def encode(self, column: "pl.Series") -> np.ndarray:
-        """float64 values or places in `labels`, with NaN for a label that is empty or infinite."""
+    def encode(self, column: "pl.Series", unknown: int | None = None) -> np.ndarray:
+        """float64 values or places in `labels`, with NaN for a label that is empty or infinite.
+
+        A label that is no class is an error, unless there is a place for the `unknown`.
+        """
         import polars as pl
 
         if column.dtype.is_float():
             column = column.set(~column.is_finite().fill_null(True), None)
         if self.classes:
             seen = column.drop_nulls().unique(maintain_order=True)
-            places = pl.Series([self._place_of(value) for value in seen], dtype=pl.Int64)
+            places = pl.Series([self._place_of(value, unknown) for value in seen], dtype=pl.Int64)
             column = column.replace_strict(seen, places, default=None, return_dtype=pl.Int64)
         return column.cast(pl.Float64).to_numpy()
 
@@ -75,8 +78,8 @@ class Target:
             + did_you_mean(key, (label for label in self.classes if isinstance(label, str)))
         )
 
-    def _place_of(self, value: Label) -> int:
-        place = self._places.get(value, self._places.get(fold(str(value))))
+    def _place_of(self, value: Label, unknown: int | None) -> int:
+        place = self._places.get(value, self._places.get(fold(str(value)), unknown))
         if place is None:
             raise SchussError(
                 f"{self.name!r} has the label {value!r}, which is not one of the classes in the "

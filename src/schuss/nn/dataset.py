@@ -2,14 +2,15 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from schuss.errors import SchussError
+from schuss.memory import Memory
 from schuss.nn import blocks
 from schuss.nn.arguments import checks_keywords, whole
 from schuss.nn.blocks import Block, Tree
@@ -79,6 +80,9 @@ class Dataset:
     _reshuffles: bool = False
     _frame: tuple[np.ndarray, Any] | None = None  # x as an array, and the data frame that it was
     _passes: Iterator[int] = field(default_factory=itertools.count, init=False)
+    _open_mixed: Callable[[np.random.Generator], Iterator[Block]] | None = field(
+        default=None, init=False
+    )  # of files as they are, with no stage after them
 
     @staticmethod
     def from_tensor_slices(tensors: Tree) -> "Dataset":
@@ -109,6 +113,29 @@ class Dataset:
         )
         return Dataset(source, None, _generator=source)
 
+    @staticmethod
+    def from_table(
+        source: Any,
+        target: str | None = None,
+        *,
+        columns: Sequence[str] | None = None,
+        weight: str | None = None,
+        memory: Memory = None,
+        **options: Any,
+    ) -> "Dataset":
+        """The rows of a table of numbers, as `x`, `(x, y)` or `(x, y, weight)`.
+
+        `source` and `options` are those of `read_table`, but files may be larger than `memory`.
+        `x` holds the `columns`, by default all the others. `shuffle`, if it comes first, mixes
+        the whole table.
+        """
+        from schuss.nn.files import TableRows
+
+        rows = TableRows(source, target, columns, weight, memory, cast(Any, options))
+        dataset = Dataset(lambda _: rows.in_order(), rows.table.height)
+        object.__setattr__(dataset, "_open_mixed", rows.shuffled)
+        return dataset
+
     @checks_keywords
     def shuffle(
         self, buffer_size: int, seed: int | None = None, reshuffle_each_iteration: bool = True
@@ -121,6 +148,8 @@ class Dataset:
         def open_shuffled(this_pass: _Pass) -> Iterator[Block]:
             draw = int(this_pass.rng.integers(2**63)) if reshuffle_each_iteration else 0
             rng = np.random.default_rng([seed, draw])
+            if self._open_mixed is not None:
+                return self._open_mixed(rng)
             return blocks.shuffled(self._open(this_pass), buffer_size, rng)
 
         reshuffles = self._reshuffles or reshuffle_each_iteration

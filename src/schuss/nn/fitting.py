@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 # A loss this many times the first epoch's has diverged, even if it is still finite.
 MOST_GROWTH = 1e6
+# That are kept for an epoch's metrics, when its rows come in chunks and may be countless.
+MOST_OUTPUTS = 2**21
 
 
 @contextmanager
@@ -137,7 +139,12 @@ class Fit:
                 return
 
     def epoch(self) -> Tally:
-        tally, callbacks, done = Tally(), self.callbacks, 0
+        is_in_memory = type(self.source) is Arrays
+        tally, callbacks, done = (
+            Tally(math.inf if is_in_memory else MOST_OUTPUTS),
+            self.callbacks,
+            0,
+        )
 
         def report(steps: int) -> None:
             callbacks.on_progress(done + steps)

@@ -1,6 +1,7 @@
 """Passes of a network over data: to learn, to score or to predict."""
 
 import math
+from collections import deque
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -36,9 +37,11 @@ class DivergenceError(SchussError):
 class Tally:
     """The loss and the outputs of the rows seen so far."""
 
-    def __init__(self) -> None:
+    def __init__(self, most_outputs: float = math.inf) -> None:
+        """Beyond `most_outputs`, the oldest chunks no longer count towards metrics."""
         self.rows, self.loss_total = 0, 0.0
-        self.parts: list[tuple[Any, Any, Any]] = []
+        self.parts: deque[tuple[Any, Any, Any]] = deque()
+        self.room = most_outputs
 
     def add(
         self,
@@ -54,7 +57,10 @@ class Tally:
             self.loss_total += float(losses[:-1].sum()) * size
         if outputs.size and examples.truth is not None:
             weight = None if examples.weight is None else examples.weight.take(order)
+            while self.room < 0:
+                self.room += self.parts.popleft()[1].size
             self.parts.append((examples.truth.take(order, axis=0), outputs, weight))
+            self.room -= outputs.size
 
     def outcome(self, logits: bool, is_regression: bool) -> Outcome:
         truth, outputs, weight = (

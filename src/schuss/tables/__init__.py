@@ -6,8 +6,11 @@ never needs it. The modules that do need it are imported when they are first cal
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Unpack
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
+from schuss.executors import IN_PROCESS, Executor
+from schuss.memory import Budget, Memory
 from schuss.tables.column import Column, Kind
 from schuss.tables.forks import require_polars
 from schuss.tables.options import ReadOptions
@@ -16,10 +19,14 @@ from schuss.tables.schema import Schema, Table
 
 if TYPE_CHECKING:
     import os
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterable, Iterator
     from typing import IO
 
     import polars as pl
+
+    from schuss.tables.partitioned import Partitioned
+
+Result = TypeVar("Result")
 
 __all__ = [
     "Column",
@@ -28,10 +35,14 @@ __all__ = [
     "Schema",
     "Table",
     "check_output_format",
+    "fits",
+    "map_pieces",
+    "open_table",
     "read_table",
     "read_typed",
     "require_polars",
     "source_files",
+    "write_chunks",
     "write_table",
 ]
 
@@ -62,12 +73,64 @@ def read_table(source: object, **options: Unpack[ReadOptions]) -> pl.DataFrame:
     return reading.read_frame(source, options)
 
 
+def fits(source: object, memory: Memory = None) -> bool:
+    """Whether the source can be read at once. What is in memory or in a pipe always is."""
+    budget = None if memory is None else Budget.of(memory)
+    if not (files := source_files(source)):
+        return True
+    require_polars()
+    from schuss.tables import pieces
+
+    return pieces.all_fit(files, budget)
+
+
+@contextmanager
+def open_table(
+    source: object,
+    *,
+    memory: Memory = None,
+    needed: Callable[[str], bool] | None = None,
+    **options: Unpack[ReadOptions],
+) -> Iterator[Table | Partitioned]:
+    """As `read_typed`, for a source of any size. `frames()` gives its rows, chunk by chunk."""
+    if fits(source, memory):
+        yield read_typed(source, needed=needed, **options)
+        return
+    from schuss.tables.partitioned import Partitioned
+    from schuss.workspace import open_workspace
+
+    with open_workspace(Budget.of(memory)) as space:
+        yield Partitioned.read(source, needed, options, space)
+
+
+def map_pieces(
+    function: Callable[[Any], Result],
+    source: object,
+    memory: Memory,
+    options: ReadOptions,
+    threads: int | None = 1,
+    executor: Executor = IN_PROCESS,
+) -> Iterator[Result]:
+    """Call a function that reads a table on each piece of one. A source that fits is one piece."""
+    if not executor.is_remote and fits(source, memory):
+        yield function(source)
+        return
+    from schuss.tables import piecewise
+
+    yield from piecewise.map_over(function, source, Budget.of(memory), options, threads, executor)
+
+
 def write_table(frame: pl.DataFrame, target: str | os.PathLike[str] | IO) -> None:
     """Write a file atomically, in the format that its suffix names, or CSV to a stream.
 
     No text becomes a spreadsheet formula.
     """
+    write_chunks([frame], target)
+
+
+def write_chunks(frames: Iterable[pl.DataFrame], target: str | os.PathLike[str] | IO) -> None:
+    """As `write_table`, for one or more frames with the same columns, each written as it comes."""
     require_polars()
     from schuss.tables import writing
 
-    writing.write(frame, target)
+    writing.write(frames, target)

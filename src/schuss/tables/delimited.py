@@ -4,6 +4,8 @@ import codecs
 import csv
 import io
 import re
+from collections.abc import Callable
+from dataclasses import dataclass
 from itertools import groupby, islice
 
 from charset_normalizer import from_bytes
@@ -38,12 +40,29 @@ def to_utf8(data: bytes, origin: str) -> bytes:
     return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
 
 
+@dataclass(frozen=True)
+class Header:
+    """What the top of a file says about the rest."""
+
+    separator: str
+    names: list[str]
+    first_line: int  # of the data
+    first_rows: list[list[str]]  # of the data, which credits are told from
+    notes: list[str]
+
+
 def read_delimited(data: bytes, origin: str, options: ReadOptions) -> RawTable:
     """Read UTF-8 text whose lines end in a line feed."""
+    header = read_header(data, origin, options)
+    body = data[Page(data, header.separator, origin).offset_of(header.first_line) :]
+    return read_body(header, body, origin, header.first_line, is_last=True)
 
-    def where(line: int) -> str:
-        return f"line {line} of {origin}"
 
+def _places_in(origin: str) -> Callable[[int], str]:
+    return lambda line: f"line {line} of {origin}"
+
+
+def read_header(data: bytes, origin: str, options: ReadOptions) -> Header:
     comments = _COMMENTS.match(data)[0].count(b"\n")  # type: ignore[index]
     separator = (options.get("separator") or _separator_of(data, comments)).replace(r"\t", "\t")
     page = Page(data, separator, origin)
@@ -60,18 +79,27 @@ def read_delimited(data: bytes, origin: str, options: ReadOptions) -> RawTable:
         at = 0 if options.get("header") else layout.find_header(rows, origin)
         header, first_line = rows[at], head[at][1] + 1
     titles = ((line, row) for line, _, row in head[: max(at, 0)])
-    notes = layout.skipped_lines("title", titles, where)
-    body, below = data[page.offset_of(first_line) :], rows[at + 1 :]
-    has_row_names = separator == "\t" or body.startswith(b'"1"')
+    notes, below = layout.skipped_lines("title", titles, _places_in(origin)), rows[at + 1 :]
+    has_row_names = separator == "\t" or data.startswith(b'"1"', page.offset_of(first_line))
     names = column_names(_as_wide_as(below, header, has_row_names=has_row_names), origin)
+    return Header(separator, names, first_line, below, notes)
 
-    body, footer = _without_footer(body, below, len(names), separator)
+
+def read_body(header: Header, body: bytes, origin: str, first_line: int, is_last: bool) -> RawTable:
+    """All the records below the header, or those of them that begin at `first_line`."""
+    separator, names, where = header.separator, header.names, _places_in(origin)
+    is_first = first_line == header.first_line
+    notes = [*header.notes] if is_first else []
+    footer: list[list[str]] = []
+    if is_last:
+        body, footer = _without_footer(body, header.first_rows, len(names), separator)
     rest = Page(body, separator, origin, first_line)
     if footer:
         credits = enumerate(footer, first_line + rest.line_count)
         notes += layout.skipped_lines("credit", credits, where)
     frame, lines = parse(rest, names, notes)
-    return trim(RawTable(frame, origin, separator=separator, notes=notes), lines, where)
+    table = RawTable(frame, origin, separator=separator, notes=notes)
+    return trim(table, lines, where, is_first, is_last)
 
 
 def _as_wide_as(below: list[list[str]], header: list[str], *, has_row_names: bool) -> list[str]:

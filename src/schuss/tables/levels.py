@@ -1,6 +1,7 @@
 """Deciding which spellings in a column of text are its levels."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import replace
 
 import polars as pl
@@ -68,8 +69,14 @@ def count_spellings(cells: pl.Series) -> dict[str, int] | None:
         return None
     found = dict(zip(spellings.to_list(), counts.to_list(), strict=True))
     found.pop(None, None)
-    lengths = list(map(len, found))
-    return found if sum(lengths) <= _MOST_BYTES and max(lengths, default=0) <= _LONGEST else None
+    return found if are_few(found) else None
+
+
+def are_few(spellings: Collection[str]) -> bool:
+    """Whether they are few and short enough to remember."""
+    lengths = list(map(len, spellings))
+    is_small = len(lengths) <= _MOST_LEVELS and sum(lengths) <= _MOST_BYTES
+    return is_small and max(lengths, default=0) <= _LONGEST
 
 
 def _are_places(levels: set[str]) -> bool:

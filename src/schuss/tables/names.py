@@ -13,7 +13,7 @@ def fold(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", clean(text)).casefold().split())
 
 
-def _fold_name(name: str) -> str:
+def fold_name(name: str) -> str:
     """MinTemp, min_temp and 'Min Temp' are one name."""
     return re.sub("[ _']", "", fold(name))
 
@@ -28,11 +28,11 @@ def match_names(
     spare: dict[str, list[str]] = {}
     for name in given:
         if name not in wanted:
-            spare.setdefault(_fold_name(name), []).append(name)
+            spare.setdefault(fold_name(name), []).append(name)
     matched, absent = {}, []
     for name in wanted:
         # Popped, so that one given column never stands in for two.
-        candidates = [name] if name in given else spare.pop(_fold_name(name), [])
+        candidates = [name] if name in given else spare.pop(fold_name(name), [])
         if len(candidates) > 1:
             raise SchussError(
                 f"Column {name!r} could be {' or '.join(map(repr, candidates))} in {origin}. "

@@ -19,6 +19,7 @@ class RawTable:
     separator: str | None = None
     notes: list[str] = field(default_factory=list)
     is_workbook: bool = False
+    is_typed: bool = False  # a Parquet or Arrow file, whose columns have types of their own
 
     def where(self, row: int) -> str:
         return self.locate(row) if self.locate else f"row {row + 1} of {self.origin}"
@@ -45,3 +46,7 @@ def column_names(header: Sequence[object], origin: str) -> list[str]:
 
 def unnamed(index: int) -> str:
     return f"column_{index + 1}"
+
+
+def is_unnamed(name: str) -> bool:
+    return name.startswith("column_") and name.removeprefix("column_").isdecimal()

@@ -43,29 +43,29 @@ def log_notes(table: Table) -> Table:
 
 
 def read_first(source: object, options: ReadOptions, needed: Callable[[str], bool] | None) -> Table:
-    raw, context = _open(source, options)
+    raw, context = open_raw(source, options)
     if raw.frame.is_empty():
         raise SchussError(f"There are no rows in {raw.origin}: it is empty.")
-    kinds = _named_kinds(options, raw)
+    kinds = named_kinds(options, raw)
     earlier = getattr(source, _SCHEMA_ATTRIBUTE, {}) if isinstance(source, pl.DataFrame) else {}
-    blank = Column("empty", missing=_missing(options))
+    blank = blank_column(options)
     reads = {}
     for cells in raw.frame.iter_columns():
         name = cells.name
         kind = kinds.get(name) or _kind_to_keep(cells, earlier.get(name))
         try:
-            with _located(cells, name, raw):
-                reads[name] = _read_new(cells, kind, blank, context)
+            with located(cells, name, raw):
+                reads[name] = read_new(cells, kind, blank, context)
         except SchussError:
             if needed is None or needed(name):
                 raise
-            reads[name] = _read_new(cells, "text", blank, context)
+            reads[name] = read_new(cells, "text", blank, context)
         if name in earlier:
             reads[name] = _with_spelling_of(earlier[name], reads[name])
     schema = Schema({name: read.column for name, read in reads.items()})
     used = {name: read for name, read in reads.items() if needed is None or needed(name)}
     frame = _frame_of(reads)
-    return Table(frame, schema, (*raw.notes, *_notes_on(used)), _as_given(raw, frame, schema))
+    return Table(frame, schema, (*raw.notes, *notes_on(used)), _as_given(raw, frame, schema))
 
 
 def _kind_to_keep(cells: pl.Series, earlier: Column | None) -> str | None:
@@ -88,20 +88,20 @@ def _as_given(raw: RawTable, frame: pl.DataFrame, schema: Schema) -> dict[str, p
 def read_later(
     source: object, options: ReadOptions, schema: Schema, optional: Collection[str]
 ) -> Table:
-    raw, context = _open(source, options)
+    raw, context = open_raw(source, options)
     found = match_names(schema, raw.frame.columns, raw.origin, optional)
     schema = schema.select(found)
     missing, reads = _missing(options), {}
     for name, column in schema.items():
         cells = raw.frame[found[name]]
         column = replace(column, missing=column.missing + missing) if missing else column
-        with _located(cells, found[name], raw):
+        with located(cells, found[name], raw):
             reads[name] = known.read_as(cells, column, context)
     frame = _frame_of(reads) if reads else pl.DataFrame(height=raw.frame.height)
     return Table(frame, schema, tuple(raw.notes))
 
 
-def _open(source: object, options: ReadOptions) -> tuple[RawTable, Context]:
+def open_raw(source: object, options: ReadOptions) -> tuple[RawTable, Context]:
     check_options(options)
     raw = sources.load(source, options)
     texts = [cells for cells in raw.frame.iter_columns() if cells.dtype == pl.String]
@@ -125,18 +125,22 @@ def _check_cell_lengths(texts: list[pl.Series], raw: RawTable) -> None:
                 raise limits.cell_too_long(f"column {cells.name!r}, {raw.where(rows[0])},")
 
 
+def blank_column(options: ReadOptions) -> Column:
+    return Column("empty", missing=_missing(options))
+
+
 def _missing(options: ReadOptions) -> tuple[str, ...]:
     words = options.get("missing") or ()
     return tuple(clean(str(word)) for word in ([words] if isinstance(words, str) else words))
 
 
-def _named_kinds(options: ReadOptions, raw: RawTable) -> dict[str, str]:
+def named_kinds(options: ReadOptions, raw: RawTable) -> dict[str, str]:
     kinds = options.get("types") or {}
     found = match_names(kinds, raw.frame.columns, raw.origin)
     return {found[name]: kind for name, kind in kinds.items()}
 
 
-def _read_new(cells: pl.Series, kind: str | None, blank: Column, context: Context) -> Converted:
+def read_new(cells: pl.Series, kind: str | None, blank: Column, context: Context) -> Converted:
     if kind is None:
         return inference.infer(cells, blank, context)
     if kind in ("text", "verbatim"):
@@ -154,7 +158,7 @@ def _with_spelling_of(earlier: Column, read: Converted) -> Converted:
 
 
 @contextmanager
-def _located(cells: pl.Series, name: str, raw: RawTable) -> Iterator[None]:
+def located(cells: pl.Series, name: str, raw: RawTable) -> Iterator[None]:
     """Turn a fault in a cell into an error that names its column and line."""
     try:
         yield
@@ -171,7 +175,7 @@ def _frame_of(reads: Mapping[str, Converted]) -> pl.DataFrame:
     return pl.DataFrame([read.values.alias(name) for name, read in reads.items()])
 
 
-def _notes_on(reads: Mapping[str, Converted]) -> list[str]:
+def notes_on(reads: Mapping[str, Converted]) -> list[str]:
     """One sentence for all the columns that were read in the same way."""
     names_by_note: dict[str, list[str]] = {}
     for name, read in reads.items():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from schuss.tables import rows
@@ -15,6 +16,8 @@ from schuss.tables.options import ReadOptions
 if TYPE_CHECKING:
     import polars as pl
 
+    from schuss.memory import Memory
+
 
 @dataclass(frozen=True)
 class Table:
@@ -25,6 +28,14 @@ class Table:
     notes: tuple[str, ...] = ()
     # Numbers and truth values that a source with types of its own held as strings, as they were.
     as_given: Mapping[str, pl.Series] = field(default_factory=dict)
+
+    @property
+    def height(self) -> int:
+        return self.frame.height
+
+    def frames(self, columns: Collection[str] | None = None) -> Iterator[pl.DataFrame]:
+        """The one chunk of a table that fits in memory."""
+        yield self.frame if columns is None else self.frame.select(list(columns))
 
 
 class Schema(Mapping[str, Column]):
@@ -65,6 +76,20 @@ class Schema(Mapping[str, Column]):
         from schuss.tables import reading
 
         return reading.log_notes(self.read_typed(source, optional=optional, **options)).frame
+
+    def read_chunks(
+        self,
+        source: object,
+        *,
+        optional: Collection[str] = (),
+        memory: Memory = None,
+        **options: Unpack[ReadOptions],
+    ) -> Iterator[pl.DataFrame]:
+        """As `read`, but a source that does not fit in `memory` comes in several frames."""
+        from schuss.tables import map_pieces
+
+        read = partial(self.read, optional=optional, **options)
+        return map_pieces(read, source, memory, options)
 
     def read_typed(
         self, source: object, *, optional: Collection[str] = (), **options: Unpack[ReadOptions]

@@ -10,7 +10,10 @@ import re
 import sys
 import zipfile
 import zlib
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -31,18 +34,21 @@ def _from_zstandard(data: bytes) -> bytes:
 
 
 # Formats are known by their first bytes, because streams have no names and names can be wrong.
+GZIP, BZIP2, XZ = rb"\x1f\x8b", rb"BZh\d1AY&SY", rb"\xfd7zXZ"
+PARQUET, ARROW = rb"PAR1[\x00-\x1f]", rb"ARROW1\x00"
 _COMPRESSED: dict[bytes, Callable[[bytes], bytes]] = {
-    rb"\x1f\x8b": gzip.decompress,
-    rb"BZh\d1AY&SY": bz2.decompress,
-    rb"\xfd7zXZ": lzma.decompress,
+    GZIP: gzip.decompress,
+    BZIP2: bz2.decompress,
+    XZ: lzma.decompress,
     rb"\x28\xb5\x2f\xfd": _from_zstandard,
 }
 _COLUMNAR: dict[bytes, Callable[[bytes], pl.DataFrame]] = {
-    rb"PAR1[\x00-\x1f]": pl.read_parquet,
-    rb"ARROW1\x00": pl.read_ipc,
+    PARQUET: pl.read_parquet,
+    ARROW: pl.read_ipc,
     rb"\xff\xff\xff\xff": pl.read_ipc_stream,
 }
 _ZIP, _OLD_WORKBOOK = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+MARKS = (*_COMPRESSED, *_COLUMNAR, _ZIP, _OLD_WORKBOOK)  # of all that is not plain text
 _DAMAGE = (
     EOFError,
     OSError,
@@ -56,29 +62,57 @@ _DAMAGE = (
 )
 
 
+class Piece(ABC):
+    """Some rows of a file, which can be read by themselves."""
+
+    @property
+    @abstractmethod
+    def start(self) -> str:
+        """Where they begin, in words."""
+
+    @abstractmethod
+    def raw(self, options: ReadOptions) -> RawTable: ...
+
+
 def load(source: Any, options: ReadOptions) -> RawTable:
+    if isinstance(source, RawTable):
+        return source
+    if isinstance(source, Piece):
+        return source.raw(options)
     if isinstance(source, str) and source == "-":
-        return _from_bytes(sys.stdin.buffer.read(), "standard input", options)
+        return from_bytes(sys.stdin.buffer.read(), "standard input", options)
     if files := source_files(source):
-        return _joined([_from_bytes(_contents(file), str(file), options) for file in files])
+        return joined([from_bytes(_contents(file), str(file), options) for file in files])
     if isinstance(source, bytes):
-        return _from_bytes(source, "the data", options)
+        return from_bytes(source, "the data", options)
     if callable(getattr(source, "read", None)):
         data = source.read()
-        return _from_bytes(data.encode() if isinstance(data, str) else data, "the stream", options)
+        return from_bytes(data.encode() if isinstance(data, str) else data, "the stream", options)
     return from_memory(source)
 
 
 def _contents(file: Path) -> bytes:
-    try:
+    with blaming(str(file)):
         return file.read_bytes()
-    except OSError as error:
-        raise SchussError(f"Cannot read {file}: {error.strerror}.") from error
 
 
-def _from_bytes(data: bytes, origin: str, options: ReadOptions) -> RawTable:
+@contextmanager
+def blaming(origin: str) -> Iterator[None]:
+    """Turn a failure to read or unpack a file into an error that names it."""
     try:
-        if decompress := _reader_for(data, _COMPRESSED):
+        yield
+    except SchussError:
+        raise
+    except _DAMAGE as error:
+        if isinstance(error, OSError) and error.errno:
+            raise SchussError(f"Cannot read {origin}: {error.strerror}.") from error
+        reason = str(error).partition("\n")[0][:200]
+        raise SchussError(f"{origin} is damaged or was cut off: {reason!r}.") from error
+
+
+def from_bytes(data: bytes, origin: str, options: ReadOptions) -> RawTable:
+    with blaming(origin):
+        if decompress := reader_for(data, _COMPRESSED):
             data = decompress(data)
         if data.startswith(_ZIP):
             data = _unzipped(data, origin)
@@ -86,20 +120,15 @@ def _from_bytes(data: bytes, origin: str, options: ReadOptions) -> RawTable:
             from schuss.tables.workbook import read_workbook
 
             return read_workbook(data, origin, options)
-        if read := _reader_for(data, _COLUMNAR):
-            return from_memory(read(data), origin)
+        if read := reader_for(data, _COLUMNAR):
+            return replace(from_memory(read(data), origin), is_typed=True)
         data = to_utf8(data, origin)
-    except SchussError:
-        raise
-    except _DAMAGE as error:
-        reason = str(error).partition("\n")[0][:200]
-        raise SchussError(f"{origin} is damaged or was cut off: {reason!r}.") from error
     if is_json(data):
         return from_memory(read_json(data, origin), origin)
     return read_delimited(data, origin, options)
 
 
-def _reader_for(data: bytes, readers: dict[bytes, Any]) -> Any:
+def reader_for(data: bytes, readers: dict[bytes, Any]) -> Any:
     return next((read for mark, read in readers.items() if re.match(mark, data)), None)
 
 
@@ -121,13 +150,15 @@ def _unzipped(data: bytes, origin: str) -> bytes:
     return inner
 
 
-def _joined(parts: list[RawTable]) -> RawTable:
+def joined(parts: list[RawTable]) -> RawTable:
     """Several files end to end, their columns matched by name."""
     first = parts[0]
     if len(parts) == 1:
         return first
     frames = []
+    stored: dict[str, tuple[str, str]] = {}
     for part in parts:
+        check_stored_alike(stored, stored_kinds(part), part.origin)
         found = match_names(first.frame.schema, part.frame.columns, part.origin)
         match_names(part.frame.schema, first.frame.columns, first.origin)
         frames.append(pl.DataFrame([part.frame[theirs].alias(n) for n, theirs in found.items()]))
@@ -150,3 +181,28 @@ def _joined(parts: list[RawTable]) -> RawTable:
         [note for part in parts for note in part.notes],
         any(part.is_workbook for part in parts),
     )
+
+
+def stored_kinds(table: RawTable) -> dict[str, str]:
+    """What a file with types of its own holds in each column that is not empty."""
+
+    def kind(dtype: pl.DataType) -> str:
+        if dtype.is_numeric() or dtype.is_temporal():
+            return "numbers" if dtype.is_numeric() else "dates"
+        return "truth values" if dtype == pl.Boolean else "text"
+
+    columns = table.frame.iter_columns() if table.is_typed else ()
+    return {cells.name: kind(cells.dtype) for cells in columns if cells.null_count() < len(cells)}
+
+
+def check_stored_alike(
+    earlier: dict[str, tuple[str, str]], kinds: dict[str, str], origin: str
+) -> None:
+    """`earlier` gathers each column's kind, and the file that first showed it."""
+    for name, kind in kinds.items():
+        usual, first = earlier.setdefault(name, (kind, origin))
+        if kind != usual:
+            raise SchussError(
+                f"Column {name!r} holds {kind} in {origin}, but {usual} in {first}. "
+                "Write all the files with the same types."
+            )

@@ -26,10 +26,13 @@ def trim(
     table: RawTable,
     lines: pl.Series,
     where: Callable[[int], str],
+    is_first: bool = True,
+    is_last: bool = True,
 ) -> RawTable:
     """Take out what is not data: blank rows, repeated headers, units, totals, empty margins.
 
-    `lines` numbers the frame's rows, and `where` words such a number for the user.
+    `lines` numbers the frame's rows, and `where` words such a number for the user. Of a file that
+    is read in pieces, only the first can have units, and only the last totals.
     """
     frame, notes = table.frame, list(table.notes)
     margins = [
@@ -46,16 +49,19 @@ def trim(
     if frame.width == 1 and (blank := _blank_cells(frame.to_series())).any():
         first = where(lines.filter(blank)[0])
         notes.append(f"There is one column, so a blank row is a gap. The first is at {first}.")
-    if frame.height > 1 and _starts_with_units(frame):
+    if is_first and frame.height > 1 and _starts_with_units(frame):
         notes.append(skipped("a row of units", where(lines[0]), _row(frame, 0)))
         frame, lines = frame[1:], lines[1:]
-    if frame.height > 1 and frame.width > 1 and (label := _totals_label(frame)) is not None:
+    if is_last and min(frame.shape) > 1 and (label := _totals_label(frame)) is not None:
         # Total is also a company: believe it if a column adds up or its own holds no words.
-        if is_value(_row(frame, -2)[label]) or any(map(_adds_up, frame.iter_columns())):
+        if is_value(_row(frame, -2)[label]) or any(_adds_up(cells, is_first) for cells in frame):
             notes.append(skipped("a row of totals", where(lines[-1]), _row(frame, -1)))
             frame, lines = frame[:-1], lines[:-1]
         else:
             notes.append(f"Kept {where(lines[-1])} as data. If it sums up the rest, remove it.")
+    if margins and not (is_first and is_last):  # another piece may have values there
+        gaps = (pl.lit(None, pl.String).alias(name) for name in margins)
+        frame = frame.with_columns(gaps).select(table.frame.columns)
     return replace(table, frame=frame, locate=lambda row: where(lines[row]), notes=notes)
 
 
@@ -114,12 +120,15 @@ def _totals_label(frame: pl.DataFrame) -> int | None:
     return None
 
 
-def _adds_up(cells: pl.Series) -> bool:
+def _adds_up(cells: pl.Series, has_all_rows: bool) -> bool:
+    """Whether the last cell is the sum of the others or, if these are only some, outweighs them."""
     if not numbers.is_number(clean(as_text(cells[-1]) or "")):
         return False
     digits = cells.cast(pl.String).str.extract(f"-?{numbers.DIGITS}", 0)
     for mark in numbers.OTHER_MARK:
         values = digits.str.replace_many(numbers.plain_digits(mark)).cast(pl.Float64, strict=False)
         if values[-1] and math.isclose(values[:-1].sum(), values[-1], rel_tol=1e-3):
+            return True
+        if values[-1] and not has_all_rows and abs(values[-1]) > values[:-1].abs().sum() > 0:
             return True
     return False

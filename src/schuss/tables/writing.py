@@ -3,11 +3,14 @@
 import io
 import itertools
 import os
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from datetime import date, datetime
 from pathlib import Path
 from typing import IO
 
 import polars as pl
+from polars.io.plugins import register_io_source
 
 from schuss import storage
 from schuss.errors import SchussError
@@ -19,32 +22,80 @@ _HARMLESS = r"^\s*(?:[-+]+|[=@]|[-+][$£€]?[0-9.,][0-9.,' ]*(?:[eE][-+]?[0-9]+
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_575, 16_384, 32_767
 
 
-def write(frame: pl.DataFrame, target: str | os.PathLike[str] | IO) -> None:
+def write(chunks: Iterable[pl.DataFrame], target: str | os.PathLike[str] | IO) -> None:
+    frames: Iterator[pl.DataFrame] = map(_checked, chunks)
+    if not isinstance(target, str | os.PathLike):
+        for index, frame in enumerate(frames):
+            _write_stream(frame, target, with_header=index == 0)
+        return
+    form, head = check_output_format(target), list(itertools.islice(frames, 2))
+    frames, is_long = itertools.chain(head, frames), len(head) > 1
+    with storage.atomic_write(target) as path, ExitStack() as stack:
+        if is_long and path.is_file():  # long enough to be killed in the middle of
+            from schuss.scratch import removed_if_killed
+
+            stack.enter_context(removed_if_killed(path))
+        file = stack.enter_context(path.open("wb"))
+        if form == "xlsx":
+            _write_workbook(_as_one_sheet(frames), file, Path(target).name)
+        elif form in ("parquet", "arrow"):
+            table = _spilled(frames, stack) if is_long else head[0].lazy()
+            try:
+                (table.sink_parquet if form == "parquet" else table.sink_ipc)(file)
+            except pl.exceptions.ComputeError as error:  # as Polars reports a full disk
+                raise OSError(str(error)) from error
+        else:
+            for index, frame in enumerate(frames):
+                _write_text(frame, file, form, with_header=index == 0)
+
+
+def _checked(frame: pl.DataFrame) -> pl.DataFrame:
     if not isinstance(frame, pl.DataFrame):
         raise SchussError(f"Only a Polars DataFrame can be written, not {type(frame).__name__}.")
-    if not isinstance(target, str | os.PathLike):
-        _write_stream(frame, target)
+    return frame
+
+
+def _spilled(frames: Iterable[pl.DataFrame], stack: ExitStack) -> pl.LazyFrame:
+    """Polars cannot append to a file, and a column's type may widen in the last chunk."""
+    from schuss.scratch import scratch_folder
+    from schuss.tables.parts import as_arrow
+    from schuss.workspace import Store
+
+    store, paths, like = Store(stack.enter_context(scratch_folder())), [], pl.DataFrame()
+    for frame in frames:
+        paths.append(store.write(as_arrow(frame).getbuffer()))
+        like = pl.concat([like, frame.clear()], how="diagonal_relaxed")
+
+    def read(*_: object) -> Iterator[pl.DataFrame]:
+        return (pl.read_ipc(path).cast(like.schema) for path in paths)
+
+    return register_io_source(read, schema=like.schema)
+
+
+def _as_one_sheet(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    """Or as many rows as show that they are too many."""
+    kept = []
+    for frame in frames:
+        kept.append(frame)
+        if sum(map(len, kept)) > _SHEET_ROWS:
+            break
+    return pl.concat(kept, how="vertical_relaxed")
+
+
+def _write_text(frame: pl.DataFrame, file: IO[bytes], form: str, with_header: bool) -> None:
+    if form == "jsonl":
+        frame.write_ndjson(file)
         return
-    form = check_output_format(target)
-    with storage.atomic_write(target) as path, path.open("wb") as file:
-        if form == "xlsx":
-            _write_workbook(frame, file, Path(target).name)
-        elif form == "parquet":
-            frame.write_parquet(file)
-        elif form == "arrow":
-            frame.write_ipc(file)
-        elif form == "jsonl":
-            frame.write_ndjson(file)
-        else:
-            _defused(frame).write_csv(
-                file,
-                separator="\t" if form == "tsv" else ",",
-                compression="gzip" if form == "csv.gz" else "uncompressed",
-                check_extension=False,
-            )
+    _defused(frame).write_csv(
+        file,
+        include_header=with_header,
+        separator="\t" if form == "tsv" else ",",
+        compression="gzip" if form == "csv.gz" else "uncompressed",
+        check_extension=False,
+    )
 
 
-def _write_stream(frame: pl.DataFrame, stream: IO) -> None:
+def _write_stream(frame: pl.DataFrame, stream: IO, with_header: bool) -> None:
     """Through the stream's own `write`, so that a closed pipe raises BrokenPipeError."""
     frame = _defused(frame)
     if isinstance(stream, io.TextIOWrapper):  # UTF-8 whatever the locale, as in a file
@@ -54,7 +105,7 @@ def _write_stream(frame: pl.DataFrame, stream: IO) -> None:
         stream, "mode", ""
     )
     for start in range(0, max(frame.height, 1), 65_536):
-        text = frame.slice(start, 65_536).write_csv(include_header=start == 0)
+        text = frame.slice(start, 65_536).write_csv(include_header=with_header and start == 0)
         stream.write(text.encode() if binary else text)
     stream.flush()
 

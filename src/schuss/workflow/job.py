@@ -2,26 +2,30 @@
 
 import logging
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from time import monotonic
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from schuss import metrics
 from schuss.encoded import Encoded
 from schuss.errors import SchussError
+from schuss.executors import IN_PROCESS, Executor
 from schuss.features import Encoder, fit_transform
 from schuss.model.adjustments import Adjustments, best_threshold, calibration
-from schuss.model.fitted import Model, Training
+from schuss.model.drift.profile import Profile
+from schuss.model.explanations.reference import Reference
+from schuss.model.fitted import Model
 from schuss.model.inputs import Answers, Inputs
 from schuss.model.intervals import Intervals
 from schuss.model.learner import Learner, Problem, RowSplits
 from schuss.model.networks import EnsembleLearner
 from schuss.model.recipes import Recipe
-from schuss.model.scores import average_answer, compare
+from schuss.model.record import Training
+from schuss.model.scores import Comparison, average_answer, compare
 from schuss.model.target import Target
 from schuss.nn.tabular import HeldOut
 from schuss.workflow import leaks
@@ -48,6 +52,14 @@ class Part:
     warnings: tuple[str, ...]
 
 
+class Totals(NamedTuple):
+    """Of the answers in some training rows."""
+
+    rows: int
+    average: np.ndarray
+    lowest: float
+
+
 @dataclass(frozen=True)
 class Job:
     data: Prepared
@@ -60,6 +72,9 @@ class Job:
     seed: int
     threads: int
     deadline: float  # on the monotonic clock; infinite without a budget
+    executor: Executor = IN_PROCESS
+    arguments: dict[str, Any] = field(default_factory=dict)  # for the model's record
+    may_be_negative: bool = False  # although no target in these rows is
 
     def fit(
         self,
@@ -76,6 +91,28 @@ class Job:
         return self.finish(part, *self.recipe.fit(problem))
 
     def encode(self, rows: np.ndarray, test_rows: np.ndarray, warn: bool = True) -> Part:
+        encoder, encoded = self._fit_features(rows)
+        warnings = []
+        if warn:
+            used = self._used(encoder)
+            warnings += leaks.telling_columns(self.data, used, rows)
+            warnings += leaks.shared_rows(self.data, used, rows, test_rows)
+            self._warn(warnings)
+        return self.part(encoder, encoded, rows, test_rows, warnings)
+
+    def part(
+        self,
+        encoder: Encoder,
+        encoded: Encoded,
+        rows: np.ndarray,
+        test_rows: np.ndarray,
+        warnings: Sequence[str] = (),
+    ) -> Part:
+        """`encoded` holds all the rows of the table."""
+        problem = self._problem(encoder, encoded.take(rows), rows)
+        return Part(rows, test_rows, problem, encoded.take(test_rows), tuple(warnings))
+
+    def _fit_features(self, rows: np.ndarray, **choices: Any) -> tuple[Encoder, Encoded]:
         data = self.data
         encoder, encoded = fit_transform(
             data.frame,
@@ -85,19 +122,19 @@ class Job:
             learner=self.recipe.features,
             columns=data.candidates,
             threads=self.threads,
+            **choices,
         )
         data.check_test_file(encoder.inputs)
-        warnings = []
-        if warn:
-            used = [name for name in encoder.inputs if name not in data.withheld]
-            warnings += leaks.telling_columns(data, used, rows)
-            warnings += leaks.shared_rows(data, used, rows, test_rows)
+        return encoder, encoded
+
+    def _used(self, encoder: Encoder) -> list[str]:
+        return [name for name in encoder.inputs if name not in self.data.withheld]
+
+    def _warn(self, warnings: list[str]) -> None:
         for warning in warnings:
             log.warning(warning)
-        if warn and monotonic() > self.deadline:
+        if monotonic() > self.deadline:
             log.warning("Reading took the whole time budget, so the network will hardly train.")
-        problem = self._problem(encoder, encoded.take(rows), rows)
-        return Part(rows, test_rows, problem, encoded.take(test_rows), tuple(warnings))
 
     def finish(self, part: Part, learner: Learner, held: HeldOut | None) -> Model:
         """The model around a learner, adjusted on held-out training rows, and then scored."""
@@ -106,29 +143,63 @@ class Job:
         if held is None and self.recipe.features == "linear" and is_needed:
             held = self._held_out_of_linear(part, learner)
         adjustments, intervals = self._adjust(part, learner, held)
-        average, test = average_answer(data.answers.take(part.rows), len(target.classes)), None
-        if len(part.test_rows):
-            output = adjustments.apply(learner.predict(part.test, self.threads))
-            test = compare(output, average, data.answers.take(part.test_rows), adjustments)
+        totals = self._totals(part.rows)
         training = Training(
-            rows=len(part.rows),
-            unused_rows=data.frame.height - len(data.answers.usable),
+            rows=totals.rows,
+            unused_rows=self._unused_rows(),
             split=data.split,
-            test=test,
+            test=None,
             refit=False,
             seed=self.seed,
             columns=data.all_decisions(problem.encoder.decisions),
             warnings=part.warnings,
+            arguments=self.arguments,
         )
         read = {*problem.encoder.inputs, target.name, data.weight}
         schema = data.schema.select(name for name in data.schema if name in read)
         inputs = Inputs(schema, problem.encoder, target, data.weight)
-        return Model(inputs, learner, average, training, adjustments, intervals)
+        model = Model(inputs, learner, totals.average, training, adjustments, intervals)
+        output = truth = None  # of rows that it did not learn from
+        if len(part.test_rows):
+            output = adjustments.apply(learner.predict(part.test, self.threads))
+            truth = data.answers.truth[part.test_rows]
+            training = replace(training, test=self._test(model, part, output))
+        elif held is not None and len(held.rows):
+            output, truth = adjustments.apply(held.predictions), problem.target[held.rows]
+        profile = Profile.fit(
+            *(inputs, data.frame, part.rows, output, truth),
+            like_new_rows=data.is_split_at_random and len(part.test_rows) > 0,
+            time=data.splitter.column if data.splitter.kind == "time" else None,
+        )
+        reference = Reference.fit(problem, data.frame, part.rows, data.history)
+        return replace(model, training=training, profile=profile, reference=reference)
+
+    def positions(self, rows: np.ndarray) -> np.ndarray:
+        """Where these rows of `data` lie in the user's table."""
+        return rows
+
+    def _totals(self, rows: np.ndarray) -> Totals:
+        answers = self.data.answers.take(rows)
+        average = average_answer(answers, len(self.data.target.classes))
+        return Totals(len(rows), average, answers.truth.min())
+
+    def _unused_rows(self) -> int:
+        return self.data.frame.height - len(self.data.answers.usable)
+
+    def _test(self, model: Model, part: Part, output: np.ndarray) -> Comparison:
+        answers = self.data.answers.take(part.test_rows)
+        return compare(output, model.average, answers, model.adjustments)
+
+    def _class_factors(self, rows: np.ndarray) -> np.ndarray | None:
+        asked = self.recipe.class_weight if self.class_weight is None else self.class_weight
+        if asked is None:
+            return None
+        return _class_factors(self.data.target, asked, self._totals(rows).average)
 
     def _problem(self, encoder: Encoder, encoded: Encoded, rows: np.ndarray) -> Problem:
         splitter, target = self.data.splitter, self.data.target
         answers = self.data.answers.take(rows)
-        class_weight = self.recipe.class_weight if self.class_weight is None else self.class_weight
+        truth, weight = as_taught(answers, target, self._class_factors(rows))
 
         def within_rows(splits: RowSplits) -> RowSplits:
             return [(rows.searchsorted(kept), rows.searchsorted(held)) for kept, held in splits]
@@ -145,20 +216,22 @@ class Job:
         return Problem(
             encoded,
             encoder,
-            target=answers.truth.astype(np.int64) if target.classes else answers.truth,
+            target=truth,
             labels=target.labels,
-            weight=_training_weights(answers, target, class_weight),
+            weight=weight,
             holdouts=holdouts,
             folds=folds,
             seed=self.seed,
             threads=self.threads,
             progress=None,
+            executor=self.executor,
         )
 
     def _held_out_of_linear(self, part: Part, learner: Any) -> HeldOut | None:
         """A linear model learns from every row, so copies of it are fitted without some."""
         problem, count = part.problem, len(part.rows)
-        if self.data.splitter.kind == "random" and count >= _ROWS_FOR_EACH_TERM * learner.coef.size:
+        is_long = self._totals(part.rows).rows >= _ROWS_FOR_EACH_TERM * learner.coef.size
+        if self.data.splitter.kind == "random" and is_long:
             rows = _sample(count)
             return HeldOut(rows, learner.predict(problem.encoded.take(rows)))
         enough = _ENOUGH_IF_COSTLY if count * learner.coef.size > _COSTLY_FIT else _ENOUGH_HELD_OUT
@@ -178,8 +251,8 @@ class Job:
         self, part: Part, learner: Learner, held: HeldOut | None
     ) -> tuple[Adjustments, Intervals | None]:
         problem, threshold = part.problem, self.threshold
-        never_negative = not problem.classes and bool(problem.target.min() >= 0)
-        adjustments = Adjustments(never_negative=never_negative)
+        is_free = problem.classes or self.may_be_negative or self._totals(part.rows).lowest < 0
+        adjustments = Adjustments(never_negative=not is_free)
         chosen = _sample(0 if held is None else len(held.rows))
         if held is not None and len(chosen):
             rows, output = held.rows[chosen], adjustments.apply(held.predictions[chosen])
@@ -237,10 +310,17 @@ def _sample(count: int, most: int = _MOST_HELD_OUT) -> np.ndarray:
     return np.sort(np.random.default_rng(0).choice(count, most, replace=False))
 
 
-def _training_weights(answers: Answers, target: Target, asked: ClassWeight) -> np.ndarray | None:
-    """Each row's own weight times that of its class."""
-    if asked is None:
-        return answers.weight
+def as_taught(
+    answers: Answers, target: Target, factors: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """A learner's target, and each row's own weight times the factor of its class."""
+    truth = answers.truth.astype(np.int64) if target.classes else answers.truth
+    if factors is None:
+        return truth, answers.weight
+    return truth, factors[truth] if answers.weight is None else factors[truth] * answers.weight
+
+
+def _class_factors(target: Target, asked: ClassWeight, shares: np.ndarray) -> np.ndarray:
     if not target.classes:
         raise SchussError(f"class_weight is for classes, but {target.name!r} is taken as numbers.")
     factors = np.ones(len(target.classes))
@@ -251,9 +331,7 @@ def _training_weights(answers: Answers, target: Target, asked: ClassWeight) -> n
                 raise SchussError(f"The weight of class {key!r} must be above 0, not {factor!r}.")
             factors[place] = factor
     elif isinstance(asked, str) and asked == "balanced":
-        shares = average_answer(answers, len(factors))
         np.divide(1 / len(factors), shares, out=factors, where=shares > 0)
     else:
         raise SchussError(f"class_weight must be {{label: weight}} or 'balanced', not {asked!r}.")
-    weight = factors[answers.truth.astype(np.intp)]
-    return weight if answers.weight is None else weight * answers.weight
+    return factors

@@ -49,9 +49,13 @@ def shared_rows(
         return []
     hashes = data.frame.select(*used, data.target.name).hash_rows()
     count = hashes.gather(test_rows).is_in(hashes.gather(rows).implode()).sum()
-    if count < max(_SHARED * len(test_rows), 2):
+    return repeats(int(count), len(test_rows))
+
+
+def repeats(count: int, examined: int, which: str = "the") -> list[str]:
+    if count < max(_SHARED * examined, 2):
         return []
     return [
-        f"{count:,} of the {len(test_rows):,} test rows repeat a training row. If they are copies "
+        f"{count:,} of {which} {examined:,} test rows repeat a training row. If they are copies "
         "and not new cases, the scores are too good: remove them, or split with group= (--group)."
     ]

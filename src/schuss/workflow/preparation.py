@@ -1,7 +1,7 @@
 """From the user's table and choices to rows that are labelled, split and ready to encode."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
@@ -16,13 +16,14 @@ from schuss.model.inputs import Answers
 from schuss.model.target import Target
 from schuss.tables import Column, ReadOptions, Schema, Table, read_typed
 from schuss.tables.levels import as_levels
-from schuss.tables.names import fold, listed
+from schuss.tables.names import fold, fold_name, listed
 from schuss.workflow.splits import Splitter, choose_splitter, suggest_group
 from schuss.workflow.tasks import choose_target
 
 log = logging.getLogger("schuss")
 
 TEST_SIZE = 0.2
+SEPARATE = "from a separate table"
 
 Names = str | Iterable[str]
 
@@ -71,16 +72,34 @@ class Roles:
         named += [column for spec in self.specs for column in spec.columns()]
         return [str(name) for name in named if name is not None]
 
-    def read(self, data: Any, options: ReadOptions) -> Table:
-        """Read the table. A fault in a column that plays no part does not stop it."""
-        required, dropped = {*map(fold, self.required)}, {*map(fold, self.drop)}
-        chosen = None if self.only is None else {*map(fold, self.only)}
+    @property
+    def needs(self) -> Callable[[str], bool]:
+        """Whether a column plays a part, given its name in the table."""
+        required, dropped = {*map(fold_name, self.required)}, {*map(fold, self.drop)}
+        chosen = None if self.only is None else {*map(fold_name, self.only)}
 
         def needed(name: str) -> bool:
-            key = fold(name)
-            return key in required or (key not in dropped and (chosen is None or key in chosen))
+            key = fold_name(name)
+            is_chosen = fold(name) not in dropped and (chosen is None or key in chosen)
+            return key in required or is_chosen
 
-        table = read_typed(data, needed=needed, **options)
+        return needed
+
+    def check_names(self, names: Sequence[str]) -> None:
+        """Before a long reading."""
+        schema = Schema(dict.fromkeys(names, Column("empty")))
+        schema.select(self.required)
+        self.withheld(schema)
+
+    def in_test_table(self, schema: Schema, withheld: Collection[str]) -> Schema:
+        required = set(map(schema.resolve, self.required))
+        return schema.select(name for name in schema if name in required or name not in withheld)
+
+    def read(self, data: Any, options: ReadOptions) -> Table:
+        """Read the table. A fault in a column that plays no part does not stop it."""
+        if isinstance(data, Table):
+            return data
+        table = read_typed(data, needed=self.needs, **options)
         for note in table.notes:
             log.warning(note)
         return table
@@ -128,11 +147,26 @@ class Prepared:
     test_rows: np.ndarray
     split: str  # in words
     not_in_test_file: frozenset[str]
+    history: pl.DataFrame | None = None  # earlier rows, for rolling and lag features
 
     @property
     def candidates(self) -> list[str]:
         """The columns that may be features."""
         return [name for name in self.schema if name not in self.withheld]
+
+    @property
+    def possible_groups(self) -> list[str]:
+        return [name for name in self.schema if name not in (self.target.name, self.weight)]
+
+    @property
+    def is_split_at_random(self) -> bool:
+        return self.splitter.kind == "random" and self.split != SEPARATE and len(self.test_rows) > 0
+
+    def lacks_variety(self, rows: int) -> SchussError:
+        return SchussError(
+            f"The target {self.target.name!r} has one value in all {rows:,} training rows, which "
+            f"were chosen {self.split}. Hold out fewer rows, or split otherwise."
+        )
 
     def check_test_file(self, used: Iterable[str]) -> None:
         if absent := [name for name in used if name in self.not_in_test_file]:
@@ -179,8 +213,7 @@ def prepare(
 
     own_rows, absent = frame.height, frozenset[str]()
     if test_data is not None:
-        required = set(map(schema.resolve, roles.required))
-        wanted = schema.select(n for n in schema if n in required or n not in withheld)
+        wanted = roles.in_test_table(schema, withheld)
         test = wanted.read(test_data, optional=set(wanted) - {name, weight}, **options)
         answers = _joined(answers, Answers.of(test, target, weight))
         absent = frozenset(wanted) - frozenset(test.columns)
@@ -200,14 +233,15 @@ def prepare(
         train_rows, test_rows = splitter.split(answers.usable, test_size)
     else:
         train_rows, test_rows = np.split(answers.usable, [answers.usable.searchsorted(own_rows)])
-    described = splitter.description if test_data is None else "from a separate table"
+    described = splitter.description if test_data is None else SEPARATE
     prepared = Prepared(
         *(frame, schema, target, weight, answers, withheld),
         *(splitter, train_rows, test_rows, described, absent),
     )
-    _check_variety(prepared)
-    if split is None and test_data is None and splitter.kind == "random" and len(test_rows):
-        _suggest_group(prepared)
+    if (truth := answers.truth[train_rows]).min() == truth.max():
+        raise prepared.lacks_variety(len(train_rows))
+    if split is None and prepared.is_split_at_random:
+        warn_of_group(suggest_group(frame, prepared.possible_groups))
     return prepared
 
 
@@ -224,20 +258,8 @@ def _joined(first: Answers, second: Answers) -> Answers:
     return Answers(np.r_[first.truth, second.truth], weight)
 
 
-def _check_variety(prepared: Prepared) -> None:
-    truth = prepared.answers.truth[prepared.train_rows]
-    if truth.min() == truth.max():
-        raise SchussError(
-            f"The target {prepared.target.name!r} has one value in all {len(truth):,} training "
-            f"rows, which were chosen {prepared.split}. Hold out fewer rows, or split otherwise."
-        )
-
-
-def _suggest_group(prepared: Prepared) -> None:
-    others = [
-        name for name in prepared.schema if name not in (prepared.target.name, prepared.weight)
-    ]
-    if name := suggest_group(prepared.frame, others):
+def warn_of_group(name: str | None) -> None:
+    if name:
         log.warning(
             "The values of %r repeat, so the same ones are in the training and the test rows. To "
             "score the model on new ones, split with group=%r (--group %r).",

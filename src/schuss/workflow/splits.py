@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 SPLITS = ("random", "time", "group")
+SWAMPING = 1.5  # a group of this many times the held-out share is held out only as a last resort
 
 Split = tuple[np.ndarray, np.ndarray]  # kept rows and held-out rows, each rising
 
@@ -38,8 +39,12 @@ class Splitter:
     labels: np.ndarray | None = None  # the class of each row, to stratify by
 
     @classmethod
-    def at_random(cls, rows: int, labels: np.ndarray | None = None, seed: int = 0) -> Self:
-        return cls("random", _mix(np.arange(rows, dtype=np.uint64), seed), labels=labels)
+    def at_random(
+        cls, rows: int, labels: np.ndarray | None = None, seed: int = 0, start: int = 0
+    ) -> Self:
+        """`start` is the position of the first row, if the rows are a chunk of the table."""
+        positions = np.arange(start, start + rows, dtype=np.uint64)
+        return cls("random", _mix(positions, seed), labels=labels)
 
     @classmethod
     def by_time(cls, column: "pl.Series") -> Self:
@@ -49,13 +54,13 @@ class Splitter:
         return cls("time", -times, column.name)
 
     @classmethod
-    def by_group(cls, column: "pl.Series", seed: int = 0) -> Self:
+    def by_group(cls, column: "pl.Series", seed: int = 0, start: int = 0) -> Self:
         """A row whose group is a gap is a group of its own."""
         groups = read_labels(column)
         hashes = np.array([stable_hash(label or "") for label in groups.distinct], np.uint64)
         keys = hashes[groups.index]
         alone = column.is_null().arg_true().to_numpy()
-        keys[alone] = alone
+        keys[alone] = alone.astype(np.uint64) + start
         return cls("group", _mix(keys, seed), column.name)
 
     @property
@@ -76,10 +81,19 @@ class Splitter:
             return np.sort(rows), np.asarray(rows)[:0]
         order, cuts = self._ordered(rows, share)
         if self.kind != "random" and len(cuts) < 3:
-            raise SchussError(
-                f"Cannot split by {self.kind}: {self.column!r} has one value in all the rows."
-            )
+            raise self.has_one_value()
         return self._hold_out(order, 0, _first_cut(cuts, share))
+
+    def has_one_value(self) -> SchussError:
+        return SchussError(
+            f"Cannot split by {self.kind}: {self.column!r} has one value in all the rows."
+        )
+
+    def lacks_times(self, count: int, first: int) -> SchussError:
+        return SchussError(
+            f"To split by time, every row needs a {self.column!r}, and {count:,} have none, the "
+            f"first being row {first + 1}. Fill or remove them."
+        )
 
     def holdouts(self, rows: np.ndarray, count: int, share: float = 0.1) -> list[Split]:
         """Validation rows for each of `count` models.
@@ -122,16 +136,13 @@ class Splitter:
         rows = np.asarray(rows)
         keys = self.keys[rows]
         if len(undated := rows[keys != keys]):
-            raise SchussError(
-                f"To split by time, every row needs a {self.column!r}, and {len(undated):,} have "
-                f"none, the first being row {undated.min() + 1}. Fill or remove them."
-            )
+            raise self.lacks_times(len(undated), undated.min())
         by_key = np.argsort(keys)
         order, keys = rows[by_key], keys[by_key]
         if self.kind == "group":  # one that would swamp the held-out share goes last
             sizes = np.diff(np.flatnonzero(changes(keys)), append=len(keys))
             by_size = np.argsort(
-                np.maximum(sizes, 1.5 * share * len(keys)).repeat(sizes), kind="stable"
+                np.maximum(sizes, SWAMPING * share * len(keys)).repeat(sizes), kind="stable"
             )
             order, keys = order[by_size], keys[by_size]
         if self.labels is not None:
@@ -215,7 +226,11 @@ def _first_cut(cuts: np.ndarray, share: float, start: int = 0) -> int:
     later = cuts[cuts > start] if start else cuts[1:-1]
     if not len(later):
         return start
-    return int(later[_nearest(later, start + math.ceil(share * cuts[-1] - 1e-9))])
+    return int(later[_nearest(later, start + rows_in(share, cuts[-1]))])
+
+
+def rows_in(share: float, rows: int) -> int:
+    return math.ceil(share * rows - 1e-9)
 
 
 def _nearest(rising: np.ndarray, targets: np.ndarray | float) -> np.ndarray:

@@ -23,8 +23,13 @@ def choose_target(
     task: str | None = None,
     positive: object = None,
     reason: str = "as asked",
+    counts: pl.Series | None = None,
 ) -> Target:
-    """The target for these labels. `reason` says where a given `task` came from."""
+    """The target for these labels. `reason` says where a given `task` came from.
+
+    With the `counts` of their rows, the labels are distinct and present. Of more than
+    `MOST_CLASSES`, some will do.
+    """
     name = values.name
     if task is not None and task not in TASKS:
         raise SchussError(
@@ -33,13 +38,15 @@ def choose_target(
         )
     if column.kind == "date":
         raise SchussError(f"The target {name!r} holds dates. Predict a number of days instead.")
-    values = values.filter(values.is_finite()) if values.dtype.is_float() else values.drop_nulls()
-    distinct = values.n_unique()
+    values = present(values)
+    distinct, rows = values.n_unique(), len(values) if counts is None else int(counts.sum())
+    is_counted = counts is None or distinct <= MOST_CLASSES
+    many = f"{distinct:,}" if is_counted else f"over {MOST_CLASSES:,}"
     if distinct < 2:
         held = f"only one value, {values[0]!r}" if distinct else "no values"
         raise SchussError(f"The target {name!r} has {held}, so there is nothing to learn.")
     if task is None:
-        task, reason = _infer_task(values, column, distinct)
+        task, reason = _infer_task(values, column, distinct, rows, many)
     if task == "regression":
         if column.kind == "text":
             raise SchussError(
@@ -48,11 +55,11 @@ def choose_target(
             )
         target = Target(name, reason=reason)
     else:
-        _check_class_count(values, distinct)
-        counts = _class_counts(values, keep_spellings=task == "multiclass")
-        target = Target(name, tuple(sorted(counts)), _usual_positive(counts), reason)
-        if len(counts) < 2 or (task == "binary" and len(counts) > 2):
-            raise SchussError(f"The target {name!r} needs two classes, but has {len(counts):,}.")
+        _check_class_count(values, distinct, rows, many)
+        sizes = _class_counts(values, counts, keep_spellings=task == "multiclass")
+        target = Target(name, tuple(sorted(sizes)), _usual_positive(sizes), reason)
+        if len(sizes) < 2 or (task == "binary" and len(sizes) > 2):
+            raise SchussError(f"The target {name!r} needs two classes, but has {len(sizes):,}.")
     if positive is None:
         return target
     if target.task != "binary":
@@ -62,32 +69,41 @@ def choose_target(
     return replace(target, positive=target.label_named(positive, "positive"))
 
 
-def _infer_task(values: pl.Series, column: Column, distinct: int) -> tuple[str, str]:
+def present(labels: pl.Series) -> pl.Series:
+    return labels.filter(labels.is_finite()) if labels.dtype.is_float() else labels.drop_nulls()
+
+
+def _infer_task(
+    values: pl.Series, column: Column, distinct: int, rows: int, many: str
+) -> tuple[str, str]:
     if column.kind != "number" or column.codes:
         return "classification", "since it holds labels"
     if distinct == 2:
         return "classification", "since it has two values"
-    is_few = distinct <= _MOST_INFERRED_CLASSES and distinct**2 <= len(values)
+    is_few = distinct <= _MOST_INFERRED_CLASSES and distinct**2 <= rows
     if is_few and (values == values.round()).all():
         return "classification", f"since it holds only {distinct} whole numbers"
-    return "regression", f"since it holds {distinct:,} different numbers"
+    return "regression", f"since it holds {many} different numbers"
 
 
-def _check_class_count(values: pl.Series, distinct: int) -> None:
-    seldom_repeat = distinct > _MOST_INFERRED_CLASSES and 2 * distinct > len(values)
+def _check_class_count(values: pl.Series, distinct: int, rows: int, many: str) -> None:
+    seldom_repeat = distinct > _MOST_INFERRED_CLASSES and 2 * distinct > rows
     if distinct > MOST_CLASSES or seldom_repeat:
         example = "" if values.dtype.is_numeric() else f", such as {_a_word_in(values)!r}"
         raise SchussError(
-            f"The target {values.name!r} has {distinct:,} different values in {len(values):,} "
+            f"The target {values.name!r} has {many} different values in {rows:,} "
             f"rows{example}. Classes must repeat, and number {MOST_CLASSES:,} at most. Choose "
             "another target, group its values, or, for numbers, use regression."
         )
 
 
-def _class_counts(values: pl.Series, keep_spellings: bool) -> dict[Label, int]:
+def _class_counts(
+    values: pl.Series, rows: pl.Series | None, keep_spellings: bool
+) -> dict[Label, int]:
     """The rows of each class. Yes, yes and YES are one class, under its commonest spelling."""
-    pairs = values.alias("label").value_counts().sort("count", "label", descending=[True, False])
-    counts: dict[Label, int] = dict(pairs.iter_rows())
+    labels = values.alias("label")
+    pairs = labels.value_counts() if rows is None else pl.DataFrame([labels, rows.alias("count")])
+    counts: dict[Label, int] = dict(pairs.sort("count", "label", descending=[True, False]).rows())
     if keep_spellings or values.dtype != pl.String:
         return counts
     is_yes_or_no = all(fold(str(label)) in _YES_OR_NO for label in counts)

@@ -2,13 +2,17 @@
 
 import inspect
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from numbers import Integral, Real
 from time import monotonic
 from typing import Any, Unpack
 
+from schuss.distributed import executor_for
 from schuss.errors import SchussError, did_you_mean
+from schuss.executors import IN_PROCESS, Executor
+from schuss.memory import Memory
 from schuss.model.adjustments import THRESHOLD_METRICS
 from schuss.model.fitted import Model
 from schuss.model.recipes import (
@@ -21,8 +25,10 @@ from schuss.model.recipes import (
 )
 from schuss.tables import ReadOptions, require_polars
 from schuss.threads import thread_count
+from schuss.workflow import sizing
 from schuss.workflow.job import ClassWeight, Job, Progress, part_of
-from schuss.workflow.preparation import TEST_SIZE, Names, Roles, prepare
+from schuss.workflow.preparation import TEST_SIZE, Names, Prepared, Roles, prepare
+from schuss.workflow.recording import recorded
 from schuss.workflow.tasks import TASKS
 
 
@@ -57,6 +63,8 @@ def train(
     callbacks: Sequence[Any] | None = None,
     seed: int = 0,
     threads: int | None = None,
+    memory: Memory = None,
+    client: Any = None,
     progress: Progress | None = None,
     **options: Unpack[ReadOptions],
 ) -> Model:
@@ -64,11 +72,12 @@ def train(
 
     Args:
         data: a path, or a pandas, Polars or Arrow table; `options` are those of `read_table`.
-        model: "net", "linear", "ridge", "lasso", a compiled `nn.Sequential` or one of Schuss's
-            estimators. A network or estimator is copied, not changed.
+        model: "net", "linear", "ridge", "lasso", "knn", a compiled `nn.Sequential` or one of
+            Schuss's estimators. A network or estimator is copied, not changed.
         effort: "fast", "default" or "best", for the model "net".
         time_budget: the most seconds that this call may take, for the model "net".
-        settings: values such as {"width": 256}, in place of those that "net" would choose.
+        settings: values such as {"width": 256}, in place of those that "net" would choose, or
+            {"k": 5} for "knn".
         loss: "squared", "absolute", "huber", "poisson" or "quantile"; each implies regression.
         quantile: the one to predict, such as 0.9. It implies the quantile loss.
         calibrate: whether to correct probabilities that held-out training rows show to be off.
@@ -88,9 +97,16 @@ def train(
         refit: after scoring, train again on all the rows.
         epochs, batch_size, callbacks: as in `Sequential.fit`, when `model` is a `Sequential`.
         seed: the same seed gives the same model, on any number of `threads`.
+        memory: the most to use, such as "2GB"; by default half of the machine's. Files that do
+            not fit in it are read in pieces.
+        client: a Dask client, a scheduler's address or "local", to train on its workers.
         progress: called, from any thread, with the share of the training that is done.
     """
-    job = start_job(dict(locals()))
+    with open_job(dict(locals())) as job:
+        return run_job(job, refit, progress)
+
+
+def run_job(job: Job, refit: bool, progress: Progress | None) -> Model:
     train_rows, test_rows = job.data.train_rows, job.data.test_rows
     if not (refit and len(test_rows)):
         return job.fit(train_rows, test_rows, progress)
@@ -118,8 +134,45 @@ def recipe_for(arguments: Mapping[str, Any]) -> Recipe:
     return choose_recipe(arguments["model"], **{name: arguments[name] for name in names})
 
 
-def start_job(arguments: Mapping[str, Any], recipe: Recipe | None = None) -> Job:
-    """Check `train`'s arguments, then read and split the table."""
+@contextmanager
+def open_job(arguments: Mapping[str, Any]) -> Iterator[Job]:
+    """For a table of any size. Temporary files and a cluster last as long as the block."""
+    with executor_for(arguments["client"], arguments["threads"]) as executor:
+        choices, table_choices = _checked(arguments, None, executor)
+        if not sizing.is_large(arguments, choices["roles"], executor):
+            yield _with_table(
+                prepare(arguments["data"], choices["roles"], **table_choices), choices
+            )
+            return
+        from schuss.workflow.large.job import open_large_job
+
+        with open_large_job(arguments, choices, table_choices) as job:
+            _check_threshold(job)
+            yield job
+
+
+def start_job(
+    arguments: Mapping[str, Any], recipe: Recipe | None = None, executor: Executor = IN_PROCESS
+) -> Job:
+    """Check `train`'s arguments, then read the whole table and split it."""
+    choices, table_choices = _checked(arguments, recipe, executor)
+    return _with_table(prepare(arguments["data"], choices["roles"], **table_choices), choices)
+
+
+def _with_table(data: Prepared, choices: dict[str, Any]) -> Job:
+    _check_threshold(job := Job(data, **choices))
+    return job
+
+
+def _check_threshold(job: Job) -> None:
+    if job.threshold is not None and (task := job.data.target.task) != "binary":
+        raise SchussError(f"threshold is for two classes, not for a {task} target.")
+
+
+def _checked(
+    arguments: Mapping[str, Any], recipe: Recipe | None, executor: Executor
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The fields of a `Job` but its table, and the choices for `prepare`."""
     started = monotonic()
     require_polars()
     _check(arguments)
@@ -132,25 +185,23 @@ def start_job(arguments: Mapping[str, Any], recipe: Recipe | None = None) -> Job
         return {name: arguments[name] for name in names}
 
     roles = Roles.of(**values("target", "weight", "drop", "only", "features", "time", "group"))
-    data = prepare(
-        arguments["data"],
-        roles,
+    for_table = dict(
         task=task or recipe.task,
         task_reason="as asked" if task else "as the model requires",
         **values("positive", "split", "test_size", "test_data", "seed", "options"),
     )
-    if threshold is not None and data.target.task != "binary":
-        raise SchussError(f"threshold is for two classes, not for a {data.target.task} target.")
-    return Job(
-        data,
-        roles,
-        recipe,
+    for_job = dict(
+        roles=roles,
+        recipe=recipe,
         **values("class_weight", "validation_size", "calibrate"),
         threshold=float(threshold) if isinstance(threshold, Real) else threshold,
         seed=int(arguments["seed"]),
         threads=threads,
         deadline=started + (arguments["time_budget"] or math.inf),
+        executor=executor,
+        arguments=recorded(arguments, inspect.signature(train).parameters),
     )
+    return for_job, for_table
 
 
 def _check(arguments: Mapping[str, Any]) -> None:

@@ -9,6 +9,8 @@ from schuss.cli.terminal import interruptible
 def add_arguments(parser: options.Parser) -> None:
     options.model_and_table(parser)
     options.json(parser)
+    options.memory(parser)
+    options.cluster(parser)
     options.reading(parser)
 
 

@@ -1,12 +1,14 @@
 """`schuss predict`."""
 
 import sys
+from collections.abc import Iterator
 from typing import Any
 
-import schuss
 from schuss.cli import files, options, results
 from schuss.cli.terminal import interruptible, printable
-from schuss.tables import check_output_format
+from schuss.tables import check_output_format, write_chunks
+
+_OF_COLUMNS = ("keep", "coverage", "reasons")
 
 
 def add_arguments(parser: options.Parser) -> None:
@@ -18,6 +20,8 @@ def add_arguments(parser: options.Parser) -> None:
     interval = "add the lower and upper ends that hold this share of true values, such as 0.9"
     add("--interval", metavar="SHARE", type=float, dest="coverage", help=interval)
     add("--reasons", metavar="N", type=int, help="add the N columns that most moved each row")
+    options.memory(parser)
+    options.cluster(parser)
     options.reading(parser)
 
 
@@ -26,9 +30,28 @@ def run(model: str, data: str, out: str | None = None, **choices: Any) -> None:
     if out is not None:
         form = check_output_format(out)
         files.check_output(out, model, data, choices.get("history"))
-    frame = results.predictions_as_frame(
-        interruptible(lambda: files.load_model(model).predict_columns(data, **choices)),
-        spell_booleans=form.startswith(("csv", "tsv")),
-        spell_text=printable if out is None and sys.stdout.isatty() else str,
-    )
-    schuss.write_table(frame, sys.stdout if out is None else out)
+    spell_text = printable if out is None and sys.stdout.isatty() else str
+    wanted = {name: choices.pop(name) for name in _OF_COLUMNS if name in choices}
+
+    def frames() -> Iterator[Any]:
+        from schuss.model.pieces import Reading, each_piece
+
+        loaded = files.load_model(model, or_segments=True)
+
+        def predict(piece: Any, how: Reading) -> Any:
+            columns = loaded.predict_columns(
+                piece, history=how.history, threads=how.threads, **wanted, **how.options
+            )
+            return results.predictions_as_frame(
+                columns, form.startswith(("csv", "tsv")), spell_text
+            )
+
+        yield from each_piece(predict, loaded.inputs, data, **choices)
+
+    stream = frames()
+    write_chunks(_until_none(lambda: interruptible(lambda: next(stream, None))), out or sys.stdout)
+
+
+def _until_none(take: Any) -> Iterator[Any]:
+    while (item := take()) is not None:
+        yield item

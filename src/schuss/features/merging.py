@@ -1,0 +1,191 @@
+"""Fitting features on more training rows than memory holds.
+
+Steps are planned on a random sample, as in memory, but every statistic is merged from all the
+rows. Up to a bound on distinct values, the result is exactly that of the table in memory.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any, Protocol, Self, cast
+
+import numpy as np
+
+from schuss.features import ranks
+from schuss.features.feature import Source
+from schuss.features.statistics import Distribution
+from schuss.features.steps import Step, kind_of, needed, run
+from schuss.features.vocabulary import Label
+from schuss.features.workbench import Workbench
+
+if TYPE_CHECKING:
+    import polars as pl
+
+MOST_VALUES = 2**15  # of a number. Beyond them, its quantiles come from the sample.
+MOST_LABELS = 100_000  # of a category. Beyond them, those that the sample lacks are not counted.
+
+Steps = list[tuple[int, Step]]
+
+
+class AllRows(Protocol):
+    def map(self, function: Callable[..., Any], columns: Collection[str], *shared: Any) -> Iterator:
+        """`function(frame, *shared)` for each chunk of the training rows."""
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Of a number. Add two to merge them."""
+
+    count: int
+    gaps: int
+    lowest: float
+    highest: float
+    mean: float
+    squares: float  # about the mean
+    exact: Distribution | None
+
+    @classmethod
+    def of(cls, numbers: np.ndarray, in_detail: bool) -> Self:
+        exact = Distribution.of(numbers) if in_detail else None
+        present = numbers[~np.isnan(numbers)]
+        if not len(present):
+            return cls(0, len(numbers), math.inf, -math.inf, 0.0, 0.0, exact)
+        mean, ends = float(present.mean()), (float(present.min()), float(present.max()))
+        squares = float(np.square(present - mean).sum())
+        return cls(len(present), len(numbers) - len(present), *ends, mean, squares, _few(exact))
+
+    def __add__(self, other: Self) -> Self:
+        count, apart = self.count + other.count, other.mean - self.mean
+        share = other.count / (count or 1)
+        return type(self)(
+            count,
+            self.gaps + other.gaps,
+            min(self.lowest, other.lowest),
+            max(self.highest, other.highest),
+            self.mean + share * apart,
+            self.squares + other.squares + self.count * share * apart * apart,
+            _few(self.exact + other.exact) if self.exact and other.exact else None,
+        )
+
+
+def _few(seen: Distribution | None) -> Distribution | None:
+    return seen if seen and len(seen.values) <= MOST_VALUES else None
+
+
+@dataclass(frozen=True)
+class Sampled(Distribution):
+    """The sample's values and the true extremes, with the gaps, mean and deviation of all rows.
+
+    With `find`, the numbers that a linear model's coefficients depend on are exact too.
+    """
+
+    whole: Summary
+    find: Callable[[tuple[int, ...]], ranks.Found] | None
+
+    @property
+    def mean(self) -> float:
+        return self.whole.mean
+
+    @property
+    def deviation(self) -> float:
+        return math.sqrt(self.whole.squares / self.whole.count)
+
+    def typical(self, how: str) -> float:
+        if how != "median" or not self.gaps or self.find is None:
+            return super().typical(how)
+        count = self.whole.count
+        lower, upper = ranks.as_numbers(self.find(((count - 1) // 2, count // 2)).keys)
+        return float(lower + (upper - lower) / 2)
+
+    def equal_cuts(self, parts: int) -> tuple[float, ...]:
+        if self.find is None:
+            return super().equal_cuts(parts)
+        above_lowest = int(self.find((0,)).equal[0])
+        places = {max(part * self.whole.count // parts, above_lowest) for part in range(1, parts)}
+        return tuple(np.unique(ranks.as_numbers(self.find(tuple(places)).keys)).tolist())
+
+
+class MergingWorkbench(Workbench):
+    def __init__(self, whole: AllRows, is_exact: bool, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.whole, self.is_exact = whole, is_exact
+
+    def read_ahead(self, sources: Sequence[Source], threads: int) -> None:
+        firsts = (self.steps[position] for chain in self.chains(sources) for position in chain)
+        self._merge([self.step(op, inputs) for op, inputs, _ in firsts])
+
+    def distribution(self, number: int) -> Distribution:
+        if number not in self._distributions:
+            self._merge([number])
+        return self._distributions[number]
+
+    def counts(self, labels: int) -> dict[Label, int]:
+        if labels not in self._counts:
+            self._merge([labels])
+        return self._counts[labels]
+
+    def _merge(self, positions: list[int]) -> None:
+        """One pass, over only the columns that these steps need."""
+        if not positions:
+            return
+        counts = {p: Counter[Label]() for p in positions if kind_of(self.steps, p) == "labels"}
+        seen = {
+            position: Distribution.of(self.values[position].take(self.rows))
+            for position in positions
+            if position not in counts
+        }
+        in_detail = {position: _few(sample) is not None for position, sample in seen.items()}
+        summaries: dict[int, Summary] = {}
+        bounded: set[int] = set()
+        for numbers, labels in self._map(_summarise, positions, in_detail, list(counts)):
+            summaries = {p: summaries[p] + s if summaries else s for p, s in numbers.items()}
+            for position, more in labels.items():
+                total = counts[position]
+                total.update(
+                    {k: more[k] for k in total.keys() & more} if position in bounded else more
+                )
+                if len(total) > MOST_LABELS and position not in bounded:
+                    bounded.add(position)
+                    sampled = self.values[position].counts(self.rows)
+                    counts[position] = Counter({label: total[label] for label in sampled})
+        self._counts |= {position: dict(total) for position, total in counts.items()}
+        for position, summary in summaries.items():
+            self._distributions[position] = summary.exact or self._sampled(
+                position, seen[position], summary
+            )
+
+    def _sampled(self, position: int, sample: Distribution, whole: Summary) -> Sampled:
+        def find(wanted: tuple[int, ...]) -> ranks.Found:
+            return ranks.keys_at(np.array(wanted), partial(self._map, _count, [position], position))
+
+        seen = sample + Distribution.of(np.array([whole.lowest, whole.highest]))
+        exact = cache(find) if self.is_exact else None
+        return Sampled(seen.values, seen.ranks, whole.gaps, whole, exact)
+
+    def _map(self, function: Callable[..., Any], positions: list[int], *shared: Any) -> Iterator:
+        used = needed(self.steps, positions)
+        steps = [pair for pair in enumerate(self.steps) if pair[0] in used]
+        return self.whole.map(
+            function, [name for name in self.schema if name in used], steps, *shared
+        )
+
+
+def _values(frame: "pl.DataFrame", steps: Steps) -> dict[Any, Any]:
+    return run(steps, cast(Any, frame.to_dict()))
+
+
+def _summarise(
+    frame: "pl.DataFrame", steps: Steps, in_detail: dict[int, bool], labels: list[int]
+) -> tuple[dict[int, Summary], dict[int, dict[Label, int]]]:
+    values = _values(frame, steps)
+    numbers = {at: Summary.of(values[at], detailed) for at, detailed in in_detail.items()}
+    return numbers, {at: values[at].counts(slice(None)) for at in labels}
+
+
+def _count(
+    frame: "pl.DataFrame", steps: Steps, position: int, question: ranks.Question
+) -> np.ndarray:
+    numbers = _values(frame, steps)[position]
+    return question.count(ranks.as_keys(numbers[~np.isnan(numbers)]))

@@ -1,0 +1,157 @@
+"""Linear fits to rows that come in parts. A sample of them in memory shows their columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial, reduce
+from operator import add
+
+import numpy as np
+
+from schuss.engine import losses
+from schuss.engine.activations import SOFTMAX
+from schuss.errors import SchussError
+from schuss.linear.automatic import best_lasso_alpha, of_least_error, ridge_alphas
+from schuss.linear.design import Design
+from schuss.linear.hessian import Cholesky, softmax_hessian
+from schuss.linear.least_squares import factorise, least_squares
+from schuss.linear.moments import Moments
+from schuss.linear.objective import Objective
+from schuss.linear.passes import OnePart, Parts, totals
+from schuss.linear.preconditioner import coupled_factor
+from schuss.linear.problem import Fit, Penalty, Stop, Uncertainty
+from schuss.linear.selection import Folds, ridge_path
+from schuss.linear.solve import fit, likelihood_of
+
+_MOST_PASSES = 100
+# Gains in log-likelihood that the next step promises, in rows.
+_CONVERGED, _SLIGHT = 1e-5, 1e-2
+_LONG_STEPS = 3  # in a row, for a slight gain: the coefficient is on its way to infinity
+
+
+def fit_squares(
+    sample: OnePart, parts: Parts, moments: Moments, penalty: Penalty, stop: Stop
+) -> Fit:
+    design, targets, weights = sample.design, sample.targets, sample.weights
+    if penalty.smooth:
+        return least_squares(design, targets, weights, penalty.l2, moments, parts)
+    from schuss.linear.lasso import lasso
+
+    return lasso(design, targets, weights, penalty, stop, moments=moments)
+
+
+@dataclass(frozen=True)
+class SummedFolds(Folds):
+    """Folds of which only the moments are known."""
+
+    zones: Sequence[Moments] = field(kw_only=True)
+    is_by_time: bool = field(
+        kw_only=True
+    )  # if so the zones go back in time, and the last is no fold
+
+    @classmethod
+    def of(cls, sample: OnePart, zones: Sequence[Moments], is_by_time: bool) -> "SummedFolds":
+        if len(zones) < 2:
+            raise SchussError("Cannot cross-validate a penalty on one time or group. Use 'linear'.")
+        folds = [slice(0)] * (len(zones) - is_by_time)
+        return cls(sample.design, sample.targets, None, folds, zones=zones, is_by_time=is_by_time)
+
+    @property
+    def validation_moments(self) -> list[Moments]:  # type: ignore[override]
+        return [*self.zones[: len(self.validation)]]
+
+    @property
+    def training_moments(self) -> list[Moments]:  # type: ignore[override]
+        zones = [*self.zones]
+        return [
+            reduce(add, zones[: 0 if self.is_by_time else fold] + zones[fold + 1 :])
+            for fold in range(len(self.validation))
+        ]
+
+    @property
+    def moments(self) -> Moments:  # type: ignore[override]
+        return reduce(add, self.zones)
+
+    def best_alpha(self, rows: int, l1_ratio: float) -> float:
+        if l1_ratio:
+            return best_lasso_alpha(self, rows, l1_ratio)
+        alphas = ridge_alphas(rows)
+        path = partial(ridge_path, self.design.width, alphas * self.moments.weight)
+        return of_least_error(alphas, self.errors_by_moments(path))
+
+
+def fit_logistic(
+    sample: OnePart, parts: Parts, moments: Moments, l2: float
+) -> tuple[Fit, np.ndarray]:
+    """As `fit_despite_separation`, by Newton's method from the sample's fit. A step is one pass."""
+    design, outputs = sample.design, len(sample.targets)
+    loss, centre = likelihood_of(sample.targets), design.typical
+    start = fit(design, sample.targets, sample.weights, loss, Penalty(l2=l2), Stop(1e-3))
+    parameters = np.column_stack([start.coef, start.intercept + start.coef @ centre])
+    shrunk, step = np.zeros(design.width, bool), np.zeros_like(parameters)
+    lowest, long_steps = np.inf, 0
+    for passes in range(1, _MOST_PASSES + 1):  # noqa: B007
+        trial, ridge = parameters + step, np.append(l2 * shrunk, 0.0)
+        value, gradient, hessian = totals(parts, _expansion, trial, centre)
+        value += np.vdot(ridge * trial, trial) / 2
+        if not value <= lowest + 1e-12 * abs(lowest):
+            step = step / 4
+            continue
+        parameters, lowest, gradient = trial, value, gradient + ridge * trial
+        factor = (
+            Cholesky(hessian, ridge)
+            if outputs == 1
+            else coupled_factor(design, hessian, ridge[:-1])
+        )
+        step = -factor.solve(gradient.ravel()).reshape(gradient.shape)
+        gain, moves = -np.vdot(step, gradient) / l2, np.abs(step[:, :-1]).max(axis=0) * ~shrunk
+        is_running_off = gain < _SLIGHT and moves.max() > 0.3
+        long_steps = long_steps + 1 if is_running_off else 0
+        if long_steps == _LONG_STEPS:
+            shrunk |= moves > 0.1 * moves.max()
+            step, lowest, long_steps = 0 * step, np.inf, 0
+        elif gain < _CONVERGED and not is_running_off:
+            break
+        step /= max(1, moves.max() / 10)
+    else:
+        raise SchussError(f"Logistic regression did not converge in {_MOST_PASSES} passes.")
+    coef, level = np.split(parameters + step, [-1], axis=1)
+    fitted = Fit(coef, level[:, 0] - coef @ centre, passes)
+    if shrunk.all():
+        return fitted, shrunk
+    inverse, _ = factorise(design, sample.targets, sample.weights, 0.0, moments, parts)
+    root = factor.inverse_root().reshape(outputs, design.width + 1, -1)
+    root = root if outputs == 1 else root - root.mean(axis=0)
+    known = Uncertainty(root, np.ones(outputs), centre, inverse.unidentified, np.inf)
+    return replace(fitted, uncertainty=known), shrunk
+
+
+def _expansion(
+    design: Design,
+    targets: np.ndarray,
+    weights: np.ndarray | None,
+    parameters: np.ndarray,
+    centre: np.ndarray,
+) -> tuple[float, np.ndarray, np.ndarray]:
+    """The loss, its gradient and its Hessian, in each output's [coefficients, score at centre]."""
+    coef, objective = (
+        parameters[:, :-1],
+        Objective(design, targets, weights, likelihood_of(targets)),
+    )
+    scores = design.scores(Fit(coef, parameters[:, -1] - coef @ centre))
+    value, slope, curvature = objective.terms(scores)
+    level = slope.sum(axis=1, keepdims=True)
+    gradient = np.hstack([design.transposed_times(slope) + level * (design.shift - centre), level])
+    if objective.loss is losses.CROSS_ENTROPY:
+        counted = np.ones(len(design)) if weights is None else weights
+        return (
+            value,
+            gradient,
+            softmax_hessian(design, SOFTMAX.value(scores.T, 0).T, counted, centre),
+        )
+    moments = Moments.of(design, None, curvature[0])
+    lever = np.append(moments.mean - centre, 1.0)
+    return (
+        value,
+        gradient,
+        np.pad(moments.scatter, (0, 1)) + moments.weight * np.outer(lever, lever),
+    )

@@ -1,0 +1,161 @@
+"""One typed piece of a large table, and what its cells showed about their columns."""
+
+import io
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import polars as pl
+
+from schuss.errors import SchussError
+from schuss.scratch import blaming_disk
+from schuss.tables import convert, known, reading
+from schuss.tables.column import Column, Context
+from schuss.tables.names import match_names
+from schuss.tables.options import ReadOptions
+from schuss.tables.raw import RawTable, is_unnamed
+from schuss.tables.schema import Schema
+from schuss.tables.sources import stored_kinds
+from schuss.workspace import Store
+
+AS_TEXT = ("text", "empty")  # kinds whose cells are kept as they were spelt
+
+
+@dataclass(frozen=True)
+class Types:
+    """What was decided on all the rows."""
+
+    schema: Schema
+    dtypes: Mapping[str, pl.DataType]
+
+
+@dataclass(frozen=True)
+class Part:
+    """Numbers, dates and truth values are kept typed. Text awaits the whole table's levels."""
+
+    cells: pl.DataFrame | Path
+    height: int
+    names: tuple[str, ...]
+
+    @classmethod
+    def of(cls, frame: pl.DataFrame, store: Store) -> Self:
+        cells = frame if store.folder is None else store.write(as_arrow(frame).getbuffer())
+        return cls(cells, frame.height, tuple(frame.columns))
+
+    def stored(self, columns: Collection[str]) -> pl.DataFrame:
+        """A column that this part lacks is all gaps."""
+        present = [name for name in self.names if name in columns]
+        if not present:
+            frame = pl.DataFrame(height=self.height)
+        elif isinstance(self.cells, Path):
+            with blaming_disk(self.cells.parent):
+                frame = pl.read_ipc(self.cells, columns=present)
+        else:
+            frame = self.cells
+        gaps = pl.repeat(None, self.height, dtype=pl.String, eager=True)
+        series = [frame[name] if name in present else gaps.alias(name) for name in columns]
+        return pl.DataFrame(series) if series else frame.drop(frame.columns)
+
+    def frame(self, types: Types, columns: Collection[str], rows: Any = None) -> pl.DataFrame:
+        """Typed, and with only the given `rows` if there are any."""
+        stored = self.stored(columns)
+        stored = stored if rows is None else stored[rows]
+        return pl.DataFrame([_finished(cells, types) for cells in stored.iter_columns()])
+
+
+def as_arrow(frame: pl.DataFrame) -> io.BytesIO:
+    frame.write_ipc(buffer := io.BytesIO(), compression="uncompressed")
+    return buffer
+
+
+def _finished(cells: pl.Series, types: Types) -> pl.Series:
+    column, dtype = types.schema[cells.name], types.dtypes[cells.name]
+    if column.kind == "text":
+        return convert.read_text(cells, column).alias(cells.name)
+    if cells.dtype == pl.String:  # it was found to be all gaps
+        return pl.repeat(None, len(cells), dtype=dtype, eager=True).alias(cells.name)
+    return cells.cast(dtype) if dtype in (pl.Float64, pl.Datetime) else cells
+
+
+class Finding(NamedTuple):
+    column: Column | None  # without levels; None if the cells could not be typed
+    dtype: pl.DataType
+    note: str = ""
+
+
+class Survey(NamedTuple):
+    origin: str
+    height: int
+    size: int  # of the typed cells, in bytes
+    notes: list[str]
+    findings: dict[str, Finding]
+    stored_kinds: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Typing:
+    """How each piece is to be read."""
+
+    options: ReadOptions
+    names: tuple[str, ...]  # as the first piece spells them
+    first_origin: str
+    unneeded: frozenset[str]  # kept as text, unexamined
+    store: Store
+
+    def opened(self, piece: Any) -> tuple[RawTable, Context]:
+        """With the table's names for the columns. Those that have no name may be absent."""
+        raw, context = reading.open_raw(piece, self.options)
+        theirs = raw.frame.columns
+        margins = [*filter(is_unnamed, (*self.names, *theirs))]
+        found = match_names(self.names, theirs, raw.origin, margins)
+        match_names(theirs, self.names, self.first_origin, margins)
+        renamed = {their: name for name, their in found.items()}
+        return replace(raw, frame=raw.frame.rename(renamed)), context
+
+    def first(self, piece: Any) -> tuple[Part, Survey]:
+        """Type the piece as if it were the whole table."""
+        raw, context = self.opened(piece)
+        kinds, blank = reading.named_kinds(self.options, raw), reading.blank_column(self.options)
+        kept, findings = [], {}
+        for cells in raw.frame.iter_columns() if raw.frame.height else ():
+            name, column, note = cells.name, None, ""
+            if name in self.unneeded:
+                column, cells = replace(blank, kind="text"), known.bare(cells).cast(pl.String)
+            else:
+                try:
+                    with reading.located(cells, name, raw):
+                        read = reading.read_new(cells, kinds.get(name), blank, context)
+                except SchussError:  # perhaps other pieces settle it
+                    cells = known.as_strings(cells)
+                else:
+                    column, note = replace(read.column, levels=()), read.note
+                    cells = known.as_strings(cells) if column.kind in AS_TEXT else read.values
+            kept.append(cells.alias(name))
+            findings[name] = Finding(column, cells.dtype, note)
+        return self._surveyed(raw, pl.DataFrame(kept), findings)
+
+    def again(self, piece: Any, decided: Mapping[str, Column]) -> tuple[Part, Survey]:
+        """As `first`, but with the columns that the whole table has decided."""
+        raw, context = self.opened(piece)
+        if raw.frame.height == 0:
+            return self.first(raw)
+        part, survey = replace(self, store=Store(None)).first(raw)
+        frame, findings = part.stored(part.names), survey.findings
+        for name in decided.keys() & findings.keys():
+            cells, column = raw.frame[name], decided[name]
+            if column.kind in AS_TEXT:
+                cells = known.as_strings(cells)
+            else:
+                with reading.located(cells, name, raw):
+                    cells = known.read_as(cells, column, context).values
+            frame = frame.with_columns(cells.alias(name))
+            findings[name] = Finding(column, cells.dtype)
+        return self._surveyed(raw, frame, findings)
+
+    def _surveyed(
+        self, raw: RawTable, frame: pl.DataFrame, findings: dict[str, Finding]
+    ) -> tuple[Part, Survey]:
+        size = int(frame.estimated_size())
+        survey = Survey(raw.origin, frame.height, size, raw.notes, findings, stored_kinds(raw))
+        return Part.of(frame, self.store), survey

@@ -1,0 +1,210 @@
+"""A source as pieces that each fit in memory. Every reader takes a piece as it takes a file."""
+
+import bz2
+import codecs
+import gzip
+import logging
+import lzma
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any, Self
+
+import polars as pl
+
+from schuss.errors import SchussError
+from schuss.memory import Budget, in_words
+from schuss.tables import cutting, delimited, sources
+from schuss.tables.frames import from_memory
+from schuss.tables.json_lines import is_json
+from schuss.tables.options import ReadOptions, check_options
+from schuss.tables.paths import source_files
+from schuss.tables.raw import RawTable
+
+_OPENERS = {sources.GZIP: gzip.open, sources.BZIP2: bz2.open, sources.XZ: lzma.open}
+_SCANNERS = {sources.PARQUET: pl.scan_parquet, sources.ARROW: pl.scan_ipc}
+_ONLY_WHOLE = re.compile(b"|".join([*sources.MARKS, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE]))
+
+# Bytes of memory at the peak of reading, typing and encoding.
+COST_OF_CELL, COST_OF_BYTE = 40, 4
+_COST_IF_UNKNOWN = 20  # for each byte of a workbook, an archive or JSON
+_MOST_COST = 2_000  # for each byte of any file but one that was made to be tiny
+_NEGLIGIBLE = 200_000_000
+_GLIMPSE, _HEAD, _GLIMPSED_ROWS = 1 << 20, 4 << 20, 1_000
+
+
+@dataclass(frozen=True)
+class File(sources.Piece):
+    """A whole file, which another process or machine may be the one to read."""
+
+    path: Path
+    origin: str
+    size: int
+
+    @classmethod
+    def at(cls, path: Path) -> Self:
+        with sources.blaming(str(path)):
+            return cls(path.absolute(), str(path), path.stat().st_size)
+
+    @contextmanager
+    def opened(self) -> Iterator[IO[bytes]]:
+        with sources.blaming(self.origin), self.path.open("rb") as file:
+            if self.path.stat().st_size != self.size:
+                raise SchussError(
+                    f"{self.origin} has changed since it was first opened, or this is another "
+                    "copy of it. Wait until it is complete, and try again."
+                )
+            yield file
+
+    @property
+    def start(self) -> str:
+        return f"the start of {self.origin}"
+
+    def raw(self, options: ReadOptions) -> RawTable:
+        with self.opened() as file:
+            contents = file.read()
+        return sources.from_bytes(contents, self.origin, options)
+
+
+@dataclass(frozen=True)
+class Lines(sources.Piece):
+    """Some records of a text file."""
+
+    file: File
+    text: range | bytes  # where they lie or, if the file is compressed, they themselves
+    header: delimited.Header
+    first_line: int
+    is_last: bool
+
+    @property
+    def start(self) -> str:
+        return f"line {self.first_line} of {self.file.origin}"
+
+    def raw(self, options: ReadOptions) -> RawTable:
+        text, origin = self.text, self.file.origin
+        if isinstance(text, range):
+            with self.file.opened() as file:
+                file.seek(text.start)
+                text = file.read(len(text))
+        body = delimited.to_utf8(text, origin)
+        return delimited.read_body(self.header, body, origin, self.first_line, self.is_last)
+
+
+@dataclass(frozen=True)
+class Slice(sources.Piece):
+    """Some rows of a Parquet or Arrow file."""
+
+    file: File
+    rows: range
+
+    @property
+    def start(self) -> str:
+        return f"row {self.rows.start + 1} of {self.file.origin}"
+
+    def raw(self, options: ReadOptions) -> RawTable:
+        first, origin = self.rows.start, self.file.origin
+        with self.file.opened() as file:
+            frame = _scanned(self.file, file.read(8)).slice(first, len(self.rows)).collect()
+        return RawTable(
+            from_memory(frame, origin).frame,
+            origin,
+            lambda row: f"row {first + row + 1} of {origin}",
+            is_typed=True,
+        )
+
+
+def all_fit(paths: list[Path], budget: Budget | None) -> bool:
+    """Small files are not looked into, and with no budget given, neither is the machine."""
+    files = list(map(File.at, paths))
+    most = _MOST_COST * sum(file.size for file in files)
+    if not most or (budget is None and most <= _NEGLIGIBLE):
+        return True
+    left = (budget or Budget.of(None)).for_data
+    return most <= left or all((left := left - _measure(file).cost) >= 0 for file in files)
+
+
+def are_files(source: Any) -> bool:
+    """Unlike a pipe, they can be read again, and by another process."""
+    paths = source_files(source)
+    return bool(paths) and all(path.is_file() for path in paths)
+
+
+def pieces_of(source: Any, budget: Budget, options: ReadOptions) -> Iterator[Any]:
+    """In the table's order. Where they begin and end depends on the files and the budget alone."""
+    check_options(options)
+    if not are_files(source):
+        yield sources.load(source, options)
+        return
+    for file in map(File.at, source_files(source)):
+        measure = _measure(file)
+        length = max(1, int(measure.length * budget.piece / max(measure.cost, 1)))
+        if measure.cost <= 1.5 * budget.piece:
+            yield file
+        elif measure.form == "text":
+            yield from _lines_of(file, length, options)
+        elif measure.form == "columns":
+            rows = range(measure.length)
+            yield from (Slice(file, rows[start : start + length]) for start in rows[::length])
+        else:
+            if measure.cost > budget.for_data:
+                logging.getLogger("schuss.tables").warning(
+                    f"{file.origin} has to be read whole, which may take {in_words(measure.cost)}. "
+                    "To keep within the memory budget, save it as Parquet, or as CSV in UTF-8."
+                )
+            yield file
+
+
+@dataclass(frozen=True)
+class _Measure:
+    form: str  # "text", "columns" or "whole"
+    length: int  # in bytes of text, or in rows
+    cost: int
+
+
+def _measure(file: File) -> _Measure:
+    if not file.size:  # also a pipe, which must not be peeked into
+        return _Measure("whole", 0, 0)
+    with file.opened() as stored:
+        if sources.reader_for(mark := stored.read(10), _SCANNERS):
+            table = _scanned(file, mark)
+            rows, head = (
+                table.select(pl.len()).collect().item(),
+                table.head(_GLIMPSED_ROWS).collect(),
+            )
+            for_row = COST_OF_CELL * head.width + 2 * head.estimated_size() / max(head.height, 1)
+            return _Measure("columns", rows, int(rows * for_row))
+        glimpse = _unpacked(stored).read(_GLIMPSE)
+        length = len(glimpse) * file.size // stored.tell()
+    if _ONLY_WHOLE.match(glimpse) or is_json(glimpse):
+        return _Measure("whole", length, _COST_IF_UNKNOWN * length)
+    cells = len(glimpse) - len(glimpse.translate(None, b",;|\t\n"))
+    for_byte = COST_OF_BYTE + COST_OF_CELL * cells / max(len(glimpse), 1)
+    return _Measure("text", length, int(length * for_byte))
+
+
+def _scanned(file: File, mark: bytes) -> pl.LazyFrame:
+    return sources.reader_for(mark, _SCANNERS)(file.path, glob=False, hive_partitioning=False)
+
+
+def _unpacked(stored: IO[bytes]) -> IO[bytes]:
+    stored.seek(0)
+    unpack = sources.reader_for(stored.read(10), _OPENERS)
+    stored.seek(0)
+    return unpack(stored) if unpack else stored
+
+
+def _lines_of(file: File, size: int, options: ReadOptions) -> Iterator[Lines]:
+    with file.opened() as stored:
+        stream = _unpacked(stored)
+        text = stream.read(_HEAD)
+        end = cutting.end_of_records(text, _HEAD, ",;|\t") if len(text) == _HEAD else 0
+        head = text[: end or None]
+        header = delimited.read_header(delimited.to_utf8(head, file.origin), file.origin, options)
+        line = header.first_line
+        place = sum(map(len, head.splitlines(keepends=True)[: line - 1]))
+        for block, is_last in cutting.blocks_of(stream.read, text[place:], size, header.separator):
+            where = range(place, place + len(block))
+            yield Lines(file, where if stream is stored else block, header, line, is_last)
+            place, line = where.stop, line + cutting.count_lines(block)

@@ -1,0 +1,118 @@
+"""Each row's answer and its key in the split: narrow columns that many passes go over."""
+
+import logging
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+import polars as pl
+
+from schuss.errors import SchussError
+from schuss.executors import Handle
+from schuss.features import ranks
+from schuss.model.inputs import Answers, read_weights
+from schuss.model.target import Target
+from schuss.tables.partitioned import Partitioned
+from schuss.tables.parts import Part, Types
+from schuss.workflow.splits import Splitter
+from schuss.workflow.tasks import MOST_CLASSES, present
+from schuss.workspace import Kept, Store
+
+
+@dataclass(frozen=True)
+class Marks:
+    keys: np.ndarray  # uint64; the lowest are held out first
+    answers: Answers
+    is_usable: np.ndarray
+    kinds: np.ndarray  # each row's class if the split is stratified, else 0
+    start: int  # the position of the first row in the table
+    is_of_test_table: bool
+
+
+class Marked(NamedTuple):
+    part: Part
+    marks: Kept[Marks]
+
+
+class _Faults(NamedTuple):
+    unlabelled: int
+    usable: int
+    undated: int
+    first_undated: int | None
+
+
+@dataclass(frozen=True)
+class Marking:
+    target: Target
+    weight: str | None
+    splitter: Splitter  # of no rows
+    seed: int
+    own_rows: int  # those after them are the test table's
+    store: Store
+
+    def of(self, part: Part, start: int, types: Types) -> tuple[Marked, _Faults]:
+        kind, by, is_test = self.splitter.kind, self.splitter.column, start >= self.own_rows
+        frame = part.frame(types, {name for name in (self.target.name, self.weight, by) if name})
+        truth = self.target.encode(frame[self.target.name])
+        is_usable = is_labelled = ~np.isnan(truth)
+        weight = None
+        if self.weight is not None:
+            weight = read_weights(frame[self.weight], is_labelled, start - self.own_rows * is_test)
+            is_usable = is_labelled & (weight > 0)
+        kinds, undated = np.zeros(len(truth), np.int16), np.empty(0, np.intp)
+        if by is None:
+            keys = Splitter.at_random(len(truth), None, self.seed, start).keys
+            kinds = np.nan_to_num(truth).astype(np.int16) if self.target.classes else kinds
+        elif kind == "group":
+            keys = Splitter.by_group(frame[by], self.seed, start).keys
+        else:
+            times = Splitter.by_time(frame[by]).keys
+            keys, undated = ranks.as_keys(times), np.flatnonzero(np.isnan(times) & is_usable)
+            undated = undated[: 0 if is_test else None] + start
+        marks = Marks(keys, Answers(truth, weight), is_usable, kinds, start, is_test)
+        counts = (int(np.count_nonzero(each)) for each in (~is_labelled, is_usable))
+        faults = _Faults(next(counts), next(counts), len(undated), next(iter(undated), None))
+        return Marked(part, self.store.keep(marks)), faults
+
+    def all_of(self, table: Partitioned) -> list[Handle]:
+        """Of each `Marked` part."""
+        types, starts = table.space.executor.share(table.types), np.cumsum([0, *table.heights])
+        calls = ((part, int(at), types) for part, at in zip(table.parts, starts, strict=False))
+        marked, faults = zip(*table.space.make(self.of, calls), strict=True)
+        if undated := [each for each in faults if each.undated]:
+            raise self.splitter.lacks_times(sum(f.undated for f in undated), undated[0][-1])
+        if not any(f.usable for f, at in zip(faults, starts, strict=False) if at < self.own_rows):
+            raise SchussError(f"The weight {self.weight!r} is 0 in every row.")
+        if count := sum(each.unlabelled for each in faults):
+            message = "Left out %s whose %r is empty or infinite."
+            rows = f"{count:,} row{'s' * (count > 1)}"
+            logging.getLogger("schuss").warning(message, rows, self.target.name)
+        return list(marked)
+
+
+class Labels(NamedTuple):
+    """A target's distinct values and their rows. Of very many, some stand for all."""
+
+    values: pl.Series
+    counts: pl.Series
+
+    @classmethod
+    def of(cls, table: Partitioned, name: str) -> Self:
+        executor, rows = table.space.executor, 0
+        seen = pl.DataFrame(schema={"label": table.types.dtypes[name], "count": pl.Int64})
+        for count, more in executor.map(
+            _label_counts, table.parts, executor.share(table.types), name
+        ):
+            rows += count
+            if seen.height <= MOST_CLASSES:
+                seen = pl.concat([seen, more]).group_by("label", maintain_order=True).sum()
+        counts = seen["count"]
+        if len(counts):
+            counts[0] += rows - int(counts.sum())
+        return cls(seen["label"].alias(name), counts)
+
+
+def _label_counts(part: Part, types: Types, name: str) -> tuple[int, pl.DataFrame]:
+    labels = present(part.frame(types, [name])[name]).alias("label")
+    counts = labels.value_counts().cast({"count": pl.Int64}).sort("label")
+    return len(labels), counts.head(MOST_CLASSES + 1)
