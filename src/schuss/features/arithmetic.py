@@ -16,14 +16,14 @@ from schuss.features.vocabulary import OTHER
 
 _PRIME = 2**31 - 1  # products of two residues fit in int64
 _SMOOTH_LIMIT = 3.0
-_FLOAT32_LIMITS = np.array(-1e18), np.array(1e18)  # their squares are still finite in float32
+_LEAST, _MOST = np.array(-1e18), np.array(1e18)  # their squares are still finite in float32
 _ONE = np.array(1, np.float32)  # arrays, since converting a Python number is slow for one row
 
 
 def _where(condition: Any, yes: Any, no: Any) -> Any:
-    if isinstance(condition, np.ndarray):
-        return np.where(condition, yes, no)
-    return yes if condition else no
+    if type(condition) is bool or type(condition) is np.bool_:
+        return yes if condition else no
+    return np.where(condition, yes, no)
 
 
 def is_gap(x: Any) -> Any:
@@ -104,7 +104,7 @@ class Scaling:
         block /= self.scales
         if dtype is np.float64:
             return block
-        scaled = block.clip(*_FLOAT32_LIMITS, out=block).astype(np.float32)
+        scaled = np.minimum(np.maximum(block, _LEAST, out=block), _MOST, out=block).astype(np.float32)
         divisor = scaled * scaled
         divisor *= self.softness
         divisor += _ONE
