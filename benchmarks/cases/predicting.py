@@ -106,7 +106,10 @@ def with_catboost(folder, target):
     ways = [
         (predict, lists),
         (predict, [np.array([row], object) for row in lists]),
-        (lambda row: predict(Pool([row], None, places, feature_names=names, thread_count=1)), lists),
+        (
+            lambda row: predict(Pool([row], None, places, feature_names=names, thread_count=1)),
+            lists,
+        ),
         (lambda pair: predict(FeaturesData(*pair, numbers, texts)), halves),
     ]
     whole = best_time(lambda: model.predict(x, prediction_type="RawFormulaVal")) / len(x)
@@ -168,7 +171,9 @@ def plain_networks(bench):
 
 def timed(predict, x, sizes, blocks=(None,)):
     def on(rows, block):
-        parts = [x[:rows]] if block is None else [x[at : at + block] for at in range(0, rows, block)]
+        parts = (
+            [x[:rows]] if block is None else [x[at : at + block] for at in range(0, rows, block)]
+        )
         if rows <= 100:
             return each_call(predict, [x[at : at + rows] for at in range(100)])
         return best_time(lambda: [predict(part) for part in parts])

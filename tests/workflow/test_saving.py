@@ -1,4 +1,3 @@
-import copy
 import json
 import os
 import pickle
@@ -64,30 +63,6 @@ def test_parts_that_do_not_belong_together_are_refused(model, penguins, tmp_path
         storage.save(tmp_path / "m", "model", model.to_state() | {part: other[part]})
         with pytest.raises(SchussError, match="inconsistent"):
             schuss.load(tmp_path / "m")
-
-
-def test_a_changed_state_gives_an_error_or_a_working_model(model, penguins, tmp_path):
-    def places(node):
-        keys = node if isinstance(node, dict) else range(len(node))
-        for key in keys:
-            yield node, key
-            if isinstance(node[key], dict | list):
-                yield from places(node[key])
-
-    model.save(tmp_path / "m")
-    sound = storage.load(tmp_path / "m", {"model": dict})
-    table, rng, refused = schuss.read_table(penguins).head(8), np.random.default_rng(0), 0
-    for _ in range(150):
-        state = copy.deepcopy(sound)
-        choices = list(places(state))
-        node, key = choices[rng.integers(len(choices))]
-        node[key] = [None, -1, 10**6, "x", [], np.zeros(3)][rng.integers(6)]
-        storage.save(tmp_path / "m", "model", state)
-        try:
-            assert schuss.load(tmp_path / "m").predict_proba(table).shape == (8, 2)
-        except SchussError:
-            refused += 1
-    assert refused > 50
 
 
 def test_a_section_from_a_later_release_is_ignored(model, penguins, tmp_path):

@@ -19,6 +19,10 @@ def table(penguins):
     return schuss.read_table(penguins)
 
 
+def close_to(values):
+    return values if isinstance(values[0], str) else pytest.approx(values, rel=1e-12)
+
+
 def own_network():
     network = nn.Sequential([nn.Dense(8, "tanh"), nn.Dense(1, "sigmoid")], seed=0)
     network.compile("adam", "binary_crossentropy")
@@ -47,7 +51,7 @@ def test_rows_get_the_answers_of_the_whole_table(model, table, count):
     few = model.predict_rows(table.tail(count).to_dicts(), **extras)
     assert list(few) == list(whole)
     for name, column in few.items():
-        assert column.tolist() == pytest.approx(whole[name][-count:].tolist(), rel=1e-12)
+        assert column.tolist() == close_to(whole[name][-count:].tolist())
 
 
 def test_threads_that_share_a_model_get_their_own_answers(model, table):
@@ -59,8 +63,8 @@ def test_threads_that_share_a_model_get_their_own_answers(model, table):
 
     with ThreadPoolExecutor(8) as pool:
         for start, (singles, batch) in enumerate(pool.map(work, range(8))):
-            assert singles == pytest.approx(expected[start::8], rel=1e-12)
-            assert batch == pytest.approx(expected[start:], rel=1e-12)
+            assert singles == close_to(expected[start::8])
+            assert batch == close_to(expected[start:])
 
 
 def test_a_learner_that_has_answered_can_be_pickled(model, table):

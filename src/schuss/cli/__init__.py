@@ -52,6 +52,8 @@ def main() -> None:
     gc.set_threshold(200_000)
     status = run(sys.argv[1:])
     if status in (FAILED, INTERRUPTED):  # without waiting for threads, or for a closed pipe
+        if scratch := sys.modules.get("schuss.scratch"):
+            scratch.remove_all()
         os._exit(status)
     gc.freeze()
     sys.exit(status)

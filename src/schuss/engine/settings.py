@@ -44,6 +44,14 @@ class Clock:
 
 
 @dataclass(frozen=True)
+class Mixture:
+    """How to average networks that give values or, if there are `classes`, raw scores."""
+
+    shares: tuple[float, ...]
+    classes: int
+
+
+@dataclass(frozen=True)
 class Feed:
     """Rows for a network. Numbers in float32, float64 or uint8 are read in place, in any layout."""
 

@@ -104,7 +104,9 @@ class Scaling:
         block /= self.scales
         if dtype is np.float64:
             return block
-        scaled = np.minimum(np.maximum(block, _LEAST, out=block), _MOST, out=block).astype(np.float32)
+        scaled = np.minimum(np.maximum(block, _LEAST, out=block), _MOST, out=block).astype(
+            np.float32
+        )
         divisor = scaled * scaled
         divisor *= self.softness
         divisor += _ONE

@@ -110,7 +110,7 @@ class Encoder:
             for _, inputs, (fitted,) in self._histories:
                 earlier.update(zip(inputs, as_columns(fitted, inputs, rows), strict=True))
         cells = self._cells(row, self.inputs, self.optional_inputs, "The row")
-        return run(enumerate(self.steps), cells, earlier)
+        return run(self._plain_steps, cells, earlier)
 
     def assemble_rows(self, rows: Sequence[Values]) -> Encoded:
         """Gather and scale the results of the steps on single rows."""
@@ -118,7 +118,10 @@ class Encoder:
         codes = np.array([[row[step] for step in self._code_steps] for row in rows], np.int32)
         bags = [bag for row in rows if (bag := self._bags(row))] if self.bags else None
         sparse = SparseRows.concatenate(bags) if bags else None
-        return Encoded(self.scaling.apply(numbers, self._dtype), codes, self._levels, sparse)
+        if len(rows) > 1:
+            return Encoded(self.scaling.apply(numbers, self._dtype), codes, self._levels, sparse)
+        dense = self.scaling.apply(numbers[0], self._dtype)[None]  # broadcasting would cost more
+        return Encoded(dense, codes, self._levels, sparse)
 
     def preview(self, data: Any, rows: int = 5, history: Any = None) -> "pl.DataFrame":
         """The first rows' features by name: numbers before scaling, and levels as text."""
@@ -174,6 +177,10 @@ class Encoder:
     @cached_property
     def _number_steps(self) -> list[int]:
         return [output.step for output in self.numbers]
+
+    @cached_property
+    def _plain_steps(self) -> list[tuple[int, Any]]:
+        return list(enumerate(map(tuple, self.steps)))  # a named tuple is slow to unpack
 
     @cached_property
     def _code_steps(self) -> list[int]:

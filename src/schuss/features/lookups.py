@@ -161,7 +161,9 @@ def truth(labels: Labels | Label) -> Any:
 
 
 def code(labels: Labels | Label, vocabulary: Vocabulary) -> Any:
-    return vocabulary.code(labels) if type(labels) is str else each(labels, vocabulary.code, np.int32)
+    return (
+        vocabulary.code(labels) if type(labels) is str else each(labels, vocabulary.code, np.int32)
+    )
 
 
 def hash_code(labels: Labels | Label, buckets: int) -> Any:

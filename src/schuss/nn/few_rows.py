@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from schuss.engine.settings import Mixture
+
 if TYPE_CHECKING:
     from schuss.engine.responder import Responder
     from schuss.nn.stack import Stack
@@ -15,20 +17,20 @@ MOST_ROWS = 32
 class FewRows:
     """Keeps a responder for each thread that has needed one at the same time.
 
-    `frozen` says that the networks' weights will not change.
+    With a `mixture` the networks are averaged, and their weights must not change.
     """
 
-    def __init__(self, frozen: bool = False) -> None:
-        self.frozen = frozen
+    def __init__(self, mixture: Mixture | None = None) -> None:
+        self.mixture = mixture
         self.idle: list[Responder] = []
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return FewRows, (self.frozen,)  # responders hold addresses
+        return FewRows, (self.mixture,)  # responders hold addresses
 
     def outputs(
         self, stacks: Sequence["Stack"], numbers: np.ndarray, codes: np.ndarray | None = None
     ) -> np.ndarray | None:
-        """The networks' outputs side by side, or None if the rows must go the long way.
+        """The outputs, or None if the rows must go the long way.
 
         The stacks must be the same at every call, and take no sparse columns.
         """
@@ -40,7 +42,7 @@ class FewRows:
             from schuss.engine.responder import Responder  # loads Numba
 
             responder = Responder(
-                lambda graph: [stack.add_to(graph) for stack in stacks][-1], MOST_ROWS, self.frozen
+                lambda graph: [stack.add_to(graph) for stack in stacks][-1], MOST_ROWS, self.mixture
             )
         outputs = responder(numbers, codes)
         self.idle.append(responder)

@@ -1,6 +1,5 @@
 """Reading one row in plain Python: the twin of `known`, with no Polars."""
 
-import contextlib
 import re
 from collections.abc import Collection, Mapping
 from datetime import date, datetime, time
@@ -23,7 +22,7 @@ _EITHER_WAY = re.compile(numbers.EITHER_WAY)
 def read_row(
     columns: Mapping[str, Column], row: Mapping, optional: Collection[str]
 ) -> dict[str, Value]:
-    if not isinstance(row, Mapping):
+    if type(row) is not dict and not isinstance(row, Mapping):
         raise SchussError(
             f"A row must be a dict from column names to values, not {type(row).__name__}."
         )
@@ -41,11 +40,16 @@ def read_row(
         value = row[name]
         # What a service usually sends needs no parsing.
         if not column.missing:
-            if type(value) in (float, int) and column.kind == "number":
-                values[name] = _sized(value, column)
+            kind = type(value)
+            if (kind is float or kind is int) and column.kind == "number":
+                is_ready = kind is float and value == value and not column.whole
+                values[name] = value if is_ready else _sized(value, column)
                 continue
-            if value is None or (type(value) is str and value in column.spellings.exact):
+            if value is None or (kind is str and value in column.spellings.exact):
                 values[name] = value
+                continue
+            if kind is str and column.kind == "date" and (day := _iso_day(value)):
+                values[name] = day
                 continue
         context = context or _context_of(row)
         try:
@@ -150,10 +154,16 @@ def _sized(number: float, column: Column) -> int | float | None:
         return float("inf") if number > 0 else float("-inf")
 
 
+def _iso_day(text: str) -> date | None:
+    try:
+        return date.fromisoformat(text) if _ISO_DAY.fullmatch(text) else None
+    except ValueError:
+        return None
+
+
 def _read_date(text: str, column: Column, context: Context) -> date | None:
-    if _ISO_DAY.fullmatch(text):
-        with contextlib.suppress(ValueError):
-            return date.fromisoformat(text)
+    if day := _iso_day(text):
+        return day
     day_text, clock_text = dates.split(text)
     readings, clock = dates.read_day(day_text), dates.read_clock(clock_text)
     if not readings or clock is None:

@@ -58,6 +58,7 @@ def compile_everything() -> None:
         "Compiling the engine for this CPU. This takes about 10 seconds, once."
     )
     from schuss.engine import team  # which imports operations
+    from schuss.engine.operations import answers  # noqa: F401
 
     for operation in Operation.everything:
         operation.load()

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from schuss.encoded import Encoded
+from schuss.engine.settings import Mixture
 from schuss.nn.few_rows import FewRows
 from schuss.nn.sequential import Sequential
 from schuss.nn.stack import Stack
@@ -43,15 +44,11 @@ class Ensemble:
 
     def predict(self, encoded: Encoded, threads: int | None = None) -> np.ndarray:
         """float64 probabilities of shape (rows, classes), or values of shape (rows,)."""
-        few_rows, stacks, shares = self._short_way
+        few_rows, stacks = self._short_way
         is_dense = encoded.sparse is None
-        outputs = few_rows.outputs(stacks, encoded.dense, encoded.codes) if is_dense else None
-        if outputs is None:
+        total = few_rows.outputs(stacks, encoded.dense, encoded.codes) if is_dense else None
+        if total is None:
             return self.answers(member.predict(encoded, threads=threads) for member in self.members)
-        # The same sum, in as few calls of NumPy as can be.
-        rows, members = len(outputs), len(stacks)
-        answers = _answers(outputs.reshape(rows * members, -1), self.classes)
-        total = np.add.reduce(answers.reshape(rows, members, -1) * shares, axis=1)
         return total if self.classes else total[:, 0] * self.scale + self.centre
 
     def answers(self, outputs: Iterable[np.ndarray]) -> np.ndarray:
@@ -62,9 +59,9 @@ class Ensemble:
         return total if self.classes else total * self.scale + self.centre
 
     @cached_property
-    def _short_way(self) -> tuple[FewRows, list[Stack], np.ndarray]:
+    def _short_way(self) -> tuple[FewRows, list[Stack]]:
         stacks = [member.stack for member in self.members]
-        return FewRows(frozen=True), stacks, np.array(self.shares)[:, None]
+        return FewRows(Mixture(tuple(self.shares), self.classes)), stacks
 
     def to_state(self) -> dict[str, Any]:
         members = [member.to_state(include_optimizer=False) for member in self.members]
