@@ -29,12 +29,33 @@ class Training:
             rows=int(state["rows"]),
             unused_rows=int(state["unused_rows"]),
             split=str(state["split"]),
-            test=state["test"] and Comparison(**state["test"]),
+            test=_comparison(state["test"]),
             refit=bool(state["refit"]),
             seed=int(state["seed"]),
-            columns=tuple(Decision(**decision) for decision in state["columns"]),
+            columns=tuple(
+                Decision(str(each["column"]), bool(each["used"]), str(each["text"]))
+                for each in state["columns"]
+            ),
             warnings=tuple(map(str, state["warnings"])),
-            tuning=state["tuning"],
+            tuning=_tuning(state["tuning"]),
             arguments=dict(state["arguments"]),
-            before=state["before"] and Comparison(**state["before"]),
+            before=_comparison(state["before"]),
         )
+
+
+def _comparison(state: dict[str, Any] | None) -> Comparison | None:
+    if state is None:
+        return None
+    scores, baseline = (
+        {name: float(value) for name, value in state[part].items()}
+        for part in ("scores", "baseline")
+    )
+    if scores.keys() != baseline.keys() or scores.keys().isdisjoint({"rmse", "log_loss"}):
+        raise ValueError("the test scores are incomplete")
+    return Comparison(int(state["rows"]), scores, baseline)
+
+
+def _tuning(state: dict[str, Any] | None) -> dict[str, Any] | None:
+    if state is None:
+        return None
+    return {"settings": dict(state["settings"]), "trials": list(state["trials"])}
