@@ -179,6 +179,15 @@ def polynomial(*sources: Sources, degree: int = 2, interactions_only: bool = Fal
     return feature
 
 
+def components(*sources: Sources, count: int = 2, name: str = "component") -> Feature:
+    """The first `count` principal components of two or more numbers, each standardised first."""
+    count = checks.whole("count", count, 1)
+    feature = _feature("components", sources, "component" if name is None else name, count=count)
+    if count > len(feature.sources):
+        raise SchussError(f"{len(feature.sources)} columns cannot give {count} components.")
+    return feature
+
+
 def difference(*sources: Sources, name: str | None = None) -> Feature:
     """The first source less the second. Two dates give days."""
     return _feature("difference", sources, name)

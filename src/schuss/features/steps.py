@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from schuss.errors import SchussError
-from schuss.features import arithmetic, lookups
+from schuss.features import arithmetic, lookups, principal
 from schuss.features.dates import DATE_PARTS
 from schuss.features.history import History
 from schuss.features.lookups import Labels
@@ -39,6 +39,10 @@ def _finite(state: Any) -> float:
     if not abs(state) <= 10 * lookups.LARGEST:
         raise SchussError("a feature has a constant that is not finite")
     return float(state)
+
+
+def _numbers(state: Any) -> tuple[float, ...]:
+    return tuple(map(_finite, state))
 
 
 def _edges(state: Any) -> tuple[float, ...]:
@@ -79,6 +83,7 @@ OPS = {
     "subtract": Op(arithmetic.subtract, "number", "number", inputs=2),
     "multiply": Op(arithmetic.multiply, "number", "number", inputs=2),
     "divide": Op(arithmetic.divide, "number", "number", inputs=2),
+    "weighted_sum": Op(principal.weighted_sum, "number", "number", (_numbers, _numbers), None),
     "between": Op(arithmetic.between, "number", "number", (_finite, _finite)),
     "date_part": Op(arithmetic.date_part, "number", "number", (_part,)),
     "bucket": Op(arithmetic.bucket, "number", "code", (_edges,)),
@@ -95,7 +100,8 @@ def run(steps: Iterable[tuple[int, Step]], values: Values, earlier: Values | Non
     """
     for position, (op, inputs, args) in steps:
         if len(inputs) == 1:  # nearly every step; the shortcut matters for single rows
-            values[position] = OPS[op].function(values[inputs[0]], *args)
+            function, value = OPS[op].function, values[inputs[0]]
+            values[position] = function(value, *args) if args else function(value)
         elif op == "history":
             values[position] = _look_back(args[0], inputs, values, earlier)
         else:
@@ -167,6 +173,8 @@ def steps_from_state(state: Sequence[Any]) -> list[Step]:
             takes = ["number", *["labels"] * len(args[0].by), *["number"] * len(args[0].windows)]
         if [kind_of(steps, ref) for ref in inputs] != takes:
             raise SchussError(f"the feature step {name!r} has the wrong inputs")
+        if name == "weighted_sum" and {*map(len, args)} != {len(inputs)}:
+            raise SchussError("a component does not have a weight for each of its sources")
         if name == "window" and not 0 <= args[0] < len(steps[inputs[0]].args[0].windows):
             raise SchussError("a feature names a window that is not there")
         steps.append(Step(name, tuple(inputs), args))

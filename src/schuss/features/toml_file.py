@@ -18,7 +18,7 @@ _MAKERS: dict[str, Callable[..., Feature]] = {
     for kind in (
         *("numeric", "category", "one_hot", "embedding", "hashed", "buckets", "crossed", "bag"),
         *("polynomial", "difference", "ratio", "product", "threshold", "equals", "date_part"),
-        *("rolling", "lag", "ignore"),
+        *("components", "rolling", "lag", "ignore"),
     )
 }
 _HEADER = """\

@@ -9,11 +9,12 @@ from typing import Any
 
 from schuss.errors import SchussError, did_you_mean
 from schuss.model import linear, network_fitting
-from schuss.model.learner import Learned
+from schuss.model.learner import Learned, Problem
 from schuss.model.networks import fit_ensemble
 from schuss.nn import Sequential, tabular
+from schuss.nn.arguments import whole
 
-NAMES = ("net", *linear.NAMES)
+NAMES = ("net", *linear.NAMES, "knn")
 
 FOR_ENSEMBLE = ("effort", "time_budget", "settings")
 FOR_SEQUENTIAL = ("epochs", "batch_size", "callbacks")
@@ -22,6 +23,7 @@ FOR_LOSS = ("loss", "quantile")
 
 @dataclass(frozen=True)
 class Recipe:
+    name: str  # "net", "linear", "knn", "sequential" or "estimator"
     features: str  # the kind of learner that features are made for
     task: str | None  # if the model serves only one
     fit: Callable[..., Learned]  # takes a `Problem`; the ensemble's also takes its arguments
@@ -34,6 +36,7 @@ def choose_recipe(model: Any, **arguments: Any) -> Recipe:
     name = model if isinstance(model, str) else None
     if name is not None:
         check_choice("model", name, NAMES)
+    of_neighbours = given.pop("settings", {}) if name == "knn" else None
     for group, suits, kind in [
         (FOR_ENSEMBLE, name == "net", "'net'"),
         (FOR_SEQUENTIAL, isinstance(model, Sequential), "a Sequential"),
@@ -45,19 +48,21 @@ def choose_recipe(model: Any, **arguments: Any) -> Recipe:
         given |= _loss(given.get("loss", "quantile"), given.get("quantile"))
     if name == "net":
         return _ensemble(given)
+    if name == "knn":
+        return _neighbours(of_neighbours)
     if isinstance(model, Sequential):
         fit = partial(network_fitting.fit_sequential, design=model, options=given)
-        return Recipe("net", network_fitting.task_of(model), fit)
+        return Recipe("sequential", "net", network_fitting.task_of(model), fit)
     if linear.is_linear(model):
         if given.get("loss", "squared") != "squared":
             model = _linear_estimator(**given)
         task = "regression" if given else linear.task_of(model)
-        return Recipe("linear", task, lambda problem: (linear.fit_linear(problem, model), None))
+        return Recipe("linear", "linear", task, partial(_fit_linear, model=model))
     nets = sys.modules.get("schuss.estimators.net")  # without it, no such estimator can exist
     if nets and isinstance(model, nets.NetClassifier | nets.NetRegressor):
         task = "classification" if isinstance(model, nets.NetClassifier) else "regression"
         fit = partial(network_fitting.fit_estimator, estimator=model)
-        return Recipe("net", task, fit, getattr(model, "class_weight", None))
+        return Recipe("estimator", "net", task, fit, getattr(model, "class_weight", None))
     raise SchussError(
         f"model must be one of {', '.join(NAMES)}, an nn.Sequential, or an instance of an "
         f"estimator from schuss.estimators, not {model!r}."
@@ -86,7 +91,21 @@ def _ensemble(given: dict[str, Any]) -> Recipe:
     if not isinstance(settings := given.get("settings", {}), Mapping):
         raise SchussError(f"settings must be a dict such as {{'width': 256}}, not {settings!r}.")
     given.pop("time_budget", None)  # what is left of it comes with the problem
-    return Recipe("net", "regression" if "loss" in given else None, partial(fit_ensemble, **given))
+    task = "regression" if "loss" in given else None
+    return Recipe("net", "net", task, partial(fit_ensemble, **given))
+
+
+def _neighbours(settings: Any) -> Recipe:
+    from schuss.model.neighbours.fitting import fit_neighbours  # loads Numba
+
+    if not isinstance(settings, Mapping) or settings.keys() - {"k"}:
+        raise SchussError(f"The one setting of knn is k, as in {{'k': 5}}, not {settings!r}.")
+    k = whole("k", settings["k"]) if settings else None
+    return Recipe("knn", "linear", None, partial(fit_neighbours, k=k))
+
+
+def _fit_linear(problem: Problem, model: Any) -> Learned:
+    return linear.fit_linear(problem, model), None
 
 
 def _linear_estimator(loss: str, quantile: float) -> Any:

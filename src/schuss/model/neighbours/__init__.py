@@ -1,0 +1,1 @@
+"""The model "knn": an exact `search`, the `learner` that votes, and its `fitting`."""

@@ -1,0 +1,92 @@
+"""Training rows inside a `Model`, the nearest of which vote."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from schuss.encoded import Encoded
+from schuss.features import Layout
+from schuss.features.principal import blocks
+from schuss.model import space
+from schuss.model.neighbours.search import Index
+from schuss.threads import thread_count
+
+
+@dataclass(frozen=True, eq=False)
+class NeighbourLearner:
+    kind: ClassVar[str] = "neighbours"
+
+    points: np.ndarray  # as `space.compact_points` gives them
+    categories: int  # the last columns of the points
+    target: np.ndarray  # (rows,) class indices or numbers
+    weight: np.ndarray  # (rows,) above 0, with a mean of 1
+    classes: int
+    k: int
+    doubt: float = 1.0  # the votes, at most one, that follow the classes' overall shares
+
+    @property
+    def description(self) -> str:
+        nearest = f"the {self.k} nearest neighbours" if self.k > 1 else "the nearest neighbour"
+        return f"{nearest} (its file holds the training rows)"
+
+    def predict(self, encoded: Encoded, threads: int | None = None) -> np.ndarray:
+        queries, threads = space.compact_points(encoded, as_queries=True), thread_count(threads)
+        parts = blocks(max(len(queries), 1), self.k)
+        return np.concatenate(
+            [self.vote(self._index.nearest(queries[part], self.k, threads)) for part in parts]
+        )
+
+    def vote(self, neighbours: np.ndarray) -> np.ndarray:
+        """The answer for each row of neighbours, which come nearest first."""
+        nearest = neighbours[:, : self.k]
+        shares = self.weight[nearest]
+        shares /= shares.sum(axis=1, keepdims=True)
+        if not self.classes:
+            return (shares * self.target[nearest]).sum(axis=1)
+        cells = self.target[nearest] + self.classes * np.arange(len(nearest))[:, None]
+        votes = np.bincount(cells.ravel(), shares.ravel(), len(nearest) * self.classes)
+        votes = self.k * votes.reshape(-1, self.classes) + self.doubt * self._overall
+        return votes / (self.k + self.doubt)
+
+    @property
+    def caps(self) -> np.ndarray:
+        return space.caps(self.points.shape[1] - self.categories, self.categories)
+
+    @cached_property
+    def _index(self) -> Index:
+        return Index(self.points, self.caps)
+
+    @cached_property
+    def _overall(self) -> np.ndarray:
+        """Above 0 even for a class with no training row."""
+        counts = np.bincount(self.target, self.weight, self.classes) + 1
+        return counts / counts.sum()
+
+    def check(self, layout: Layout, classes: int) -> None:
+        own = (self.points.shape[1] - self.categories, self.categories, 0, self.classes)
+        if own != (len(layout.numbers), len(layout.categories), len(layout.bags), classes):
+            raise ValueError("the stored rows do not match the features or the classes")
+
+    def to_state(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        categories, classes, k = (int(state[key]) for key in ("categories", "classes", "k"))
+        points, doubt = np.asarray(state["points"], np.float32), float(state["doubt"])
+        target = np.asarray(state["target"], np.int64 if classes else np.float64)
+        weight = np.asarray(state["weight"], np.float64)
+        if not (
+            points.ndim == 2
+            and target.shape == weight.shape == (len(points),)
+            and 1 <= k <= len(points)
+            and 0 < doubt <= 1
+            and (np.abs(points) <= np.float32(space.FARTHEST)).all()
+            and np.isfinite(target + weight).all()
+            and weight.min() > 0
+            and (not classes or 0 <= target.min() <= target.max() < classes)
+        ):
+            raise ValueError("the stored rows, their answers or their weights are out of range")
+        return cls(points, categories, target, weight, classes, k, doubt)
