@@ -70,13 +70,13 @@ def choices_for(kind, target):
         "is_large": (1, "sigmoid", "binary_crossentropy"),
         "band": (3, "softmax", "sparse_categorical_crossentropy"),
     }[target]
-    hidden, end = nn.Dense(70, "tanh"), nn.Dense(outputs, last)
+    hidden, end = [nn.Dense(70, "relu"), nn.Dense(9, "tanh", False)], nn.Dense(outputs, last)
     return {
         "net": lambda: {"effort": "fast"},
         "linear": lambda: {"model": "ridge"},
         "knn": lambda: {"model": "knn"},
-        "sequential": lambda: network(nn.BatchNormalization(), hidden, end, loss=loss),
-        "uncut": lambda: network(nn.LayerNormalization(), hidden, end, loss=loss),
+        "sequential": lambda: network(nn.BatchNormalization(), *hidden, end, loss=loss),
+        "uncut": lambda: network(nn.LayerNormalization(), *hidden, end, loss=loss),
     }[kind]()
 
 

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from schuss.encoded import Encoded
-from schuss.engine.records import CURVES, aligned_zeros, padded
+from schuss.engine.records import CURVES, PANEL, aligned_zeros, padded
 from schuss.model.explanations.origins import grouped
 from schuss.model.explanations.parts import Part
 from schuss.model.explanations.route import Route
-from schuss.model.explanations.sums import follow
+from schuss.model.explanations.sums import BIAS, FLOORS, WEIGHTS, follow
 from schuss.nn import Sequential, activations, layers
+from schuss.nn.few_rows import FewRows
 
 # Each of their outputs depends on one input alone, when predicting.
 _ONE_TO_ONE = (
@@ -40,40 +41,72 @@ def network_parts(learner: Any) -> list[tuple[Part, float]]:
         cut = next((at for at, layer in enumerate(rest) if not isinstance(layer, _ONE_TO_ONE)), 0)
         if not rest or not isinstance(rest[cut], layers.Dense):
             return []
-        part = CutNetwork([reader, *rest[:cut]], rest[cut], rest[cut + 1 :], whole)
+        part = CutNetwork([reader, *rest[:cut]], rest[cut:], whole.centre, whole.scale)
         parts.append((part, share))
     return parts
 
 
 class CutNetwork:
-    """The engine runs the layers before the cut once for each version of a row, and those after it
-    once for each swap that changes something."""
+    """The engine runs the layers before the cut once for each version of a row, and those that
+    `follow` leaves once for each swap that changes something."""
 
-    batch = 2**13
+    batch = 2**14
 
-    def __init__(
-        self, before: list[Any], dense: layers.Dense, after: list[Any], units: Any
-    ) -> None:
-        self.centre, self.scale, self.width = units.centre, units.scale, dense.units
-        self.before = Sequential(before, seed=0)
-        activation = layers.Activation(dense, input_shape=(dense.units,))
-        self.after = Sequential([activation, *after], seed=0)
+    def __init__(self, before: list[Any], after: list[Any], centre: float, scale: float) -> None:
+        self.centre, self.scale = centre, scale
+        self.before, self.few_rows = Sequential(before, seed=0), FewRows(frozen=True)
         features = _feature_of_each_input(before[0])
         self.inputs = grouped(features, np.arange(len(features)), int(features.max()) + 1)
-        # A feature's rows lie together, and the bias comes last.
-        self.weights = aligned_zeros(len(features) + 1, padded(dense.units))
-        self.weights[:-1, : dense.units] = dense.kernel[self.inputs.columns]
-        self.weights[-1, : dense.units] = dense.bias if dense.use_bias else 0
+
+        first, *rest = (layer for layer in after if not isinstance(layer, layers.Dropout))
+        followed = [first]
+        while rest and followed[-1].formula.name == "relu" and isinstance(rest[0], layers.Dense):
+            followed.append(rest.pop(0))
+        self.width, self.after = followed[-1].units, None
+        if rest or followed[-1].formula.name != "linear":
+            activation = layers.Activation(followed[-1], input_shape=(self.width,))
+            self.after = Sequential([activation, *rest], seed=0)
+
+        tables = _tables(followed, self.inputs.columns)  # a feature's rows lie together
+        ends = np.cumsum([0, *(table.size for table in tables)])
+        self.weights = aligned_zeros(int(ends[-1]))
+        np.concatenate(tables, axis=None, out=self.weights)
+        self.layers = np.column_stack([ends[:-1], [table.shape[1] for table in tables]])
+        self.room = padded(max(len(features), *self.layers[:, 1].tolist())) + PANEL
 
     def walk(self, route: Route, table: Encoded, places: np.ndarray) -> np.ndarray:
-        inputs = self.before.predict(table, threads=1)
+        inputs = None
+        if table.sparse is None:
+            inputs = self.few_rows.outputs([self.before.stack], table.dense, table.codes)
+        if inputs is None:
+            inputs = self.before.predict(table, threads=1)
         stops = np.empty((len(places), 1 + route.swaps), np.intp)
-        sums = np.empty((stops.size, self.weights.shape[1]), np.float32)
+        sums = np.empty((stops.size, self.layers[-1, 1]), np.float32)
+        scratch = aligned_zeros(4, self.room)
         moves = route.starts, route.features, route.old, route.new, route.length
-        layer = self.inputs.starts, self.inputs.columns, self.weights
-        count = follow(*moves, *layer, inputs, places, sums, stops)
-        outputs = self.after.predict(sums[:count, : self.width], threads=1)
+        network = self.inputs.starts, self.inputs.columns, self.weights, self.layers
+        count = follow(*moves, *network, inputs, places, scratch, sums, stops)
+        outputs = sums[:count, : self.width]
+        if self.after is not None:
+            outputs = self.after.predict(outputs, threads=1)
         return (outputs.astype(np.float64) * self.scale + self.centre).take(stops, axis=0)
+
+
+def _tables(followed: list[layers.Dense], inputs: np.ndarray) -> list[np.ndarray]:
+    """As `follow` reads them, given the order of the first layer's inputs."""
+    tables = []
+    for layer in followed:
+        table = np.zeros((WEIGHTS + padded(len(inputs)), padded(layer.units)), np.float32)
+        kernel, bias = layer.kernel[inputs], layer.bias if layer.use_bias else np.zeros(layer.units)
+        floors = np.zeros(layer.units)
+        if layer not in (followed[0], followed[-1]):  # it lies between two ReLUs
+            floors = -bias / np.maximum(kernel.max(axis=0), 1e-20)
+        units = np.argsort(floors, kind="stable")
+        table[BIAS, : layer.units], table[FLOORS, : layer.units] = bias[units], floors[units]
+        table[WEIGHTS : WEIGHTS + len(inputs), : layer.units] = kernel[:, units]
+        tables.append(table)
+        inputs = units
+    return tables
 
 
 def _feature_of_each_input(reader: layers.Columns) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 import numpy as np
 
 from schuss.encoded import Encoded, SparseRows
-from schuss.engine.activations import softplus
+from schuss.engine.activations import SOFTMAX, sigmoid, softplus
 from schuss.features import Layout
 from schuss.model.explanations.origins import Rows
 from schuss.model.explanations.route import Route
@@ -68,8 +68,6 @@ def summed_over_swaps(
     threads: int | None,
 ) -> np.ndarray:
     """The sum over batches of `measure(row numbers, the model's outputs along the route)`."""
-    from schuss.nn.tabular.goal import probabilities
-
     parts = parts_of(model)
 
     def work(chosen: np.ndarray) -> np.ndarray:
@@ -77,7 +75,12 @@ def summed_over_swaps(
         output: Any = 0
         for part, share in parts:
             scores = part.walk(route, table, places).reshape(len(chosen) * (1 + route.swaps), -1)
-            output += share * (probabilities(scores) if model.classes else scores[:, 0])
+            if scores.shape[1] > 1:
+                output += share * SOFTMAX.value(scores, None)
+            else:
+                output += share * (sigmoid(scores[:, 0]) if model.classes else scores[:, 0])
+        if model.classes and output.ndim == 1:
+            output = np.stack([np.maximum(1 - output, 0), output], axis=1)
         output = model.adjustments.apply(output)
         return measure(chosen, output.reshape(len(chosen), -1, *output.shape[1:]))
 

@@ -1,25 +1,60 @@
-"""The compiled loop that keeps a dense layer's sums up to date along a route."""
+"""The compiled loop that keeps a dense layer's sums up to date along a route.
+
+It carries on through the dense layers that follow a ReLU. There so few inputs are above zero that
+handing each row to the engine would take longer than the arithmetic.
+"""
 
 from typing import Any
 
 import numpy as np
 
+from schuss.engine import host, vectors
+from schuss.engine.activations import RELU
 from schuss.engine.jit import helper, kernel
-from schuss.engine.pointers import at, floats
+from schuss.engine.operations.products import low_bits, one_row
+from schuss.engine.pointers import at, floats, int64s
 from schuss.engine.records import LINE, PANEL
-from schuss.engine.tiles import sparse_row
+from schuss.engine.tiles import row_mask
 
-one_row = sparse_row(PANEL // LINE)
+# The rows of a layer's table. A unit stays below zero while its inputs add up to less than its
+# floor, and units come in the order of their floors.
+BIAS, FLOORS, WEIGHTS = range(3)
+
+relu = vectors.sweep(lambda z: RELU.value(z, 0))
 
 
 @helper
-def add_rows(result: Any, start: Any, factors: Any, mask: int, weights: Any, width: int) -> None:
-    """result = start + the rows of weights that `mask` names, each times its factor."""
-    for left in range(0, width, PANEL):
-        lines = min(PANEL, width - left) // LINE
-        one_row(
-            lines, mask, factors, 1, at(weights, left), width, at(start, left), at(result, left)
-        )
+def add_rows(result: Any, start: Any, x: Any, mask: int, rows: Any, width: int, units: int) -> None:
+    """For the first `units`: result = start + the rows that `mask` names, each times its x."""
+    for left in range(0, units, PANEL):
+        lines = min(PANEL, units - left) // LINE
+        one_row(lines, mask, x, 1, at(rows, left), width, at(start, left), at(result, left))
+
+
+@helper
+def dense(result: Any, x: Any, depth: int, table: Any, width: int, units: int) -> None:
+    start = at(table, BIAS * width)
+    for first in range(0, depth, PANEL):
+        mask = row_mask(at(x, first)) & low_bits(depth - first)
+        rows = at(table, (WEIGHTS + first) * width)
+        add_rows(result, start, at(x, first), mask, rows, width, units)
+        start = result
+
+
+@helper
+def carry_on(sums: Any, weights: Any, layers: Any, count: int, x: Any, result: Any) -> Any:
+    """The last layer's sums, from the first's. Most units of a trained layer are never above zero,
+    and their floors prove it without their sums."""
+    depth = layers[1]
+    for layer in range(1, count):
+        table, width = at(weights, layers[2 * layer]), layers[2 * layer + 1]
+        relu(depth, x, sums)
+        total, units = vectors.total(depth, x), LINE
+        while units < width and table[FLOORS * width + units] <= total:
+            units += LINE
+        dense(result, x, depth, table, width, units)
+        sums, depth = result, units
+    return sums
 
 
 @kernel
@@ -31,48 +66,52 @@ def follow(
     length: int,
     firsts: np.ndarray,
     order: np.ndarray,
-    weights: np.ndarray,
+    all_weights: np.ndarray,
+    layers: np.ndarray,
     inputs: np.ndarray,
     places: np.ndarray,
-    sums: np.ndarray,
+    scratch: np.ndarray,
+    results: np.ndarray,
     stops: np.ndarray,
 ) -> int:
-    """Fill `sums`, and give how many were needed. `stops` says which belong to each row and swap.
+    """Fill `results` with the last layer's sums, and give how many rows that took. `stops` says
+    which of them belongs to each row and swap.
 
     The first five arguments are a route's. Feature f has the inputs `order[firsts[f]:firsts[f+1]]`,
-    and those same rows of `weights`.
+    and those rows of the first layer. A row of `layers` is a layer's offset and width.
     """
-    width, count = weights.shape[1], 0
-    table, results = floats(weights.ctypes.data), floats(sums.ctypes.data)
-    factors = np.empty(PANEL, np.float32)
+    caller_mode = host.float_mode()
+    host.set_float_mode(caller_mode | host.FLUSH_DENORMALS)
+    weights, width, count = floats(all_weights.ctypes.data), layers[0, 1], 0
+    x, room, outputs = floats(scratch.ctypes.data), scratch.shape[1], results.shape[1]
+    unswapped, swapped, spare = at(x, room), at(x, 2 * room), at(x, 3 * room)
     for i in range(len(places)):
-        result, start = at(results, count * width), at(table, len(order) * width)
-        for first in range(0, len(order), PANEL):
-            mask = 0
-            for k in range(min(PANEL, len(order) - first)):
-                factors[k] = inputs[places[i, 0], order[first + k]]
-                mask |= np.int64(factors[k] != 0) << k
-            rows = at(table, first * width)
-            add_rows(result, start, floats(factors.ctypes.data), mask, rows, width)
-            start = result
-        stops[i, 0] = count
-        count += 1
-        for swap in range(len(starts) - 1):
-            last = stops[i, swap if swap % length else 0]
-            for move in range(starts[swap], starts[swap + 1]):
+        for k in range(len(order)):
+            x[k] = inputs[places[i, 0], order[k]]
+        dense(unswapped, x, len(order), weights, width, width)
+        sums = unswapped
+        for stop in range(stops.shape[1]):
+            is_new, swap = stop == 0, stop - 1
+            if stop and swap % length == 0:
+                sums, stops[i, stop] = unswapped, stops[i, 0]
+            elif stop:
+                stops[i, stop] = stops[i, swap]
+            for move in range(starts[max(swap, 0)], starts[stop]):
                 before, after = places[i, old[move]], places[i, new[move]]
                 end = firsts[features[move] + 1]
                 for first in range(firsts[features[move]], end, PANEL):
                     mask = 0
                     for k in range(min(PANEL, end - first)):
-                        unit = order[first + k]
-                        factors[k] = inputs[after, unit] - inputs[before, unit]
-                        mask |= np.int64(factors[k] != 0) << k
+                        x[k] = inputs[after, order[first + k]] - inputs[before, order[first + k]]
+                        mask |= np.int64(x[k] != 0) << k
                     if mask:
-                        result, start = at(results, count * width), at(results, last * width)
-                        rows = at(table, first * width)
-                        add_rows(result, start, floats(factors.ctypes.data), mask, rows, width)
-                        last = count
-            stops[i, 1 + swap] = last
-            count += last == count
+                        rows = at(weights, (WEIGHTS + first) * width)
+                        add_rows(swapped, sums, x, mask, rows, width, width)
+                        sums, is_new = swapped, True
+            if is_new:
+                last = carry_on(sums, weights, int64s(layers.ctypes.data), len(layers), x, spare)
+                vectors.copy(outputs, at(floats(results.ctypes.data), count * outputs), last)
+                stops[i, stop] = count
+                count += 1
+    host.set_float_mode(caller_mode)
     return count
