@@ -39,7 +39,7 @@ def test_one_row_may_be_sent_in_any_natural_way(mass, rows):
     expected = mass.predict(rows=[row], interval=0.9)
     body = json.dumps({"rows": [row], "interval": 0.9}).encode()
     for response in [
-        post("/predict", json={"rows": row, "interval": 0.9}),
+        post("/predict", json={"rows": row, "interval": "0.9", "reasons": 0.0}),
         post("/predict?interval=0.9", json=row),
         post("/predict?interval=0.9", json=[row]),
         post("/predict?interval=0.9", json={key.upper(): str(v) for key, v in row.items()}),
@@ -147,6 +147,8 @@ def test_rolling_features_take_a_history(start, tmp_path):
     model = schuss.train(table.head(100), "sold", model="ridge", features=features)
     model.save(path := tmp_path / "lag.schuss")
     server, rows = start(path), table.with_columns(pl.col("day").cast(str)).to_dicts()
+    schemas = server.client.get("/openapi.json").json()["components"]["schemas"]
+    server.predict(**schemas["Question"]["examples"][0])  # which is also the row that warms it up
     assert server.predict(422, rows=rows[-1:])["row"] == 0
     answer = server.predict(rows=rows[-1:], history=rows[100:-1])
     assert answer["predictions"] == pytest.approx(model.predict(table[-1], history=table[100:-1]))

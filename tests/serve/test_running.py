@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import random
 import shutil
 import signal
 import sys
@@ -139,3 +140,30 @@ def test_a_server_that_cannot_start_says_why(cli, mass, mass_file, penguins):
     assert f"port {taken}" in cli("serve", mass_file, "--port", taken, status=2).err
     assert "not a Schuss model" in cli("serve", penguins, "--port", 0, status=2).err
     assert "65535" in cli("serve", mass_file, "--port", 70_000, status=2).err
+
+
+def test_requests_that_come_together_each_get_their_own_answer(mass_file, rows):
+    source, rng = ModelFile(mass_file, 1_000), random.Random(0)
+    app, model = App(source, Settings()), source.served.model
+    questions = [
+        {"rows": rng.sample(rows, rng.randint(1, 3)), "interval": rng.choice([None] * 9 + [0.5])}
+        for _ in range(120)
+    ]
+    for bad in questions[::25]:
+        bad["rows"].append({})
+
+    async def ask():
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(app)) as client:
+            posts = (client.post("http://localhost/predict", json=each) for each in questions)
+            return await asyncio.gather(*posts)
+
+    counted = 0
+    for question, response in zip(questions, asyncio.run(ask()), strict=True):
+        answer, sent = response.json(), question["rows"]
+        if not sent[-1]:
+            assert (response.status_code, answer["row"]) == (422, len(sent) - 1)
+            continue
+        assert answer["predictions"] == pytest.approx(model.predict_rows(sent)["prediction"])
+        assert ("intervals" in answer) == bool(question["interval"])
+        counted += len(sent)
+    assert source.served.window.drift().rows == counted

@@ -21,9 +21,10 @@ from schuss.serve.access import check_access
 from schuss.serve.metrics import Metrics
 from schuss.serve.model_file import ModelFile, Served
 from schuss.serve.openapi import describe_api
-from schuss.serve.predicting import Question, answer_in_slices, answer_quickly
+from schuss.serve.predicting import Question, answer_in_slices
 from schuss.serve.replies import Headers, Refusal, as_json
 from schuss.serve.settings import Settings
+from schuss.serve.together import Together
 from schuss.serve.upload import Upload
 
 log = logging.getLogger("schuss")
@@ -49,7 +50,7 @@ _FOR_BROWSERS = {
 class App:
     def __init__(self, source: ModelFile, settings: Settings) -> None:
         self._source, self._token, self._max_body = source, settings.token, settings.max_body
-        self._metrics = Metrics(source)
+        self._metrics, self._together = Metrics(source), Together(source)
         self._others = _other_routes(source, settings, self._metrics)
         self._large = asyncio.Semaphore(_LARGE_AT_ONCE)
         self._workers = ThreadPoolExecutor(2 * _LARGE_AT_ONCE, "schuss-predict")
@@ -79,7 +80,7 @@ class App:
         if await upload.read(_SMALL_BODY):
             served, question = self._source.served, Question.parse(upload.body, query)
             if question.is_quick(served):
-                return len(question.rows), answer_quickly(question, served)
+                return len(question.rows), await self._together.answer(question)
             return len(question.rows), await self._in_thread(answer_in_slices, question, served)
         async with self._large:  # until its turn, the rest of a large body stays with the client
             try:

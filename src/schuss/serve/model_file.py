@@ -39,7 +39,7 @@ class Served:
             raise SchussError(f"{path} holds no model that predicts a column of a table.")
         with path.open("rb") as file:
             version = hashlib.file_digest(file, "sha256").hexdigest()[:12]
-        window = model.profile and Window(model.profile, model.inputs, drift_window)
+        window = Window(model.profile, model.inputs, drift_window) if model.profile else None
         return cls(model, version, _warm_up(model), window)
 
 
@@ -105,9 +105,9 @@ def _warm_up(model: Model) -> float:
             start = perf_counter()
             model.predict_rows(rows)
             times.append(perf_counter() - start)
-    except SchussError:  # rolling features may refuse a made-up row for want of its history
+    except SchussError:  # only the made-up row was refused; real ones then go to a thread
         return float("inf")
     for choice in ({"reasons": 1}, {"coverage": 0.5}):
         with contextlib.suppress(SchussError):  # not every model offers both
-            model.predict_rows(rows, **choice)  # type: ignore[arg-type]
+            model.predict_rows(rows, **choice)
     return min(times)

@@ -6,6 +6,7 @@ from schuss.features.dates import DAY, show_date
 from schuss.model.drift.bins import Categories, Clock, Numbers
 from schuss.model.fitted import Model
 from schuss.serve.settings import Settings
+from schuss.tables.spellings import DECIMAL
 
 Schema = dict[str, Any]
 
@@ -112,12 +113,18 @@ def _examples(model: Model, name: str) -> list[Any]:
         return [True, False]
     if column.kind in ("text", "empty"):
         return list(column.levels[:_MOST_EXAMPLES])
+    if name in model.features.history_inputs:
+        for history in (step.args[0] for step in model.features.steps if step.op == "history"):
+            if history.time == name and len(history.spans):
+                first = float(history.spans.min())  # the one time that needs no earlier rows
+                return [show_date(first) if history.dated else first]
     if isinstance(bins, Clock):
         return [show_date((bins.last // DAY + 1) * DAY) if bins.dated else _short(bins.last)]
     if isinstance(bins, Numbers) and bins.quantiles:
         return [_short(bins.quantiles[len(bins.quantiles) // 2])]
     if isinstance(bins, Categories):
-        return [_short(float(level)) for level in bins.levels[:_MOST_EXAMPLES]]
+        codes = filter(DECIMAL.fullmatch, bins.levels[:_MOST_EXAMPLES])
+        return [_short(float(code)) for code in codes]
     return []
 
 

@@ -1,6 +1,7 @@
 """From the body of a request to /predict, to the body of its answer."""
 
 import codecs
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
@@ -49,7 +50,7 @@ class Question:
             given["rows"] = [given["rows"]]
         if query:
             pairs = parse_qsl(query.decode("latin-1"))
-            given = {key: _number(text) for key, text in pairs if key in _OPTIONS} | given
+            given = {key: text for key, text in pairs if key in _OPTIONS} | given
         question = cls(**given)
         question._check()
         return question
@@ -61,13 +62,15 @@ class Question:
             raise _invalid("history must be a list of earlier rows.")
         if max(len(self.rows), len(self.history or ())) > MOST_ROWS:
             raise Refusal(413, f"A request may hold {MOST_ROWS:,} rows. Send them in parts.")
-        if self.interval is not None and not (
-            type(self.interval) is float and 0 < self.interval < 1
-        ):
-            raise _invalid("interval must lie between 0 and 1, such as 0.9.")
-        if self.reasons is not None and not (type(self.reasons) is int and self.reasons >= 0):
-            raise _invalid("reasons must be a whole number, such as 3.")
-        self.reasons = self.reasons or None
+        if self.interval is not None:
+            self.interval = _number(self.interval)
+            if not 0 < self.interval < 1:
+                raise _invalid("interval must lie between 0 and 1, such as 0.9.")
+        if self.reasons is not None:
+            count = _number(self.reasons)
+            if not (count >= 0 and count.is_integer()):
+                raise _invalid("reasons must be a whole number, such as 3.")
+            self.reasons = int(count) or None
 
     def is_quick(self, served: Served) -> bool:
         """Whether answering takes less time than other requests would mind waiting."""
@@ -75,9 +78,16 @@ class Question:
         return is_plain and 0 < len(self.rows) * served.row_seconds < _QUICK_SECONDS
 
 
-def answer_quickly(question: Question, served: Served) -> bytes:
+def answer_quickly(questions: list[Question], served: Served) -> list[bytes]:
+    """For the event loop. The questions have the same options, and are predicted together."""
+    rows = [row for question in questions for row in question.rows]
     observe = served.window.add if served.window else None
-    return as_json(_heading(served) | _predict(question, served, 0, question.rows, observe))
+    heading, answers = _heading(served), _predict(questions[0], served, 0, rows, observe)
+    bodies, end = [], 0
+    for question in questions:
+        own = slice(end, end := end + len(question.rows))
+        bodies.append(as_json(heading | {key: values[own] for key, values in answers.items()}))
+    return bodies
 
 
 def answer_in_slices(question: Question, served: Served) -> bytes:
@@ -155,8 +165,9 @@ def _invalid(message: str, row: int | None = None, column: str | None = None) ->
     return Refusal(422, message, row=row, column=column)
 
 
-def _number(text: str) -> Any:
+def _number(given: Any) -> float:
+    """A number, or one that is spelt as text. Anything else is NaN, which fails every check."""
     try:
-        return from_json(text)
-    except ValueError:
-        return text
+        return math.nan if isinstance(given, bool) else float(given)
+    except (OverflowError, TypeError, ValueError):
+        return math.nan

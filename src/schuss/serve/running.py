@@ -49,7 +49,8 @@ def _listen(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server((address, port), family=family)
     except OSError as error:
-        reason = os.strerror(error.errno) if (error.errno or 0) > 0 else "there is no such address"
+        code = error.errno or 0
+        reason = os.strerror(code) if code > 0 else "there is no such address"
         raise SchussError(
             f"Cannot listen on port {port} of {host}: {reason}. Choose another --port or --host."
         ) from None

@@ -13,7 +13,7 @@ from schuss.model.target import Target
 from schuss.tables.names import listed
 from schuss.text import aligned, printable
 
-FALSE_ALARMS = 0.005  # the most that chance alone raises, over all the checks of one verdict
+FALSE_ALARMS = 0.001  # the most that chance alone raises, over all the checks of one verdict
 
 _ROWS_OF_A_SEASON, _CHANCE_IN_SEASON = 200, 0.05
 _WORSE_SCORE, _WORSE_LOG_LOSS = 1.1, 0.01  # a ratio, and a difference that log loss also needs
@@ -90,12 +90,14 @@ def judge(profile: Profile, tally: Tally, target: Target) -> Drift:
         findings[name] = _TIME if isinstance(bins, Clock | Calendar) else _STEADY
         if not (change := largest_change(bins, histogram.total, now, chance)):
             continue
-        if season is not None:
+        text = str(change)
+        if season is not None and not isinstance(bins, Clock):
             usual = histogram.counts[season].sum(axis=0)
-            if not largest_change(bins, usual, now, _CHANCE_IN_SEASON):
+            if not (change := largest_change(bins, usual, now, _CHANCE_IN_SEASON)):
                 findings[name] = _SEASONAL
                 continue
-        changes[name], text = change, str(change)
+            text = f"{change} at this time of year"
+        changes[name] = change
         if change.kind == "new_categories" and (examples := tally.examples.get(name)):
             text += f" (such as {either([label for label, _ in examples.most_common(3)])})"
         findings[name] = Finding(True, text, change.kind, change.before, change.now)
@@ -130,7 +132,7 @@ def _judge_predictions(profile: Profile, tally: Tally, target: Target) -> Findin
     # A trend or a season moves predictions, and rightly.
     has_time = any(isinstance(each.bins, Clock | Calendar) for each in profile.columns.values())
     if has_time:
-        text += " (not counted, as time moves them too)"
+        text += " (not counted, as time may move them)"
     elif not profile.like_new_rows:
         text += " (not counted, as the model has no random test rows to compare with)"
     counts = profile.like_new_rows and not has_time
