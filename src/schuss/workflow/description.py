@@ -111,7 +111,9 @@ class Description:
         lines = [["column", "type", "gaps", "range", "histogram", "explains", "training"]]
         for each in self.columns[:most]:
             strength = "" if each.strength is None else f"{each.strength:.0%}"
-            gaps, bars = _share(each.gaps, self.rows), histogram(each.counts.tolist())
+            # The bar for all the rarer levels would dwarf the rest.
+            counts = each.counts[:-1] if 0 < len(each.levels) < each.distinct else each.counts
+            gaps, bars = _share(each.gaps, self.rows), histogram(counts.tolist())
             lines.append([each.name, each.kind, gaps, each.range, bars, strength, each.decision])
         if self.target is None:
             lines = [line[:5] + line[6:] for line in lines]

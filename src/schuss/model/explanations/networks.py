@@ -13,7 +13,6 @@ from schuss.model.explanations.parts import Part
 from schuss.model.explanations.route import Route
 from schuss.model.explanations.sums import BIAS, FLOORS, WEIGHTS, follow
 from schuss.nn import Sequential, activations, layers
-from schuss.nn.few_rows import FewRows
 
 # Each of their outputs depends on one input alone, when predicting.
 _ONE_TO_ONE = (
@@ -54,7 +53,7 @@ class CutNetwork:
 
     def __init__(self, before: list[Any], after: list[Any], centre: float, scale: float) -> None:
         self.centre, self.scale = centre, scale
-        self.before, self.few_rows = Sequential(before, seed=0), FewRows(frozen=True)
+        self.before = Sequential(before, seed=0)
         features = _feature_of_each_input(before[0])
         self.inputs = grouped(features, np.arange(len(features)), int(features.max()) + 1)
 
@@ -75,9 +74,9 @@ class CutNetwork:
         self.room = padded(max(len(features), *self.layers[:, 1].tolist())) + PANEL
 
     def walk(self, route: Route, table: Encoded, places: np.ndarray) -> np.ndarray:
-        inputs = None
+        stack, inputs = self.before.stack, None
         if table.sparse is None:
-            inputs = self.few_rows.outputs([self.before.stack], table.dense, table.codes)
+            inputs = stack.few_rows.outputs([stack], table.dense, table.codes)
         if inputs is None:
             inputs = self.before.predict(table, threads=1)
         stops = np.empty((len(places), 1 + route.swaps), np.intp)

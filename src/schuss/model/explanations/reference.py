@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 # A row's contributions take two swaps for each cell of the reference.
 _CELLS, _FEWEST_ROWS, _MOST_ROWS = 256, 16, 64
-_SAMPLED_CELLS, _FEWEST_SAMPLED, _MOST_SAMPLED = 100_000, 256, 10_000
+_SAMPLED_CELLS, _FEWEST_SAMPLED, _MOST_SAMPLED = 50_000, 256, 10_000
 _DOUBT = 5  # rows' worth, in the mean target of a level
 
 
