@@ -9,6 +9,7 @@ from typing import Any
 
 import dask
 from distributed import Client, LocalCluster
+from distributed.utils import silence_logging_cmgr
 
 from schuss.distributed.health import patience
 from schuss.errors import SchussError
@@ -23,6 +24,7 @@ SECONDS_TO_STOP = 0.5  # for a local worker, after which it is killed in the mid
 def connected(client: Any, threads: int | None) -> Iterator[Client]:
     with ExitStack() as stack:
         if isinstance(client, str):
+            stack.enter_context(silence_logging_cmgr(logging.CRITICAL))  # Faults are raised.
             if client == "local":
                 client = stack.enter_context(local_cluster(thread_count(threads)))
             client = connect(client)
@@ -94,7 +96,6 @@ async def _stop_workers(cluster: LocalCluster) -> None:
 
 def _restore_environment(before: dict[str, str]) -> None:
     """Dask leaves its workers' settings here, such as one thread for BLAS."""
-    for name in [*dask.config.get("distributed.nanny.pre-spawn-environ"), "PYTHONHASHSEED"]:
-        os.environ.pop(name, None)
-        if name in before:
-            os.environ[name] = before[name]
+    for name in os.environ.keys() - before.keys():
+        del os.environ[name]
+    os.environ.update(before)

@@ -1,6 +1,7 @@
 """The executor whose handles are Dask's futures."""
 
 import logging
+import operator
 import pickle
 import uuid
 import warnings
@@ -10,8 +11,9 @@ from concurrent.futures import CancelledError
 from functools import partial
 from typing import Any, Self
 
-import cloudpickle
+from dask.task_spec import Task
 from distributed import Client, Future, KilledWorker
+from distributed.protocol.pickle import dumps
 
 from schuss.distributed import tasks
 from schuss.distributed.health import Watch
@@ -43,22 +45,20 @@ class DaskExecutor(Executor):
         return max(1, self.watch.threads)
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Future:
-        # Being local, this is pickled by value, so the scheduler needs no Schuss and loads no data.
-        def unpack(payload: bytes, *inputs: Any) -> Any:
-            return pickle.loads(payload)(*inputs)
-
         self.watch.require_scheduler()
         inputs = [each for each in arguments if isinstance(each, Future)]
         stand_ins = map(tasks.Input, range(len(inputs)))
         plain = [next(stand_ins) if isinstance(each, Future) else each for each in arguments]
         task = partial(tasks.run, tasks.own_version(), log.getEffectiveLevel(), function, plain)
         try:
-            payload = cloudpickle.dumps(task)
+            # Only a worker unpacks it, so the scheduler needs no Schuss and loads no data.
+            unpacked = Task(None, pickle.loads, dumps(task))
         except (TypeError, pickle.PicklingError) as error:
             raise SchussError(f"An argument cannot be sent to the workers: {error}.") from error
         # Dask learns how long tasks take by the start of their keys.
         name = getattr(getattr(function, "func", function), "__name__", "task").strip("_<>")
-        handle = self.client.submit(unpack, payload, *inputs, key=f"{name}-{uuid.uuid4().hex}")
+        key = f"{name}-{uuid.uuid4().hex}"
+        handle = self.client.submit(operator.call, unpacked, *inputs, key=key)
         self.handles.add(handle)
         return handle
 
