@@ -31,7 +31,7 @@ _MONTHS = (np.datetime64("0000-01") + np.arange(_CYCLE + 1)).astype("M8[D]")
 _EVES = (_MONTHS.astype(np.float64) - 1) * DAY
 
 
-def read_time(text: Value, column: str, gaps: Iterable[str]) -> Any:
+def read_time(text: Any, column: str, gaps: Iterable[str]) -> Any:
     """Of shape (rows, 1), with NaN for a gap. Any other text fails the run."""
 
     def from_days() -> Value:
@@ -39,7 +39,7 @@ def read_time(text: Value, column: str, gaps: Iterable[str]) -> Any:
         weights = np.array([[12, 0], [1, 0], [0, DAY]])
         return fields.apply("MatMul", weights, like=fields.like @ weights)
 
-    def from_anything() -> Value:
+    def from_anything() -> Any:
         is_date = _matches(text, _MOMENT)
         is_gap = look_up(text, dict.fromkeys(gaps, 1), 0, np.int64) == 1
         month, time = _read_moment(np.where(is_date, text, np.array("2000-01-01", object)))
@@ -55,7 +55,7 @@ def read_time(text: Value, column: str, gaps: Iterable[str]) -> Any:
     return take(_EVES, month % _CYCLE) + cycles + both[:, 1:]
 
 
-def _read_moment(text: Value) -> tuple[Any, Any]:
+def _read_moment(text: Any) -> tuple[Any, Any]:
     """Twelve times the year plus the month, and the time since the eve of that month."""
     by_dash = _split(text, "-", 4, padding="-")
     by_plus = _split(by_dash[:, 2:3], "+", 2, padding="+")

@@ -132,7 +132,8 @@ class Features:
         schema = self.schema.select([source]) if isinstance(source, str) else None
 
         def result(key: Any) -> Any:
-            return run(steps, schema.read_row({source: key}) if schema else {source: key})[position]
+            given: Any = schema.read_row({source: key}) if schema else {source: key}
+            return run(steps, given)[position]
 
         column = schema[str(source)] if schema else None
         candidates = spellings.candidates([step for _, step in steps], column)

@@ -30,9 +30,15 @@ OPERATORS = {
 }
 
 
-def outputs_of(network: Sequential, numbers: Any, codes: Any, bags: Any = None) -> Any:
-    """Of shape (rows, outputs). `bags` holds the count of every token."""
-    graph: Any = Graph(numbers, codes, bags)
+def outputs_of(
+    network: Sequential, numbers: Any, codes: Any, bags: Any = None, *, is_value: bool = False
+) -> Any:
+    """Of shape (rows, outputs). `bags` holds the count of every token.
+
+    A value is later scaled up to the target's units, and its rounding with it, so its last sum is
+    made in doubles.
+    """
+    graph: Any = Graph(numbers, codes, bags, np.float64 if is_value else np.float32)
     network.stack.add_to(graph)
     return graph.emitted
 
@@ -84,8 +90,9 @@ class Node:
 
 
 class Graph:
-    def __init__(self, numbers: Any, codes: Any, bags: Any) -> None:
+    def __init__(self, numbers: Any, codes: Any, bags: Any, single_unit_type: type) -> None:
         self.numbers, self.codes, self.bags = numbers, codes, bags
+        self.single_unit_type = single_unit_type
         self.emitted: Any = None
         self._pieces: list[tuple[np.ndarray, Any]] = []  # of the input: their columns and value
         self._one_hots: list[np.ndarray] = []  # rows of: input column, code column, code
@@ -130,9 +137,14 @@ class Graph:
             slopes += [flat, steps / np.diff(each)[:, None], flat]
         numbers, sizes = self.numbers[:, list(edges)], np.array([*map(len, begins)])
         pieces = count_reached(numbers, list(edges.values())) + (sizes.cumsum() - sizes)
-        past = (numbers - take(np.concatenate(begins), pieces))[:, np.arange(y.width) // CURVES]
-        height, slope = (take(np.vstack(t), pieces).reshape(-1, y.width) for t in (heights, slopes))
-        self._pieces.append((y.span, height + slope * past))
+        past = numbers - take(np.concatenate(begins), pieces)
+        # First curves, then second ones and so on, in one flat list: the quickest form to look up.
+        places = np.concatenate([pieces + j * sizes.sum() for j in range(CURVES)], axis=1)
+        height, slope = (
+            take(np.vstack(table).T.ravel(), places.reshape(-1)) for table in (heights, slopes)
+        )
+        curves = height + slope * np.concatenate([past] * CURVES, axis=1).reshape(-1)
+        self._pieces.append((y.span.reshape(-1, CURVES).T.ravel(), curves.reshape(-1, y.width)))
 
     def _joined(self, x: Node) -> Node:
         """All the one-hots are one comparison, and all the embeddings of a width one lookup."""
@@ -151,9 +163,9 @@ class Graph:
         spans, values = zip(*pieces, strict=True)
         return replace(x, value=np.concatenate(values, axis=1), order=np.concatenate(spans))
 
-    def _value(self, x: Node) -> Any:
+    def _value(self, x: Node, dtype: type = np.float32) -> Any:
         x = self._joined(x)
-        value = x.value if x.order is None else x.value[:, x.order.argsort()]
+        value = (x.value if x.order is None else x.value[:, x.order.argsort()]).astype(dtype)
         return value if x.factors is None else value * x.factors
 
     # Layers
@@ -162,7 +174,9 @@ class Graph:
         x, weights = self._joined(x), kernel.read()
         weights = weights if x.factors is None else weights * x.factors[:, None]
         weights = weights if x.order is None else weights[x.order]
-        return Node(kernel.shape[1], product(x.value, weights, *([bias.read()] if bias else [])))
+        dtype = self.single_unit_type if kernel.shape[1] == 1 else np.float32
+        operands = [x.value, weights, *([bias.read()] if bias else [])]
+        return Node(kernel.shape[1], product(*(each.astype(dtype) for each in operands)))
 
     def scale_and_shift(
         self, x: Node, scale: Parameter | None, shift: Parameter | None = None
@@ -174,6 +188,8 @@ class Graph:
         return Node(x.width, self._value(x) + shift.read())
 
     def activate(self, x: Node, activation: Activation, *, overwrite: bool = False) -> Node:
+        if activation.name == "linear":
+            return x
         formula = OPERATORS.get(activation.name, activation.value)
         if x.width == 1:  # A runtime's sigmoid may round a small probability to 0.
             formula = activation.value
@@ -199,7 +215,7 @@ class Graph:
         return Node(one.width, self._value(one) + self._value(other))
 
     def emit(self, x: Node) -> None:
-        self.emitted = self._value(x)
+        self.emitted = self._value(x, self.single_unit_type)
 
 
 def product(x: Any, matrix: np.ndarray, *bias: np.ndarray) -> Any:

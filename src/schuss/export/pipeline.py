@@ -1,6 +1,7 @@
 """A whole model as one ONNX graph: features, learner, adjustments and labels."""
 
 import json
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ def _from_model(model: Model) -> onnx.ModelProto:
         )
     builder = Builder(reserved=model.features.inputs)
     dense, codes = Features(builder, model.inputs).trace()
-    output = model.adjustments.apply(_LEARNERS[learner.kind](learner, dense, codes))
+    output: Any = model.adjustments.apply(_LEARNERS[learner.kind](learner, dense, codes))
     if not target.classes:
         return builder.finish({"prediction": output}, {"target": target.name})
     labels = target.decode(np.arange(len(target.classes)))
@@ -56,12 +57,20 @@ def _linear(learner: Any, dense: Any, codes: Any) -> Any:
 
 
 def _network(learner: Any, dense: Any, codes: Any) -> Any:
-    return learner.answers(networks.outputs_of(learner.network, dense, codes))
+    output = networks.outputs_of(learner.network, dense, codes, is_value=not learner.classes)
+    return learner.answers(output)
 
 
 def _ensemble(learner: Any, dense: Any, codes: Any) -> Any:
-    outputs = [networks.outputs_of(each, dense, codes) for each in learner.ensemble.members]
-    return learner.ensemble.answers(outputs)
+    """The members' outputs become answers all at once, as if they were rows of a single one."""
+    whole, classes = learner.ensemble, learner.ensemble.classes
+    outputs = [networks.outputs_of(m, dense, codes, is_value=not classes) for m in whole.members]
+    stacked = np.concatenate(outputs, axis=1).reshape(-1, outputs[0].shape[1])
+    answers = (
+        replace(whole, shares=[1.0]).answers([stacked]).reshape(-1, len(outputs), classes or 1)
+    )
+    average = (answers * np.array(whole.shares)[:, None]).sum(axis=1)
+    return average if classes else average.reshape(-1)
 
 
 _LEARNERS = {"linear": _linear, "network": _network, "ensemble": _ensemble}

@@ -3,7 +3,7 @@
 Each stand-in holds an array with no rows, on which NumPy itself works out types and shapes.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -44,7 +44,7 @@ def _floor_divide(x: Any, y: Any) -> Any:
     return np.floor(x / y) if x.dtype.kind == "f" else x.apply("Div", np.asarray(y, x.dtype))
 
 
-_FORMULAS = {
+_FORMULAS: dict[str, Callable[..., Any]] = {
     # Runtimes disagree on whether Max and Min let a NaN through.
     **{name: elementary.UFUNCS[name] for name in ("maximum", "minimum", "square")},
     "not_equal": lambda x, y: np.isnan(x) if x is y else ~(x == y),
@@ -155,12 +155,13 @@ class Value(np.lib.mixins.NDArrayOperatorsMixin):
         return self.builder.node("Where", condition, *choices, like=like)
 
 
-def take(table: np.ndarray, rows: Value, **options: Any) -> Any:
+def take(table: np.ndarray, rows: Any, **options: Any) -> Any:
     """`table[rows]`."""
-    return rows.builder.node("Gather", table, rows, like=table[rows.like], **options)
+    op = "GatherElements" if table.ndim == rows.ndim == 1 else "Gather"  # the first is quicker
+    return rows.builder.node(op, table, rows, like=table[rows.like], **options)
 
 
-def required(value: Value, is_fine: Value, complaint: str) -> Any:
+def required(value: Any, is_fine: Any, complaint: str) -> Any:
     """The value, unless a row is not fine. Then the run fails, at a node named by the complaint.
 
     ONNX has no operator that raises an error, but reading past the end of a table does.

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self
@@ -16,7 +17,9 @@ OTHER_NAME = "(other)"
 GAP_NAME = "(missing)"
 
 Label = str | None  # None is a gap
+Rule = tuple[int, int | None]  # the fewest rows of a level, and the most levels
 
+_TRUTHS, _FLOATS = (bool, np.bool_), (float, np.floating)
 _WORD = re.compile(r"\w+")
 
 
@@ -24,9 +27,9 @@ def label_of(value: Any) -> Label:
     """A cell as the name of a level: 1, 1.0 and "1" all give "1"."""
     if value is None or type(value) is str:
         return value
-    if isinstance(value, bool | np.bool_):
+    if isinstance(value, _TRUTHS):
         return "true" if value else "false"
-    if isinstance(value, float | np.floating):
+    if isinstance(value, _FLOATS):
         if value != value:
             return None
         if float(value).is_integer() and abs(float(value)) < 1e20:
@@ -38,6 +41,15 @@ def stable_hash(label: str) -> int:
     """64 bits that are the same in every process and on every machine."""
     digest = hashlib.blake2b(label.encode(errors="surrogatepass"), digest_size=8).digest()
     return int.from_bytes(digest, "little")
+
+
+def token_counts(cells: Mapping[Label, int], separator: str | None) -> Counter[Label]:
+    """From the rows that hold each cell."""
+    counts: Counter[Label] = Counter()
+    for cell, rows in cells.items():
+        for token in tokens(cell, separator):
+            counts[token] += rows
+    return counts
 
 
 def tokens(cell: Label, separator: str | None) -> list[str]:
@@ -52,8 +64,13 @@ class Vocabulary:
     """Levels, coded from 1 in order. New ones can go on the end without moving any code."""
 
     def __init__(
-        self, levels: Sequence[Label], counts: Iterable[int], apart: Sequence[str] = ()
+        self,
+        levels: Sequence[Label],
+        counts: Iterable[int],
+        apart: Sequence[str] = (),
+        rule: Rule | None = None,
     ) -> None:
+        self.rule = rule  # by which levels were chosen, unless the user listed them
         self.levels = list(levels)
         self.counts = np.fromiter(counts, np.int64)  # training rows of each level
         self.apart = list(apart)  # seen in training, and not to be taken for a level like them
@@ -68,10 +85,12 @@ class Vocabulary:
         kept = _in_order(label for label, count in counts.items() if count >= min_count)
         if max_levels is not None and len(kept) > max_levels:
             kept = _in_order(sorted(kept, key=lambda label: -counts[label])[:max_levels])
-        return cls.listing(kept, counts)
+        return cls.listing(kept, counts, (min_count, max_levels))
 
     @classmethod
-    def listing(cls, levels: Sequence[Label], counts: Mapping[Label, int]) -> Self:
+    def listing(
+        cls, levels: Sequence[Label], counts: Mapping[Label, int], rule: Rule | None = None
+    ) -> Self:
         """The given levels. Spellings that training has both of, like 1 and 01, stay apart."""
         plain = cls(levels, (counts.get(level, 0) for level in levels))
         apart = [
@@ -79,7 +98,21 @@ class Vocabulary:
             for label in counts
             if label not in plain._codes and (like := plain.code(label)) and plain.counts[like - 1]
         ]
-        return cls(levels, plain.counts, sorted(map(str, apart)))
+        return cls(levels, plain.counts, sorted(map(str, apart)), rule)
+
+    def grown(self, counts: Mapping[Label, int], most: int) -> Self:
+        """After more rows: with up to `most` of their labels as new levels, by the first rule."""
+        totals: Counter[Label] = Counter(dict.fromkeys(self.apart, 0))
+        for label, count in counts.items():
+            totals[self.levels[code - 1] if (code := self.code(label)) else label] += count
+        added: list[Label] = []
+        if self.rule is not None:
+            min_count, max_levels = self.rule
+            room = most if max_levels is None else min(most, max_levels - len(self.levels))
+            unknown = {label: count for label, count in totals.items() if not self.code(label)}
+            added = self.fit(unknown, min_count, max(room, 0)).levels
+        totals.update(dict(zip(self.levels, self.counts.tolist(), strict=True)))
+        return self.listing([*self.levels, *added], totals, self.rule)
 
     def __len__(self) -> int:
         return len(self.levels) + 1
@@ -103,11 +136,14 @@ class Vocabulary:
         return Spellings([level for level in commonest if level is not None])
 
     def to_state(self) -> dict[str, Any]:
-        return {"levels": self.levels, "counts": self.counts, "apart": self.apart}
+        return {key: getattr(self, key) for key in ("levels", "counts", "apart", "rule")}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         self = cls(state["levels"], state["counts"], state["apart"])
+        if state.get("rule") is not None:
+            min_count, max_levels = state["rule"]
+            self.rule = max(int(min_count), 1), max_levels and int(max_levels)
         if (
             not all(isinstance(label, Label) for label in self._codes)
             or len(self._codes) != len(self.levels) + len(self.apart)

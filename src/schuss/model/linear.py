@@ -1,7 +1,8 @@
 """A fitted linear model inside a `Model`. Loading and predicting need NumPy alone."""
 
 import sys
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, fields
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -10,12 +11,14 @@ from schuss.encoded import Encoded
 from schuss.engine.activations import SOFTMAX, sigmoid, softplus
 from schuss.errors import SchussError
 from schuss.linear.summary import Summary
+from schuss.model.evidence import Evidence, Method
 
 if TYPE_CHECKING:
     from schuss.features.layout import Layout
     from schuss.model.learner import Problem
 
 NAMES = ("linear", "ridge", "lasso")
+_TERMS_AT_ONCE = 2**16
 _TO_VALUES = {
     "identity": lambda scores: scores[:, 0],
     "log": lambda scores: np.exp(np.minimum(scores[:, 0], 700)),
@@ -61,6 +64,9 @@ class LinearLearner:
     levels: tuple[int, ...]
     description: str
     table: Summary
+    # What `update` needs, if the fit can be continued.
+    method: Method | None = None
+    evidence: Evidence | None = None
 
     def predict(self, encoded: Encoded, threads: int | None = None) -> np.ndarray:
         numbers, bags = encoded.dense.shape[1], encoded.sparse
@@ -68,20 +74,29 @@ class LinearLearner:
         if width != len(self.coef) or tuple(encoded.levels) != self.levels:
             raise ValueError("the rows are not laid out as the linear model's training rows were")
         with np.errstate(all="ignore"):
-            scores = encoded.dense @ self.coef[:numbers] + self.intercept
-        start = numbers
-        for codes, levels in zip(encoded.codes.T, self.levels, strict=True):
-            scores += self.coef[start : start + levels][codes]
-            start += levels
+            scores = encoded.dense @ self.coef[:numbers]
+        scores += self.intercept
+        start, firsts = numbers + sum(self.levels), self._first_levels
+        height = max(_TERMS_AT_ONCE // (len(firsts) * len(self.intercept) or 1), 1)
+        for top in range(0, len(scores) if self.levels else 0, height):
+            places = encoded.codes[top : top + height].T + firsts
+            scores[top : top + height] += np.add.reduce(self.coef[numbers:].take(places, 0))
         if bags is not None:
             rows = np.repeat(np.arange(len(encoded)), np.diff(bags.starts))
             for output, coef in enumerate(self.coef[start:].T):
                 scores[:, output] += np.bincount(
                     rows, coef[bags.columns] * bags.values, len(encoded)
                 )
-        if not np.isfinite(scores).all():
+        if np.count_nonzero(np.isfinite(scores)) < scores.size:
             row = np.flatnonzero(~np.isfinite(scores).all(axis=1))[0]
             raise SchussError(f"Row {row + 1} holds a number too large for the linear model.")
+        return self.answers(scores)
+
+    @cached_property
+    def _first_levels(self) -> np.ndarray:
+        return np.cumsum([0, *self.levels])[:-1, None]
+
+    def answers(self, scores: np.ndarray) -> np.ndarray:
         return _LINKS[self.link](scores)
 
     def summary(self) -> Summary:
@@ -95,9 +110,17 @@ class LinearLearner:
         outputs = gives.get(self.link, len(self.intercept))
         if (levels, width, classes) != (self.levels, len(self.coef), outputs):
             raise ValueError("the linear model's coefficients do not match its columns or classes")
+        if self.method and self.evidence:
+            numbers, standardised = self.evidence.sums.shape[1], self.method.standardised
+            if not max(standardised, default=-1) < numbers == len(layout.numbers):
+                raise ValueError("the linear model's statistics do not match its columns")
 
     def to_state(self) -> dict[str, Any]:
-        return vars(self) | {"table": self.table.to_state()}
+        return {each.name: getattr(self, each.name) for each in fields(self)} | {
+            "table": self.table.to_state(),
+            "method": self.method and asdict(self.method),
+            "evidence": self.evidence and dict(vars(self.evidence)),
+        }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
@@ -111,4 +134,10 @@ class LinearLearner:
         if not (np.isfinite(coef).all() and np.isfinite(intercept).all()):
             raise ValueError("the linear model's coefficients are not finite")
         table = Summary.from_state(state["table"])
-        return cls(coef, intercept, link, levels, str(state["description"]), table)
+        method = evidence = None
+        if state.get("method") is not None and link != "one_vs_rest":
+            method = Method.from_state(state["method"], len(coef))
+        if state.get("evidence") is not None:
+            evidence = Evidence.from_state(state["evidence"], *coef.shape)
+        description = str(state["description"])
+        return cls(coef, intercept, link, levels, description, table, method, evidence)

@@ -12,7 +12,7 @@ from schuss.errors import SchussError
 from schuss.features.layout import Layout
 from schuss.linear.automatic import fit_best
 from schuss.linear.blas import one_blas_thread
-from schuss.linear.design import ALL, Design
+from schuss.linear.design import ALL, Design, total_weight
 from schuss.linear.inference import has_uncertainty
 from schuss.linear.objective import Objective, class_targets
 from schuss.linear.problem import Fit, Penalty, Stop
@@ -20,11 +20,11 @@ from schuss.linear.selection import Folds
 from schuss.linear.separation import fit_despite_separation
 from schuss.linear.solve import fit, likelihood_of
 from schuss.linear.summary import INTERCEPT, UNIDENTIFIED, Summary
+from schuss.model.evidence import SMALL_TABLE, Evidence, Method, term_counts
 from schuss.model.learner import Problem, RowSplits
 from schuss.model.linear import LinearLearner, task_of
 
 _FOLDS = 5
-_SMALL_TABLE = 300_000  # cells; such a table is expanded, and then needs no compiled code
 _MEANINGS = {
     "identity": "in the target's units",
     "log": "in the log of the target's mean",
@@ -35,10 +35,11 @@ _MEANINGS = {
 
 
 @dataclass(frozen=True)
-class _Outcome:
+class Outcome:
     fit: Fit
     description: str
     link: str
+    method: Method | None = None  # if the fit can be continued
     notes: list[str] = field(default_factory=list)
     shrunk: np.ndarray | None = None  # columns whose standard errors mean nothing
 
@@ -48,12 +49,42 @@ def fit_to_table(problem: Problem, model: Any) -> LinearLearner:
     intercept = named or model.fit_intercept
     # With no penalty, one level of each category must be the baseline for the others.
     baselines = model == "linear" if named else intercept and model._is_unpenalised()
-    columns = _Columns.of(layout, problem.encoded, baselines)
+    if problem.bulk is not None:
+        from schuss.model.linear_streaming import fit_to_bulk
+
+        return fit_to_bulk(problem, model, intercept, baselines)
+    columns = Terms.of(layout, term_counts(problem.encoded), baselines)
     rows = columns.select(problem.encoded, layout, intercept)
     if not len(columns.kept):
         raise SchussError("No column varies in the training rows, so there is nothing to fit.")
     outcome = _fit_named(problem, model, rows) if named else _fit_estimator(problem, model, rows)
+    dense = problem.encoded.dense
+    averages = dense.mean(axis=0), np.einsum("ij,ij->j", dense, dense) / len(dense)
+    learner = as_learner(problem, completed(outcome, columns, *averages), columns, intercept)
+    seen = problem.encoded, problem.target, problem.weight
+    return replace(learner, evidence=Evidence.of(learner, *seen, problem.threads))
 
+
+def completed(
+    outcome: Outcome, columns: "Terms", means: np.ndarray, squares: np.ndarray
+) -> Outcome:
+    """With what its method takes from the columns, and from the numbers' means and mean squares."""
+    if outcome.method is None:
+        return outcome
+    is_standard = np.abs(means) + np.abs(squares - 1) < 1e-6
+    method = replace(
+        outcome.method,
+        baselines=bool(columns.baselines),
+        shrunk=None if outcome.shrunk is None else tuple(columns.kept[outcome.shrunk].tolist()),
+        standardised=tuple(np.flatnonzero(is_standard).tolist()),
+    )
+    return replace(outcome, method=method)
+
+
+def as_learner(
+    problem: Problem, outcome: Outcome, columns: "Terms", intercept: bool
+) -> LinearLearner:
+    layout = problem.encoder.layout
     coef = np.zeros((len(columns.names), len(outcome.fit.coef)))
     coef[columns.kept] = outcome.fit.coef.T
     start = len(layout.numbers)
@@ -65,13 +96,12 @@ def fit_to_table(problem: Problem, model: Any) -> LinearLearner:
     if not intercept:
         level = layout.centres / layout.scales @ coef[: len(layout.numbers)]
     table = _summarise(problem, outcome, columns, intercept)
-    return LinearLearner(
-        coef, level, outcome.link, problem.encoded.levels, outcome.description, table
-    )
+    levels, about = problem.encoded.levels, outcome.description
+    return LinearLearner(coef, level, outcome.link, levels, about, table, outcome.method)
 
 
 @dataclass(frozen=True)
-class _Columns:
+class Terms:
     """The encoded columns with every level spelt out, and which of them get a coefficient."""
 
     names: list[str]
@@ -80,21 +110,20 @@ class _Columns:
     baselines: list[str]
 
     @classmethod
-    def of(cls, layout: Layout, encoded: Encoded, with_baselines: bool) -> "_Columns":
-        names, kept = list(layout.numbers), [np.ones(len(layout.numbers), bool)]
+    def of(cls, layout: Layout, rows: np.ndarray, with_baselines: bool) -> "Terms":
+        """`rows` counts those that have each term."""
+        names, kept = list(layout.numbers), rows > 0
         counts, baselines = [], []
-        for category, codes in zip(layout.categories, encoded.codes.T, strict=True):
-            level_names = [f"{category.name}={level}" for level in category.levels]
-            counts.append(np.bincount(codes, minlength=len(level_names)))
-            names += level_names
-            kept.append(counts[-1] > 0)
+        for category in layout.categories:
+            start = len(names)
+            names += [f"{category.name}={level}" for level in category.levels]
+            counts.append(rows[start : len(names)])
             if with_baselines:
-                kept[-1][counts[-1].argmax()] = False
-                baselines.append(level_names[counts[-1].argmax()])
+                commonest = start + counts[-1].argmax()
+                kept[commonest] = False
+                baselines.append(names[commonest])
         names += [f"{bag.name} has {token}" for bag in layout.bags for token in bag.levels]
-        if encoded.sparse is not None:
-            kept.append(np.bincount(encoded.sparse.columns, minlength=encoded.sparse.width) > 0)
-        return cls(names, np.flatnonzero(np.concatenate(kept)), counts, baselines)
+        return cls(names, np.flatnonzero(kept), counts, baselines)
 
     def select(self, encoded: Encoded, layout: Layout, centred: bool) -> Any:
         """The kept columns, as an array or as `Encoded` rows without codes."""
@@ -103,13 +132,13 @@ class _Columns:
         if len(self.kept) == numbers:
             return dense
         design = Design.of(replace(encoded, dense=dense))
-        if len(dense) * design.width <= _SMALL_TABLE:
+        if len(dense) * design.width <= SMALL_TABLE:
             return design.expanded(ALL)[:, self.kept]
         return Encoded(dense, encoded.codes[:, :0], (), design.columns(self.kept).sparse)
 
 
 @one_blas_thread()
-def _fit_named(problem: Problem, name: str, rows: Any) -> _Outcome:
+def _fit_named(problem: Problem, name: str, rows: Any) -> Outcome:
     design, targets, weights = (
         Design.of(rows, True, problem.threads),
         problem.target[None],
@@ -121,7 +150,7 @@ def _fit_named(problem: Problem, name: str, rows: Any) -> _Outcome:
         loss, link = likelihood_of(targets), "logit" if problem.classes == 2 else "softmax"
     if name == "linear" and not problem.classes:
         fitted = fit(design, targets, weights, loss, stop=Stop(1e-8, 100_000))
-        return _Outcome(fitted, "least squares", link)
+        return Outcome(fitted, "least squares", link, Method())
     if name == "linear":
         return _fit_logistic(Objective(design, targets, weights, loss), link)
 
@@ -129,8 +158,13 @@ def _fit_named(problem: Problem, name: str, rows: Any) -> _Outcome:
     folds = Folds.of_splits(design, targets, weights, splits)
     fitted, alpha = fit_best(folds, loss, l1_ratio=1.0 if name == "lasso" else 0.0)
     kind = f"{name} logistic regression" if problem.classes else name
-    chosen = f"alpha {alpha:.3g} chosen by {len(splits)}-fold cross-validation"
-    return _Outcome(fitted, f"{kind}, {chosen}", link)
+    strength = alpha * total_weight(design, weights)
+    method = Method(l1=strength) if name == "lasso" else Method(l2=strength)
+    return Outcome(fitted, with_choice(kind, alpha, len(splits)), link, method)
+
+
+def with_choice(kind: str, alpha: float, folds: int) -> str:
+    return f"{kind}, alpha {alpha:.3g} chosen by {folds}-fold cross-validation"
 
 
 def _splits(problem: Problem, count: int) -> RowSplits:
@@ -143,22 +177,27 @@ def _splits(problem: Problem, count: int) -> RowSplits:
     return splits
 
 
-def _fit_logistic(objective: Objective, link: str) -> _Outcome:
+def _fit_logistic(objective: Objective, link: str) -> Outcome:
     design, weights = objective.design, objective.weights
     l2 = 1.0 if weights is None else float(weights.mean())
     if not has_uncertainty(design, len(objective.targets)):
         fitted = fit(design, objective.targets, weights, objective.loss, Penalty(l2=l2), Stop(1e-4))
         note = "With so many terms, all have a mild ridge penalty and no standard errors."
-        return _Outcome(fitted, "logistic regression with a mild ridge penalty", link, [note])
-    fitted, shrunk = fit_despite_separation(objective, l2)
+        description = "logistic regression with a mild ridge penalty"
+        return Outcome(fitted, description, link, Method(l2=l2), [note])
+    return logistic_outcome(*fit_despite_separation(objective, l2), l2, link)
+
+
+def logistic_outcome(fitted: Fit, shrunk: np.ndarray, l2: float, link: str) -> Outcome:
     note = (
         f"{shrunk.sum():,} of {len(shrunk):,} terms separate the classes perfectly, so they have "
         "a mild ridge penalty and no standard errors."
     )
-    return _Outcome(fitted, "logistic regression", link, [note] if shrunk.any() else [], shrunk)
+    notes = [note] if shrunk.any() else []
+    return Outcome(fitted, "logistic regression", link, Method(l2=l2), notes, shrunk)
 
 
-def _fit_estimator(problem: Problem, model: Any, rows: Any) -> _Outcome:
+def _fit_estimator(problem: Problem, model: Any, rows: Any) -> Outcome:
     from sklearn.base import clone
 
     from schuss.estimators.inputs import named_class_weights
@@ -186,10 +225,28 @@ def _fit_estimator(problem: Problem, model: Any, rows: Any) -> _Outcome:
     coef, intercept = np.atleast_2d(estimator.coef_), np.atleast_1d(estimator.intercept_)
     fitted = Fit(coef, intercept, uncertainty=estimator._uncertainty)
     chosen = f", alpha {estimator.alpha_:.3g} chosen" if hasattr(estimator, "alpha_") else ""
-    return _Outcome(fitted, " ".join(repr(model).split()) + chosen, link)
+    return Outcome(fitted, " ".join(repr(model).split()) + chosen, link, method_of(estimator))
 
 
-def _summarise(problem: Problem, outcome: _Outcome, columns: _Columns, intercept: bool) -> Summary:
+def method_of(estimator: Any) -> Method | None:
+    """None unless it minimised a smooth loss exactly, with the rows' own weights."""
+    from schuss import estimators as e
+
+    def setting(name: str, default: Any) -> Any:
+        return getattr(estimator, f"{name}_", getattr(estimator, name, default))
+
+    strength, ratio = float(np.ravel(setting("alpha", 0))[0]), setting("l1_ratio", 0)
+    on_mean = isinstance(estimator, e.ElasticNet | e.ElasticNetCV | e.PoissonRegressor)
+    if isinstance(estimator, e.LogisticRegression) and estimator.class_weight is None:
+        strength = 1 / estimator.C if estimator.penalty else 0
+        ratio = {"l1": 1, "l2": 0}.get(str(estimator.penalty), ratio)
+    elif not (on_mean or isinstance(estimator, e.LinearRegression | e.Ridge | e.RidgeCV)):
+        return None
+    penalty = Penalty.elastic(strength, ratio, bool(setting("positive", False)))
+    return Method(penalty.l1, penalty.l2, penalty.positive, on_mean, bool(estimator.fit_intercept))
+
+
+def _summarise(problem: Problem, outcome: Outcome, columns: Terms, intercept: bool) -> Summary:
     """Undo the standardising of numbers."""
     layout, fitted = problem.encoder.layout, outcome.fit
     numbers, width = len(layout.numbers), len(columns.kept)

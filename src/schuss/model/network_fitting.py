@@ -8,9 +8,11 @@ import numpy as np
 from schuss.errors import SchussError
 from schuss.model.learner import Learned, Problem
 from schuss.model.networks import NetworkLearner, output_shapes
-from schuss.nn import Sequential, losses, tabular
+from schuss.nn import Sequential, losses, registry, tabular
 from schuss.nn.callbacks import Callback, EarlyStopping
+from schuss.nn.examples import Arrays
 from schuss.nn.models import afresh
+from schuss.nn.tabular.bulk import SampleAndBulk
 
 # When the user gives no number of epochs.
 _MOST_EPOCHS, _PATIENCE = 200, 10
@@ -50,7 +52,10 @@ def fit_estimator(problem: Problem, estimator: Any) -> Learned:
     first = tabular.input_layer(problem.encoder.layout)
     network, options = estimator._plan(problem.classes, len(rows), first, problem.seed)
     network.threads = network.threads or problem.threads
-    return _fit(problem, network, rows, held, options, standardise=not problem.classes)
+    learned: Any = _fit(problem, network, rows, held, options, standardise=not problem.classes)
+    if (asked := getattr(estimator, "class_weight", None)) is not None:  # for `update`
+        learned[0].compiled["class_weight"] = asked if asked == "balanced" else [*asked.items()]
+    return learned
 
 
 def _fit(
@@ -68,25 +73,45 @@ def _fit(
             f"{wanted} {' or '.join(str(width) for (width,) in shapes)} in the last layer, but "
             f"the network's output has the shape {network.output_shape[1:]}."
         )
-    y, centre, scale = problem.target, 0.0, 1.0
-    weight = None if problem.weight is None else problem.weight / problem.weight.mean()
+    centre, scale = 0.0, 1.0
     if standardise:
-        centre, scale = float(y.mean()), float(y.std())
-        y = (y - centre) / scale
-    elif network.output_shape[1] != 1 and not network.compiled_loss().class_indices:
-        y = np.eye(problem.classes, dtype=np.float32)[y]
+        centre, scale = float(problem.target.mean()), float(problem.target.std()) or 1.0
+    unit, classes = 1.0 if problem.weight is None else problem.weight.mean(), problem.classes
+    is_one_hot = network.output_shape[1] != 1 and not network.compiled_loss().class_indices
+
+    def scaled(y: np.ndarray, weight: np.ndarray | None) -> tuple[np.ndarray, np.ndarray | None]:
+        if standardise:
+            y = (y - centre) / scale
+        elif is_one_hot:
+            y = np.eye(classes, dtype=np.float32)[y]
+        return y, None if weight is None else weight / unit
+
+    y, weight = scaled(problem.target, problem.weight)
 
     def part(chosen: np.ndarray) -> tuple[Any, ...]:
         return problem.encoded.take(chosen), y[chosen], None if weight is None else weight[chosen]
 
     if problem.progress is not None:
         options = options | {"callbacks": [*options["callbacks"], _Reporter(problem.progress)]}
-    x, truth, row_weight = part(rows)
-    validation = part(held) if len(held) else None
-    history = network.fit(
-        x, truth, sample_weight=row_weight, validation_data=validation, verbose=0, **options
-    )
-    learner = NetworkLearner(network, problem.classes, centre, scale, history.history)
+    validation, bulk = part(held) if len(held) else None, problem.bulk
+    training = Arrays(*part(rows))
+    if bulk is not None:
+        training = SampleAndBulk(training.x, training.y, training.weight, bulk=bulk, scaled=scaled)
+    if isinstance(training, SampleAndBulk) and bulk.parts is not None:
+        from schuss.nn.tabular.averaged_fit import fit_on_cluster
+
+        options = {
+            key: value for key, value in options.items() if key != "shuffle"
+        }  # it always does
+        history = fit_on_cluster(
+            network, training, problem.executor, validation_data=validation, **options
+        )
+    else:
+        history = network.fit(training, validation_data=validation, verbose=0, **options)
+    compiled = {"batch_size": int(options.get("batch_size", 32))}
+    if registry.is_ours(network.loss):  # A user's own class is code, which no file holds.
+        compiled["loss"] = registry.to_state(network.loss)
+    learner = NetworkLearner(network, problem.classes, centre, scale, history.history, compiled)
     return learner, tabular.HeldOut(held, learner.predict(validation[0])) if validation else None
 
 

@@ -1,0 +1,199 @@
+"""What a linear model keeps, in place of its training rows, to learn from more rows later.
+
+For each output, that is the weighted means and cross-products of the terms and of a working
+target. For squared loss the working target is the real one, and nothing is lost. For a logistic
+or Poisson loss it is the one whose squared loss has the same slope and curvature at the fit.
+Loading needs NumPy alone.
+"""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from schuss.encoded import Encoded
+from schuss.engine import losses
+
+if TYPE_CHECKING:
+    from schuss.linear.moments import Moments
+    from schuss.linear.objective import Objective
+    from schuss.model.linear import LinearLearner
+
+MOST_TERMS = 1_000  # for one output; their cross-products take 4 MB
+SMALL_TABLE = 300_000  # cells; such a table is expanded, and then needs no compiled code
+_LEAST_CURVATURE = 1e-5  # which bounds the working target of a row that is surely wrong
+_LOSSES = {
+    "identity": losses.SQUARED,
+    "log": losses.POISSON,
+    "logit": losses.LOGISTIC,
+    "softmax": losses.CROSS_ENTROPY,
+}
+
+
+def most_terms(outputs: int) -> int:
+    return int(MOST_TERMS / outputs**0.5)
+
+
+def term_counts(encoded: Encoded) -> np.ndarray:
+    """The rows that have each number, each level of each category, and each token."""
+    counts = [np.full(encoded.dense.shape[1], len(encoded))]
+    for codes, levels in zip(encoded.codes.T, encoded.levels, strict=True):
+        counts.append(np.bincount(codes, minlength=levels))
+    if encoded.sparse is not None:
+        counts.append(np.bincount(encoded.sparse.columns, minlength=encoded.sparse.width))
+    return np.concatenate(counts)
+
+
+@dataclass(frozen=True)
+class Method:
+    """What a fit minimised, beside its loss."""
+
+    l1: float = 0.0
+    l2: float = 0.0
+    positive: bool = False
+    on_mean: bool = False  # whether the penalty is added to the mean loss, not to the sum
+    intercept: bool = True
+    baselines: bool = False  # whether one level of each category has no coefficient
+    shrunk: tuple[int, ...] | None = None  # if `l2` is for these terms alone, and for new ones
+    standardised: tuple[int, ...] = ()  # the numbers that had a mean of 0 and a deviation of 1
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], terms: int) -> Self:
+        l1, l2 = float(state["l1"]), float(state["l2"])
+        flags = (bool(state[key]) for key in ("positive", "on_mean", "intercept", "baselines"))
+        shrunk, standardised = (
+            tuple(map(int, state[key] or ())) for key in ("shrunk", "standardised")
+        )
+        is_inside = all(0 <= term < terms for term in (*shrunk, *standardised))
+        if not (0 <= l1 < np.inf and 0 <= l2 < np.inf and is_inside):
+            raise ValueError("the linear model's penalty is out of range")
+        positive, on_mean, intercept, baselines = flags
+        partial = None if state["shrunk"] is None else shrunk
+        return cls(l1, l2, positive, on_mean, intercept, baselines, partial, standardised)
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """Add two to merge them."""
+
+    totals: np.ndarray  # (2,) of the rows and of their weights
+    counts: np.ndarray  # (terms,) as `term_counts` gives them
+    sums: np.ndarray  # (2, numbers) of the numbers and of their squares, unweighted
+    weights: np.ndarray  # (outputs,)
+    means: np.ndarray  # (outputs, terms + 1)
+    triangles: np.ndarray  # (outputs, entries): the upper half of each scatter matrix
+
+    @classmethod
+    def of(
+        cls,
+        learner: "LinearLearner",
+        encoded: Encoded,
+        target: np.ndarray,
+        weight: np.ndarray | None,
+        threads: int | None,
+    ) -> Self | None:
+        """None if the learner cannot be updated."""
+        if learner.method is None or len(learner.coef) > most_terms(len(learner.intercept)):
+            return None
+        objective = objective_of(learner, encoded, target, weight, threads)
+        moments = working_moments(objective, learner.coef.T, learner.intercept)
+        return cls.of_moments(moments, encoded, weight)
+
+    @classmethod
+    def of_moments(
+        cls, moments: "list[Moments]", encoded: Encoded, weight: np.ndarray | None
+    ) -> Self:
+        dense = encoded.dense
+        totals = np.array([len(dense), len(dense) if weight is None else weight.sum()], np.float64)
+        sums = np.array([dense.sum(axis=0), np.einsum("ij,ij->j", dense, dense)])
+        return cls(totals, term_counts(encoded), sums, *_packed(moments))
+
+    def moments(self) -> "list[Moments]":
+        from schuss.linear.moments import Moments
+
+        size = self.means.shape[1]
+        rows, columns = np.triu_indices(size)
+        scatters = np.empty((len(self.means), size, size))
+        scatters[:, rows, columns] = scatters[:, columns, rows] = self.triangles
+        return list(map(Moments, self.weights.tolist(), self.means, scatters))
+
+    def __add__(self, other: Self) -> Self:
+        merged = [one + two for one, two in zip(self.moments(), other.moments(), strict=True)]
+        totals, counts = self.totals + other.totals, self.counts + other.counts
+        return type(self)(totals, counts, self.sums + other.sums, *_packed(merged))
+
+    def with_terms(self, before: np.ndarray) -> Self:
+        """With a new term, that no row so far had, before each of these positions."""
+        moments = [
+            type(each)(
+                each.weight,
+                np.insert(each.mean, before, 0),
+                np.insert(np.insert(each.scatter, before, 0, axis=0), before, 0, axis=1),
+            )
+            for each in self.moments()
+        ]
+        counts = np.insert(self.counts, before, 0)
+        return type(self)(self.totals, counts, self.sums, *_packed(moments))
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], terms: int, outputs: int) -> Self:
+        size, numbers = terms + 1, np.shape(state["sums"])[1]
+        shapes = {
+            "totals": (2,),
+            "counts": (terms,),
+            "sums": (2, numbers),
+            "weights": (outputs,),
+            "means": (outputs, size),
+            "triangles": (outputs, size * (size + 1) // 2),
+        }
+        self = cls(**{key: np.asarray(state[key], np.float64) for key in shapes})
+        if not (
+            all(a.shape == shapes[key] and np.isfinite(a).all() for key, a in vars(self).items())
+            and min(*self.totals, *self.weights) > 0 <= self.counts.min()
+        ):
+            raise ValueError("the linear model's statistics do not match its coefficients")
+        return self
+
+
+def objective_of(
+    learner: "LinearLearner",
+    encoded: Encoded,
+    target: np.ndarray,
+    weight: np.ndarray | None,
+    threads: int | None,
+) -> "Objective":
+    """The learner's loss on some rows, with a column for every term."""
+    from schuss.linear.design import ALL, Design
+    from schuss.linear.objective import Objective, class_targets
+
+    design = Design.of(encoded, True, threads)
+    if len(design) * design.width <= SMALL_TABLE:
+        design = Design.of(design.expanded(ALL), True, threads)
+    classes = {"logit": 2, "softmax": len(learner.intercept)}.get(learner.link)
+    targets = class_targets(target, classes) if classes else target[None]
+    return Objective(design, targets, weight, _LOSSES[learner.link])
+
+
+def working_moments(
+    objective: "Objective", coef: np.ndarray, intercept: np.ndarray
+) -> "list[Moments]":
+    """For each output, the least-squares problem that is like the loss near these coefficients."""
+    from schuss.linear.moments import Moments
+    from schuss.linear.problem import Fit
+
+    design, targets, weights = objective.design, objective.targets, objective.weights
+    if objective.loss is losses.SQUARED:
+        return [Moments.of(design, targets, weights)]
+    scores = design.scores(Fit(coef, intercept))
+    _, slopes, curvatures = objective.terms(scores)
+    if (classes := len(coef)) > 1:  # Each is taken alone, but what one gains the others lose.
+        curvatures = curvatures * classes / (classes - 1)
+    curvatures = np.maximum(curvatures, _LEAST_CURVATURE * (1 if weights is None else weights))
+    working = scores - slopes / curvatures
+    return [Moments.of(design, z[None], w) for z, w in zip(working, curvatures, strict=True)]
+
+
+def _packed(moments: "list[Moments]") -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    upper = np.triu_indices(len(moments[0].mean))
+    weights, means = np.array([m.weight for m in moments]), np.array([m.mean for m in moments])
+    return weights, means, np.array([each.scatter[upper] for each in moments])

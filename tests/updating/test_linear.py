@@ -1,0 +1,162 @@
+"""An updated linear model against one fit on the old and the new rows together."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import schuss
+from schuss import SchussError
+from schuss import estimators as e
+from schuss import features as f
+
+
+def table(seed, rows, cities="ABC", shift=0.0):
+    rng = np.random.default_rng(seed)
+    a, b = rng.normal(5 + shift, 1 + shift, rows), rng.normal(size=rows)
+    city = rng.choice(list(cities), rows)
+    score = 0.5 * (a - 5) - b + np.array([0.3 * (ord(each) % 4) for each in city])
+    noise = rng.gumbel(size=(rows, 3))
+    return pl.DataFrame(
+        {
+            "a": a,
+            "b": b,
+            "city": city,
+            "w": rng.uniform(0.5, 3, rows),
+            "y": score + rng.normal(size=rows) - 3,
+            "count": rng.poisson(np.exp(0.4 * score)) + 0.0,
+            "bought": score + rng.logistic(size=rows) > 0.5,
+            "size": np.array(list("SML"))[(np.c_[score, b, -score] + noise).argmax(axis=1)],
+        }
+    )
+
+
+def train(frame, target="y", model="linear", **choices):
+    choices = {"only": ["a", "b", "city"], "calibrate": False} | choices
+    return schuss.train(frame, target, model=model, test_size=0, threads=1, **choices)
+
+
+def coefficients(model, *keys):
+    rows = sorted(model.summary().to_dicts(), key=lambda row: row["term"])
+    return {row["term"]: [row[key] for key in keys] for row in rows}
+
+
+OLD, NEW, LATER = table(0, 400), table(1, 300, "BDDDE", shift=1), table(2, 200, "ABCDEF", shift=2)
+
+
+@pytest.mark.parametrize("weight", [None, "w"])
+@pytest.mark.parametrize(
+    "model",
+    [
+        "linear",
+        e.LinearRegression(fit_intercept=False),
+        e.Ridge(alpha=30),
+        e.Ridge(alpha=3, fit_intercept=False),
+        e.Ridge(alpha=3, positive=True, tol=1e-12),
+        e.Lasso(alpha=0.05, tol=1e-12),
+        e.ElasticNet(alpha=0.05, tol=1e-12),
+    ],
+    ids=repr,
+)
+def test_squared_loss_is_exact(model, weight):
+    updated = train(OLD, model=model, weight=weight).update(NEW)
+    whole = train(pl.concat([OLD, NEW]), model=model, weight=weight)
+    np.testing.assert_allclose(updated.predict(LATER), whole.predict(LATER), atol=1e-6)
+    assert updated.training.rows == 700
+
+
+def test_least_squares_matches_numpy_and_keeps_its_standard_errors():
+    updated, both = train(OLD).update(NEW), pl.concat([OLD, NEW])
+    x = np.c_[both["a"], both["b"], both["city"].to_dummies()]
+    fitted = x @ np.linalg.lstsq(x, both["y"])[0]
+    np.testing.assert_allclose(updated.predict(both), fitted, atol=1e-10)
+    ours, theirs = (
+        coefficients(each, "coefficient", "standard_error", "lower", "p_value")
+        for each in (updated, train(both))
+    )
+    assert list(ours) == list(theirs)
+    np.testing.assert_allclose([*ours.values()], [*theirs.values()], rtol=1e-7)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_any_cut_into_updates_gives_the_same_model(seed, tmp_path):
+    """With gaps, whose fill the flag makes moot, and with a column that repeats another."""
+    rng = np.random.default_rng(seed)
+    frame = pl.concat([table(seed, 60), table(seed + 50, 200, "ACXYZ", shift=3)]).with_columns(
+        b=pl.when(pl.int_range(260) % 7 > 0).then("b"), twice=2 * pl.col("a") + 1.7e9
+    )
+    frame = frame.with_columns(pl.col("a").round(0), twice=2 * pl.col("a").round(0) + 1.7e9)
+    cuts = [60, 61, *np.sort(rng.choice(np.arange(62, 260), 3, replace=False)), 260]
+    only = ["a", "b", "twice", "city"]
+    model = train(frame[:60], only=only)
+    for start, end in zip(cuts, cuts[1:], strict=False):  # noqa: RUF007
+        model.update(frame[int(start) : int(end)]).save(tmp_path / "model.schuss")
+        model = schuss.load(tmp_path / "model.schuss")
+    expected = train(frame, only=only).predict(frame)
+    np.testing.assert_allclose(model.predict(frame), expected, atol=1e-8)
+
+
+def test_named_ridge_keeps_the_penalty_that_it_chose():
+    old = train(OLD, model="ridge")
+    whole = train(pl.concat([OLD, NEW]), model=e.Ridge(alpha=old.learner.method.l2))
+    np.testing.assert_allclose(
+        old.predict(OLD), train(OLD, model=e.Ridge(old.learner.method.l2)).predict(OLD)
+    )
+    np.testing.assert_allclose(old.update(NEW).predict(LATER), whole.predict(LATER), atol=1e-8)
+
+
+def test_new_tokens_get_terms():
+    old, new = (
+        each.with_columns(words=pl.col("city") + "x and " + pl.col("size")) for each in (OLD, NEW)
+    )
+    choices = {"only": ["a", "words"], "features": [f.bag("words")], "model": e.Ridge(2.0)}
+    whole = train(pl.concat([old, new]), **choices)
+    updated = train(old, **choices).update(new)
+    np.testing.assert_allclose(updated.predict(new), whole.predict(new), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("target", "choices"),
+    [
+        ("bought", {}),
+        ("bought", {"model": e.LogisticRegression(C=0.05, l1_ratio=0.5), "weight": "w"}),
+        ("size", {}),
+        ("size", {"model": e.LogisticRegression()}),
+        ("count", {"loss": "poisson"}),
+    ],
+)
+def test_other_likelihoods_come_close(target, choices):
+    def answers(model):
+        return model.predict_proba(both) if model.classes else model.predict(both)
+
+    both, old = pl.concat([OLD, NEW]), train(OLD, target, **choices)
+    expected = answers(train(both, target, **choices))
+    before, after = (np.abs(answers(m) - expected).mean() for m in (old, old.update(NEW)))
+    assert after < min(0.006, before / 4)
+
+
+def test_a_new_level_with_one_class_is_not_taken_for_certain():
+    new = table(3, 12, "Z").with_columns(bought=True)
+    chance = train(OLD, "bought").update(new).predict_proba(new)[:, 1]
+    assert 0.6 < chance.mean() < 0.97
+
+
+def test_the_file_does_not_grow_with_the_rows(tmp_path):
+    sizes = []
+    for rows in (2_000, 20_000):
+        evidence = train(OLD).update(table(4, rows)).learner.evidence
+        sizes.append(sum(array.nbytes for array in vars(evidence).values()))
+    assert sizes[0] == sizes[1] < 1_000
+
+
+@pytest.mark.parametrize(
+    "choices", [{"loss": "huber"}, {"quantile": 0.9}, {"model": e.SGDRegressor()}, {"model": "knn"}]
+)
+def test_other_models_are_refused(choices):
+    with pytest.raises(SchussError, match=r"cannot be updated.*Train it again"):
+        train(OLD, **choices).update(NEW)
+
+
+def test_too_many_terms_are_refused():
+    new = table(5, 1_100).with_columns(city=pl.format("c{}", pl.int_range(1_100)))
+    with pytest.raises(SchussError, match=r"With [\d,]+ terms .* at most 1,000"):
+        train(OLD).update(new, test_size=0)
