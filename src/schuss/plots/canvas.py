@@ -46,14 +46,17 @@ def listing(ax: "Axes | None", names: Sequence[object], each: float = 0.27) -> "
     return ax
 
 
-def finish(ax: "Axes", title: str, x: str = "", y: str = "") -> "Axes":
-    """Add the words, in which users' text must already be `plain`, and a legend if one is due."""
+def finish(ax: "Axes", title: str, x: str = "", y: str = "", corner: str | None = "best") -> "Axes":
+    """Add the words, in which users' text must already be `plain`, and a legend if one is due.
+
+    The legend stands in that `corner`, or beside the axes if there is none or it is long.
+    """
     ax.set(xlabel=x, ylabel=y)
     texts = [*ax.texts, ax.xaxis.label, ax.yaxis.label, ax.set_title(title, loc="left")]
     texts += [*ax.get_xticklabels(), *ax.get_yticklabels()]
-    if count := len(ax.get_legend_handles_labels()[0]):
-        place: dict[str, Any] = {"loc": "best"}
-        if count > _LEGEND_INSIDE:
+    if 0 < (count := len(ax.get_legend_handles_labels()[0])) <= 3 * _LEGEND_COLUMN:
+        place: dict[str, Any] = {"loc": corner}
+        if corner is None or count > _LEGEND_INSIDE:
             place = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
         legend = ax.legend(
             fontsize="small", edgecolor="none", ncols=-(-count // _LEGEND_COLUMN), **place
@@ -68,7 +71,7 @@ def dots(ax: "Axes", x: np.ndarray, y: np.ndarray, **style: Any) -> None:
     """A scatter that stays readable, and quick to draw, however many rows there are."""
     shown = sample(len(x), _MOST_DOTS)
     size, alpha = (6, 0.85) if len(x) < 100 else (4.5, 0.6) if len(x) < 1000 else (3, 0.35)
-    usual = {"markersize": size, "alpha": alpha, "markeredgewidth": 0}
+    usual: dict[str, Any] = {"markersize": size, "alpha": alpha, "markeredgewidth": 0}
     ax.plot(x[shown], y[shown], "o", **usual | style)
 
 

@@ -7,9 +7,8 @@ import numpy as np
 from schuss.errors import SchussError
 from schuss.model.fitted import Model
 from schuss.plots.canvas import GUIDE, axes, finish, listing
-from schuss.plots.lettering import plain
-from schuss.plots.palette import BLUE, GREY, ORANGE, PALETTE
-from schuss.text import figure
+from schuss.plots.lettering import plain, with_same_decimals
+from schuss.plots.palette import BLUE, ORANGE, PALETTE
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -26,7 +25,7 @@ def importance(
     found = _result(model, "importance", "rises", data, **choices)
     names, rises = found.columns[:top], found.mean[:top]
     ax = listing(ax, names)
-    whiskers = {"xerr": found.spread[:top], "error_kw": {"elinewidth": 1, "ecolor": GREY}}
+    whiskers = {"xerr": found.spread[:top], "error_kw": {"elinewidth": 1, "ecolor": "0.25"}}
     ax.barh(range(len(names)), rises, 0.68, **whiskers)
     title = "Importance" + f": the top {top} of {len(found.columns):,}" * (len(found.columns) > top)
     return finish(ax, title, f"rise in {METRIC_NAMES[found.metric]} when the column is shuffled")
@@ -55,7 +54,7 @@ def partial_dependence(
         ax.grid(True, axis="y")
         for name, curve in curves.items():
             ax.plot(curve[order], range(len(order)), "o", label=plain(name))
-        return finish(ax, title, f"average {outcome}")
+        return finish(ax, title, f"average {outcome}", corner=None)
     ax = axes(ax)
     for name, curve in curves.items():
         ax.plot(found.values, curve, "o-", markersize=3, linewidth=2, label=plain(name))
@@ -88,14 +87,17 @@ def contributions(
     ax = listing(ax, names, each=0.32)
     colours = [BLUE if step >= 0 else ORANGE for step in steps]
     bars = ax.barh(range(len(steps)), steps, 0.68, base + np.cumsum(steps) - steps, color=colours)
-    ax.bar_label(bars, [figure(step, "+") for step in steps], padding=3, fontsize="small")
-    ax.axvline(base, **GUIDE)
+    ax.bar_label(
+        bars, list(map(with_same_decimals(steps, "+"), steps)), padding=3, fontsize="small"
+    )
+    ax.axvline(base, **GUIDE | {"zorder": 0.8, "alpha": 0.6})
     ax.use_sticky_edges = False
     ax.margins(x=0.15)
     units = plain(found.units)
     if found.labels is not None:
         units += f" of {plain(found.labels[row])} against {plain(found.against[row])}"
-    return finish(ax, f"From the usual {figure(base)} to this row's {figure(total)}", units)
+    show = with_same_decimals([*steps, total - base])
+    return finish(ax, f"From the usual {show(base)} to this row's {show(total)}", units)
 
 
 def moving_curves(found: "Dependence", most: int) -> dict[str, np.ndarray]:

@@ -9,7 +9,7 @@ import numpy as np
 from schuss.errors import SchussError
 from schuss.model.fitted import Model
 from schuss.plots.canvas import SQUARE, axes, dots, dots_by_class, finish, named
-from schuss.plots.lettering import plain
+from schuss.plots.lettering import name_points, plain
 from schuss.plots.palette import GREY, colour
 from schuss.plots.predictions import Predictions, name_of, outputs_of, refuse_targets
 from schuss.tables import read_table
@@ -98,27 +98,6 @@ def decision_boundary(model: Any, x: Any, y: Any = None, *, ax: "Axes | None" = 
     return finish(ax, f"Predicted {plain(plane.rows.target)}", *map(plain, plane.names))
 
 
-def name_points(ax: "Axes", points: np.ndarray, names: Sequence[object]) -> None:
-    """Write names beside points, in order, leaving out those that would cover an earlier one."""
-    low, high = np.nanmin(points, axis=0), np.nanmax(points, axis=0)
-    places = (points - low) / np.where(high > low, high - low, 1)
-    box = ax.get_position().transformed(ax.figure.transSubfigure)
-    letter = np.array([4.4, 9.0]) * ax.figure.dpi / 72 / box.size  # as shares of the axes
-    taken: list[tuple[float, float, float]] = []
-    for point, (x, y), name in zip(points, places, map(plain, names), strict=True):
-        width, is_left = (len(name) + 2) * letter[0], x > 0.8
-        start = x - width * is_left
-        is_covered = (
-            a < start + width and start < b and abs(y - c) < letter[1] for a, b, c in taken
-        )
-        if np.isfinite(x + y) and not any(is_covered):
-            taken.append((start, start + width, y))
-            ax.annotate(
-                name, point, (-5 if is_left else 5, 0), textcoords="offset points",
-                ha="right" if is_left else "left", va="center", fontsize="x-small",
-            )  # fmt: skip
-
-
 def _plane(model: Any, x: Any, y: Any, width: int, other_plot: str) -> Plane:
     def require(found: int, are_numbers: bool = True) -> None:
         if found != width or not are_numbers:
@@ -151,7 +130,7 @@ def _plane(model: Any, x: Any, y: Any, width: int, other_plot: str) -> Plane:
 def _plane_of_table(model: Model, data: Any, names: list[str]) -> Plane:
     frame = model.inputs.schema.select([*names, model.target]).read(data)
     truth = model.inputs.target.encode(frame[model.target])
-    points = frame[names].cast(float).to_numpy()[~np.isnan(truth)]
+    points = frame[names].to_numpy().astype(float)[~np.isnan(truth)]
 
     def predict(rows: np.ndarray) -> np.ndarray:
         table = read_table(dict(zip(names, rows.T, strict=True)))

@@ -8,8 +8,7 @@ import numpy as np
 from schuss.errors import SchussError, did_you_mean
 from schuss.model.fitted import Model
 from schuss.plots.canvas import axes, dots, dots_by_class, finish, sample
-from schuss.plots.fits import name_points
-from schuss.plots.lettering import plain
+from schuss.plots.lettering import name_points, plain
 from schuss.plots.predictions import name_of
 
 if TYPE_CHECKING:
@@ -75,7 +74,7 @@ def embedding(
     points, shares = (directions * sizes)[:-1, :2], sizes**2 / (sizes @ sizes or 1)
     ax = axes(ax, _SIZE)
     dots(ax, *points.T)
-    name_points(ax, points, list(names if labels is None else labels)[:_MOST_LEVELS])
+    name_points(ax, points, names if labels is None else labels)
     titles = (f"direction {place + 1} ({shares[place]:.0%} of the variation)" for place in (0, 1))
     return finish(ax, f"The embedding of {plain(column)}", *titles)
 
@@ -92,7 +91,7 @@ def axis_titles(components: "Components") -> list[str]:
     for place, share in enumerate(components.explained[:2]):
         leading = components.leading(place, 2).items()
         terms = ", ".join(f"{'more' if size > 0 else 'less'} {name}" for name, size in leading)
-        titles[place] = f"{terms} ({share:.0%})"
+        titles[place] = f"{terms}\N{LEFT-TO-RIGHT MARK} ({share:.0%})"  # a name may be Arabic
     return titles
 
 

@@ -15,6 +15,7 @@ from schuss.plots.predictions import Predictions
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_WITH_LONG_LEGEND = (7.6, 5.0)
 _MOST_CLASSES_WITH_COUNTS, _MOST_NAMED_CLASSES = 30, 60
 
 
@@ -44,24 +45,32 @@ def residuals(model: Any, x: Any, y: Any = None, *, ax: "Axes | None" = None) ->
 
 def roc(model: Any, x: Any, y: Any = None, *, ax: "Axes | None" = None) -> "Axes":
     """The ROC curve of the positive class, or of each of many classes against the rest."""
-    curves = list(_rankings(model, x, y, metrics.auc, "AUC"))
-    ax = axes(ax, SQUARE)
+    curves = list(_rankings(model, x, y, metrics.auc))
+    ax = axes(ax, SQUARE if len(curves) < len(PALETTE) else _WITH_LONG_LEGEND)
     for found, place, style in curves:
         ax.plot(*found.roc(place), **style)
     ax.plot([0, 1], [0, 1], **GUIDE)
-    return finish(ax, "ROC curve", "false positive rate", "true positive rate")
+    return finish(
+        ax,
+        "ROC curve, with the area under it",
+        "false positive rate",
+        "true positive rate",
+        "lower right",
+    )
 
 
 def precision_recall(model: Any, x: Any, y: Any = None, *, ax: "Axes | None" = None) -> "Axes":
     """Precision against recall, for the positive class or for each of many against the rest."""
-    curves = list(_rankings(model, x, y, metrics.average_precision, "average precision"))
-    ax = axes(ax, SQUARE)
+    curves = list(_rankings(model, x, y, metrics.average_precision))
+    ax = axes(ax, SQUARE if len(curves) < len(PALETTE) else _WITH_LONG_LEGEND)
     for found, place, style in curves:
         ax.plot(*found.precision_recall(place), drawstyle="steps-pre", **style)
     if len(found.labels) == 2:
         ax.axhline(np.average(found.truth, weights=found.weight), **GUIDE)  # what guessing gives
     ax.set_ylim(-0.05, 1.05)
-    return finish(ax, "Precision and recall", "recall", "precision")
+    return finish(
+        ax, "Precision and recall, with the average precision", "recall", "precision", "lower left"
+    )
 
 
 def calibration(
@@ -113,7 +122,7 @@ def confusion_matrix(model: Any, x: Any, y: Any = None, *, ax: "Axes | None" = N
 
 
 def _rankings(
-    models: Any, x: Any, y: Any, score: Callable[..., float], score_name: str
+    models: Any, x: Any, y: Any, score: Callable[..., float]
 ) -> Iterator[tuple[Predictions, int, dict[str, Any]]]:
     """Each model and class that gets a curve, with the style of its line."""
     for name, model in named(models).items():
@@ -123,10 +132,9 @@ def _rankings(
             raise SchussError("This curve needs rows of two classes or more, but all are of one.")
         for place in [1] if len(found.labels) == 2 else present:
             words = [name] if name and len(found.labels) == 2 else [name, str(found.labels[place])]
-            value = score(*found.against_the_rest(place))
-            style = {"label": f"{plain(': '.join(filter(None, words)))} ({score_name} {value:.3f})"}
-            if len(present) > len(PALETTE):
-                style = {"label": f"{plain(words[-1], 16)} {value:.3f}", "color": colour(place)}
+            label = plain(": ".join(filter(None, words)))
+            style = {"label": f"{label} ({score(*found.against_the_rest(place)):.3f})"}
+            style |= {"color": colour(place)} if len(present) > len(PALETTE) else {}
             yield found, place, style
 
 

@@ -37,7 +37,7 @@ def loss_curves(
         alone = "training" if validation is not None else ""
         (line,) = ax.plot(*_averaged(values), label=plain(name or alone))
         if validation is not None:
-            style = {"color": line.get_color()} if name else {}
+            style: dict[str, Any] = {"color": line.get_color()} if name else {}
             steps = np.linspace(0, len(values), len(validation) + 1)[1:]
             ax.plot(steps, validation, "--", label=f"{plain(name)} validation".strip(), **style)
     everything = np.concatenate([values for _, values, _ in lines])

@@ -25,7 +25,7 @@ def coefficients(
 ) -> "Axes":
     """The `top` largest coefficients of one linear model, or of several side by side.
 
-    An exact zero is hollow, and a line shows the confidence interval where the fit has one.
+    An exact zero is hollow. A model alone also shows its confidence intervals, if it has them.
     """
     series = dict(pair for name, each in named(model).items() for pair in _terms(name, each, names))
     sizes: dict[str, float] = {}
@@ -41,7 +41,8 @@ def coefficients(
         down = np.arange(len(shown)) + offset
         (marks,) = ax.plot(value, down, "o", markersize=4.5, label=plain(name))
         ax.plot(value[value == 0], down[value == 0], "o", markersize=2.5, color=ax.get_facecolor())
-        ax.hlines(down, low, high, color=marks.get_color(), linewidth=1.2, alpha=0.5)
+        if len(series) == 1:  # a wide interval would squeeze all the others
+            ax.hlines(down, low, high, color=marks.get_color(), linewidth=1.2, alpha=0.5)
     ax.axvline(0, color=GREY, linewidth=0.8, zorder=1)
     title = (
         "Coefficients" if len(sizes) <= top else f"The {top} largest of {len(sizes):,} coefficients"

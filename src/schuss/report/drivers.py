@@ -13,7 +13,8 @@ from schuss.linear.summary import INTERCEPT
 from schuss.model.fitted import Model
 from schuss.plots.canvas import sample
 from schuss.plots.explanations import METRIC_NAMES, moving_curves
-from schuss.plots.palette import BLUE, ORANGE, colour
+from schuss.plots.lettering import with_same_decimals
+from schuss.plots.palette import BLUE, ORANGE, class_colours
 from schuss.report import words
 from schuss.report.charts import Axis, Bar, Chart, Panel, as_numbers, bar_list
 
@@ -52,10 +53,10 @@ def drivers(model: Model, rows: "Rows") -> Drivers:
             for column in leading[:_MOST_CURVES]
         ]
     note = (
-        f"How much the {METRIC_NAMES[found.metric]}, {words.number(found.loss)}, rises when one "
+        f"How much the {METRIC_NAMES[found.metric]} rises when one "
         "column's values are shuffled between rows."
     )
-    bars = bar_list(found.columns[:_MOST_BARS], rises[:_MOST_BARS], words.aligned(rises, "+"))
+    bars = bar_list(found.columns[:_MOST_BARS], rises[:_MOST_BARS], with_same_decimals(rises, "+"))
     return Drivers(found.columns, leading, note, bars, _effects(curves))
 
 
@@ -99,9 +100,8 @@ def _effects(found: list["Dependence"]) -> list[Panel]:
 def _by_value(found: "Dependence", curves: dict[str, np.ndarray], up: Axis) -> Panel:
     grid = as_numbers(found.values)
     chart = Chart(Axis.over(found.values), up, f"The prediction by {found.column}")
-    places = {str(label): place for place, label in enumerate(found.classes)}
-    for name, curve in curves.items():
-        shade = colour(places[name]) if name else BLUE
+    shades = class_colours(list(curves), list(map(str, found.classes)))
+    for (name, curve), shade in zip(curves.items(), shades, strict=True):
         chart.line(grid, curve, shade, name)
         if len(grid) <= 5:
             chart.dots(grid, curve, shade, kind="points")
@@ -111,7 +111,7 @@ def _by_value(found: "Dependence", curves: dict[str, np.ndarray], up: Axis) -> P
 def _by_level(found: "Dependence", curves: dict[str, np.ndarray]) -> Panel:
     name, curve = next(iter(curves.items()))
     usual, order = float(np.average(curve, weights=found.shares)), np.argsort(-curve, kind="stable")
-    show = words.percent if found.classes else words.aligned(curve)
+    show = words.percent if found.classes else with_same_decimals(curve)
     note = f"{f'For “{words.cell(name)}”, a' if name else 'A'}gainst the average of {show(usual)}."
     if len(order) > _MOST_LEVELS:
         order = np.r_[order[: _MOST_LEVELS // 2], order[-_MOST_LEVELS // 2 :]]

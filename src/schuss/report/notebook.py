@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from schuss.model.fitted import Model
-from schuss.report.description import spark
+from schuss.report.column_cards import spark
 from schuss.report.pages import render
 from schuss.report.training import facts
 from schuss.report.verdict import score_table, verdict

@@ -28,8 +28,6 @@ def _environment() -> jinja2.Environment:
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
     )
     shown = (words.number, words.exact, words.signed, words.percent, words.cell, words.counted)
     environment.filters |= {function.__name__: function for function in shown}

@@ -77,6 +77,7 @@ def _errors(found: Predictions) -> Panel:
     across = Axis.of(edges, "predicted less true", margin=0.01)
     chart = Chart(across, Axis.of([0, counts.max()], "rows", kind="whole"), "The errors")
     note = f"Nine predictions in ten are within {words.number(most)} of the truth."
+    note += " The end bars also hold all that lie beyond."
     return Panel("The size of the errors", note, chart.bars(edges, counts))
 
 

@@ -53,7 +53,9 @@ def read_rows(
     frame = schema.read(data, optional=optional, **options)
     if numbers is not None and len(numbers) != frame.height:
         raise SchussError(f"There are {len(numbers):,} row_numbers for {frame.height:,} rows.")
-    answers = Answers.of(frame, inputs.target, inputs.weight if inputs.weight in frame else None)
+    answers = Answers.of(
+        frame, inputs.target, inputs.weight if inputs.weight in frame.columns else None
+    )
     encoded, _ = inputs.compute(frame, history, options, threads)
 
     def scored(rows: np.ndarray) -> tuple[np.ndarray, Comparison]:
@@ -93,7 +95,7 @@ def _likely_test_rows(model: Model, frame: pl.DataFrame, answers: Answers) -> np
     training, asked = model.training, model.training.arguments
     if not training.test or len(answers.usable) != training.rows + training.test.rows:
         return answers.usable
-    rule = {key: asked.get(key) for key in ("split", "time", "group")}
+    rule: dict[str, Any] = {key: asked.get(key) for key in ("split", "time", "group")}
     if training.split.startswith("by time"):  # features that look back imply it
         rule["split"] = "time"
     labels = np.nan_to_num(answers.truth).astype(np.intp) if model.classes else None

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 # The least silhouette for each verdict, after Kaufman and Rousseeuw's rule of thumb.
 _GRADES = [
     (0.5, "Clearly separate groups", "good"),
-    (0.25, "Distinct groups that overlap", "fair"),
+    (0.25, "Loose groups", "fair"),
     (-1, "Slices of one cloud, not separate groups", "poor"),
 ]
 

@@ -22,7 +22,7 @@ def facts(model: Model) -> dict[str, str]:
         )
     unused = f"{words.counted(training.unused_rows, 'row')} with no label or no weight"
     found = {
-        "Target": model.inputs.target.description,
+        "Task": _task(model),
         "Model": model.learner.description,
         "Learned from": learned,
         "Tested on": f"{words.counted(test.rows, 'row')}, taken {training.split}"
@@ -34,6 +34,12 @@ def facts(model: Model) -> dict[str, str]:
         "Seed": str(training.seed),
     }
     return {name: text for name, text in found.items() if text}
+
+
+def _task(model: Model) -> str:
+    kind = words.counted(len(model.classes), "class", "classes") if model.classes else "regression"
+    positive = f"; “{words.cell(model.positive)}” is positive" * (model.task == "binary")
+    return f"{kind}, {model.inputs.target.reason}{positive}"
 
 
 def loss_panel(model: Model) -> Panel | None:

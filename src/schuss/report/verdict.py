@@ -46,16 +46,7 @@ class Verdict:
 
 
 def verdict(model: Model, scores: Comparison) -> Verdict:
-    """Graded by RMSE or log loss. Accuracy would call a good model of a rare event useless."""
     ours, theirs = scores.scores, scores.baseline
-    loss = "log_loss" if model.classes else "rmse"
-    gain = _gain(ours[loss], theirs[loss])
-    grade, tone = next(each[1:] for each in _GRADES if gain >= each[0])
-    caution = ""
-    if scores.rows < _FEW_ROWS:
-        caution = (
-            f"With only {words.counted(scores.rows, 'row')} to go by, these figures are rough."
-        )
     key, measure = ("accuracy", "Right answers") if model.classes else ("mae", "Average error")
     bars = bar_list(
         ["Model", "Baseline"],
@@ -65,7 +56,7 @@ def verdict(model: Model, scores: Comparison) -> Verdict:
         colours=[BLUE, "var(--grey)"],
     )
     sentence = (_of_classes if model.classes else _of_numbers)(model, scores)
-    return Verdict(grade, tone, sentence, caution, measure, bars)
+    return Verdict(*_grade(model, scores), sentence, _caution(model, scores), measure, bars)
 
 
 def in_brief(model: Model, scores: Comparison) -> str:
@@ -87,12 +78,42 @@ def score_table(model: Model, columns: dict[str, dict[str, float]]) -> ScoreTabl
     return ScoreTable(list(columns), lines)
 
 
+def _grade(model: Model, scores: Comparison) -> tuple[str, str]:
+    """By RMSE or log loss. Accuracy would call a good model of a rare event useless."""
+    if (quantile := _quantile(model)) != 0.5:
+        return f"Predicts the {quantile:g} quantile", ""
+    loss = "log_loss" if model.classes else "rmse"
+    gain = _gain(scores.scores[loss], scores.baseline[loss])
+    if "class_weight" in model.training.arguments:  # it bends the probabilities on purpose
+        gain = max(0, 2 * scores.scores["auc"] - 1) ** 2
+    return next((each[1:] for each in _GRADES if gain >= each[0]), ("Not graded", ""))
+
+
+def _caution(model: Model, scores: Comparison) -> str:
+    rows, has_weights = (
+        words.counted(scores.rows, "row"),
+        "class_weight" in model.training.arguments,
+    )
+    cautions = {
+        f"With only {rows} to go by, these figures are rough.": scores.rows < _FEW_ROWS,
+        "It aims high or low on purpose, which these scores count as error.": _quantile(model)
+        != 0.5,
+        "Its classes were weighted, which costs accuracy and log loss.": has_weights,
+        f"Rows count by their {model.inputs.weight}.": model.inputs.weight is not None,
+    }
+    return " ".join(text for text, applies in cautions.items() if applies)
+
+
+def _quantile(model: Model) -> float:
+    return float(model.training.arguments.get("quantile", 0.5))
+
+
 def _of_numbers(model: Model, scores: Comparison) -> Markup:
     ours, theirs = scores.scores["mae"], scores.baseline["mae"]
     change = _change(_gain(ours, theirs), "smaller", "larger")
     return Markup(
         "The model is off by <b>{}</b> on average. Always guessing the mean, {}, would be off by "
-        "{}, so its errors are <b>{}</b>."
+        "{}, so the model's errors are <b>{}</b>."
     ).format(*map(words.number, (ours, float(model.average), theirs)), change or "about the same")
 
 
@@ -102,7 +123,7 @@ def _of_classes(model: Model, scores: Comparison) -> Markup:
     change = _change(_gain(1 - ours, 1 - theirs), "fewer", "more") or "about as many"
     sentence = Markup(
         "The model is right <b>{}</b> of the time. Always answering “<bdi>{}</bdi>” would be right "
-        "{} of the time, so it makes <b>{} mistakes</b>."
+        "{} of the time, so the model makes <b>{} mistakes</b>."
     ).format(words.percent(ours), words.cell(usual), words.percent(theirs),
              "no" if ours == 1 else change)  # fmt: skip
     lift = scores.scores.get("top_decile_lift", 0)
@@ -133,8 +154,10 @@ class _Score(NamedTuple):
 
 
 def _decimals(value: float) -> str:
+    if 0.9995 <= value < 1:
+        return ">0.999"
     return (
-        f"{value:.3f}".replace("-", "\N{MINUS SIGN}") if abs(value) < 1e3 else words.number(value)
+        f"{value:z.3f}".replace("-", "\N{MINUS SIGN}") if abs(value) < 1e3 else words.number(value)
     )
 
 

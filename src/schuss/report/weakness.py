@@ -1,7 +1,6 @@
 """Where a model is weakest: the groups of rows, and the single rows, that it gets most wrong."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import NormalDist
@@ -77,11 +76,13 @@ def weak_groups(found: Predictions, trivial: Predictions, frame: pl.DataFrame) -
     real = [
         g for g in worst if g.surprise > normal + max(skew, 0) * (normal**2 - 1) / 6 / g.rows**0.5
     ]
-    real.sort(key=lambda group: -group.error)
+    # Two columns can pick out the very same rows, as when they have their gaps together.
+    distinct = {(group.rows, group.error): group for group in reversed(real)}
+    real = sorted(distinct.values(), key=lambda group: -group.error)
     return WeakGroups(real[:_GROUPS_SHOWN], overall, np.average(others, weights=weight), tried)
 
 
-def worst_rows(found: Predictions, frame: pl.DataFrame, numbers: Sequence[int]) -> list[WorstRow]:
+def worst_rows(found: Predictions, frame: pl.DataFrame, numbers: np.ndarray) -> list[WorstRow]:
     """The largest errors, or the mistakes that gave the true class the least chance."""
     if found.labels:
         chance = found.output[np.arange(len(found.truth)), found.truth]
@@ -92,13 +93,16 @@ def worst_rows(found: Predictions, frame: pl.DataFrame, numbers: Sequence[int]) 
     for row in np.argsort(-misses, kind="stable")[: min(_ROWS_SHOWN, np.count_nonzero(misses))]:
         truth, chosen = found.truth[row], found.chosen[row]
         if found.labels:
-            shown = (
-                *(words.cell(found.labels[c]) for c in (truth, chosen)),
-                words.percent(chance[row]),
-            )
+            true, said = (words.cell(found.labels[place]) for place in (truth, chosen))
+            miss = words.percent(chance[row])
         else:
-            shown = words.exact(truth), words.exact(chosen, 4), words.signed(chosen - truth)
-        rows.append(WorstRow(int(numbers[row]) + 1, *shown, list(map(words.cell, frame.row(row)))))
+            true, said, miss = (
+                words.exact(truth),
+                words.exact(chosen, 4),
+                words.signed(chosen - truth),
+            )
+        cells = [words.cell(column[int(row)]) for column in frame]
+        rows.append(WorstRow(int(numbers[row]) + 1, true, said, miss, cells))
     return rows
 
 

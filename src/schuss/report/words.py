@@ -1,13 +1,12 @@
 """Numbers and cells as a reader wants to see them."""
 
 import math
-from collections.abc import Callable, Iterable
 from datetime import datetime, time
 from numbers import Real
 
-GAP = "(empty)"
+from schuss.plots.lettering import shortened
 
-_LONGEST_CELL = 200
+GAP = "(empty)"
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -33,15 +32,6 @@ def signed(value: float) -> str:
     return "+" * bool(value > 0) + number(value)
 
 
-def aligned(values: Iterable[float], sign: str = "") -> Callable[[float], str]:
-    """A way to show these values with the same decimals, and three digits for the largest."""
-    largest = max((abs(value) for value in values if math.isfinite(value)), default=0)
-    if not 1e-3 <= largest < 1e13:
-        return signed if sign else number
-    decimals = max(2 - math.floor(math.log10(largest)), 0)
-    return lambda value: f"{value:{sign}z,.{decimals}f}".replace("-", "\N{MINUS SIGN}")
-
-
 def percent(share: float, decimals: int = 1) -> str:
     """Never 0% or 100% unless it is."""
     if math.isnan(share):
@@ -54,7 +44,7 @@ def percent(share: float, decimals: int = 1) -> str:
     return f"{share:.{0 if share in (0, 1) else decimals}%}".replace("-", "\N{MINUS SIGN}")
 
 
-def cell(value: object) -> str:
+def cell(value: object, longest: int = 60) -> str:
     """Any value of a table."""
     if value is None or value != value:
         return GAP
@@ -62,8 +52,7 @@ def cell(value: object) -> str:
         return f"{value.date()}" if value.time() == time() else f"{value:%Y-%m-%d %H:%M}"
     if isinstance(value, Real) and not isinstance(value, int):
         return exact(float(value))
-    text = str(value)
-    return text if len(text) <= _LONGEST_CELL else text[:_LONGEST_CELL] + "…"
+    return shortened(str(value), longest)
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:
