@@ -64,6 +64,7 @@ def train(path: str, model: str, cap: int | None, out: str) -> dict:
             "y",
             model=model,
             settings=SETTINGS if model == "net" else None,
+            validation_size=0,
             memory=cap or "1TB",
             progress=lambda done: times.append(time.perf_counter()),
         )
@@ -102,7 +103,8 @@ def run(bench: Bench, size: int = 4 * CAP) -> Iterator[Table]:
         f"the cap, `memory` is {megabytes(CAP)}, and another process kills the run if its resident "
         "memory passes that (it looks 50 times a second); the peak is the kernel's own record. "
         "Training includes reading, features and scoring the test rows. The network is the default "
-        "one, cut to 2 members and half an epoch.",
+        "one, cut to 2 members and half an epoch. It does not validate, which in memory would take "
+        "more rows and flatter the comparison of speeds.",
     )
     speeds = Table(
         "A network's speed from disk",

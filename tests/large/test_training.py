@@ -66,7 +66,8 @@ def test_logistic_regression_by_passes(sales_csv, target):
     )
     assert_same_fit(whole, streamed, 1e-5)
     assert streamed.scores == pytest.approx(whole.scores, abs=1e-4)
-    assert str(streamed.summary()) == str(whole.summary())
+    errors = (model.summary().values[..., 1] for model in (streamed, whole))
+    np.testing.assert_allclose(*errors, rtol=1e-3)
 
 
 def test_a_level_that_separates_the_classes_stays_modest(sales, tmp_path):

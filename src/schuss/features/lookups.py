@@ -28,7 +28,7 @@ from schuss.tables.spellings import plainest
 LARGEST = 1e100
 _TABLE_BITS = 18
 _WORTH_A_QUERY = 50_000  # rows; Polars plans a query for some of a column's methods
-_FEW_ROWS = 1_000  # plain Python groups these sooner than Polars has planned to
+FEW_ROWS = 1_000  # plain Python groups these sooner than Polars has planned to
 _BITS = {"0": 0.0, "1": 1.0}
 
 
@@ -96,14 +96,14 @@ def read_labels(cells: Any) -> Any:
         return cells
     if not _is_column(cells) and not isinstance(cells, np.ndarray):
         return label_of(cells)
-    if isinstance(cells, np.ndarray) and len(cells) <= _FEW_ROWS:  # a service has no Polars
+    if isinstance(cells, np.ndarray) and len(cells) <= FEW_ROWS:  # a service has no Polars
         return Labels.of(map(label_of, (cells + 0.0).tolist()))
     import polars as pl
 
     column = pl.Series(cells)
     if column.dtype.is_float():
         column = (column + 0.0).fill_nan(None)  # one zero and one gap
-    if len(column) <= _FEW_ROWS:
+    if len(column) <= FEW_ROWS:
         return Labels.of(map(label_of, column.to_list()))
     hashes = column.hash()  # integers are several times quicker to group than text
     firsts = hashes.arg_unique()

@@ -172,7 +172,7 @@ class Model:
 
         `observe`, for a monitor, is given the rows as they were read and the learner's output.
         """
-        encoded, values = self.inputs.compute_rows(rows, history)
+        encoded, values = self.inputs.compute_rows(rows, history, reasons is not None)
         output = self._output(encoded, threads=1)
         columns = self._columns(output, encoded, values, coverage, reasons, threads=1)
         if observe is not None:

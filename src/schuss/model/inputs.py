@@ -24,6 +24,8 @@ log = logging.getLogger("schuss")
 
 Row = Mapping[str, Any]
 
+_WORTH_COLUMNS = 12  # rows, from which the steps are quicker on arrays than row by row
+
 
 @dataclass(frozen=True)
 class Answers:
@@ -127,27 +129,29 @@ class Inputs:
 
     def encode_row(self, row: Row, history: Sequence[Row] | None) -> Encoded:
         earlier = None if history is None else self._read_history(history)
-        return self.encoder.assemble_rows([self._compute_row(row, earlier)])
+        cells = self._features.read_row(row, self.encoder.optional_inputs)
+        return self.encoder.transform_row(cells, earlier)
 
     def compute_rows(
-        self, rows: Sequence[Row], history: Sequence[Row] | None
-    ) -> tuple[Encoded, list[Values]]:
-        """As `compute`, without Polars. No row is part of another's history."""
+        self, rows: Sequence[Row], history: Sequence[Row] | None, with_steps: bool = True
+    ) -> tuple[Encoded, list[Any]]:
+        """As `compute`, without Polars. No row is part of another's history.
+
+        Each row's values are its cells and, at least if `with_steps`, the results of the steps.
+        """
         if not isinstance(rows, list | tuple) or not rows:
             raise SchussError("rows must be a list of one or more dicts, one for each row.")
         earlier = None if history is None else self._read_history(history)
-        values = []
+        encoder, values = self.encoder, list[Any]()
+        by_row = with_steps or encoder.history_inputs or len(rows) < _WORTH_COLUMNS
         for index, row in enumerate(rows):
             try:
-                values.append(self._compute_row(row, earlier))
+                cells = self._features.read_row(row, encoder.optional_inputs)
+                values.append(encoder.compute_row(cells, earlier) if by_row else cells)
             except SchussError as error:
                 column = error.column if isinstance(error, RowError) else None
                 raise RowError(f"rows[{index}]: {error}", column, index) from None
-        return self.encoder.assemble_rows(values), values
-
-    def _compute_row(self, row: Row, earlier: list[Row] | None) -> Values:
-        cells = self._features.read_row(row, self.encoder.optional_inputs)
-        return self.encoder.compute_row(cells, earlier)
+        return encoder.assemble_rows(values) if by_row else encoder.transform_rows(values), values
 
     def _read_history(self, history: Sequence[Row]) -> list[Row] | None:
         if not self.encoder.history_inputs:

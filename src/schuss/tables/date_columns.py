@@ -14,15 +14,21 @@ from schuss.tables.column import Column, Context
 from schuss.tables.convert import Converted, looked_up
 
 _ISO_MOMENT = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}:[0-5][0-9](?:\.[0-9]{1,9})?Z?$"
+_ISO_DAY = r"^[12][0-9]{3}-[0-9]{2}-[0-9]{2}$"
 
 
 def plain_moments(cells: pl.Series, column: Column) -> Converted | None:
-    """The quick path for ISO timestamps, which may have a million distinct clocks."""
-    if column.missing or not cells.str.contains(_ISO_MOMENT).all() or not cells.count():
+    """The quick path for ISO days, and for timestamps, which may have a million distinct clocks."""
+    if column.missing or not cells.count():
         return None
     first = cells.drop_nulls()[0]
-    spelling = f"%Y-%m-%d{first[10]}%H:%M:%S%.f{'Z' * first.endswith('Z')}"
-    moments = cells.str.to_datetime(spelling, time_unit="us", strict=False, cache=False)
+    if not cells.str.contains(_ISO_MOMENT if ":" in first else _ISO_DAY).all():
+        return None
+    if ":" in first:
+        spelling = f"%Y-%m-%d{first[10]}%H:%M:%S%.f{'Z' * first.endswith('Z')}"
+        moments = cells.str.to_datetime(spelling, time_unit="us", strict=False, cache=False)
+    else:
+        moments = cells.str.to_date("%Y-%m-%d", strict=False)
     return Converted(moments, column) if moments.null_count() == cells.null_count() else None
 
 

@@ -73,7 +73,8 @@ def _largest(values: pl.Series) -> float:
 def _infer_from_text(cells: pl.Series, blank: Column, context: Context) -> Converted:
     if plain := plain_numbers(cells, replace(blank, kind="number"), context):
         return _unless_codes(plain, cells, cells, blank)
-    if ":" in (cells[0] or "") and (plain := plain_moments(cells, replace(blank, kind="date"))):
+    may_be_iso = (cells[0] or "")[4:5] == "-"
+    if may_be_iso and (plain := plain_moments(cells, replace(blank, kind="date"))):
         return plain
 
     # A sample only rules kinds out. A kind is chosen when every row fits it.
