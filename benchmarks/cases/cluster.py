@@ -8,11 +8,12 @@ from pathlib import Path
 
 from benchmarks.harness import Bench, Table, megabytes, ratio, seconds
 
-ROWS, FILES, NUMBERS = 1_500_000, 12, 16
+ROWS, FILES, NUMBERS = 1_200_000, 10, 16
 MEMORY = "2.5GB"  # which gives partitions of the usual size on any machine
+ONE_NETWORK = {"members": 1, "epochs": 6}
 JOBS = {
     "Least squares": {"model": "linear"},
-    "One network": {"settings": {"members": 1}},
+    "One network": {"settings": ONE_NETWORK},
     "The ensemble, with fast effort": {"effort": "fast"},
 }
 SHUFFLING, TRAINING = ("as_block", "deal", "mix", "len"), ("learn", "average", "shared")
@@ -91,8 +92,8 @@ def overheads(executor, count: int = 500) -> dict[str, float]:
     return {"task": (middle - start) / count, "link": (time.perf_counter() - middle) / count}
 
 
-def plans(rows: int, row_bytes: float) -> dict:
-    """What Schuss itself would plan for the default ensemble on a table of so many rows."""
+def plans(rows: int, row_bytes: float, settings: dict | None = None) -> dict:
+    """What Schuss itself would plan for a table of so many rows."""
     from schuss.executors import Executor
     from schuss.nn.tabular.averaging import Plan, copies_for
     from schuss.nn.tabular.mixing import block_count, shuffled
@@ -105,7 +106,7 @@ def plans(rows: int, row_bytes: float) -> dict:
             tasks[function.__name__] += 1
 
     training = int(0.8 * rows)
-    count, kinds = block_count(training, row_bytes), kinds_for(training, "default", None)
+    count, kinds = block_count(training, row_bytes), kinds_for(training, "default", settings)
     blocks = len(shuffled(Counting(), [None] * (count + 1), count, [0]))
     steps = kinds[0].steps(training)
     plan = Plan.of(steps, copies_for(steps), kinds[0].batch_size, training / blocks)
@@ -118,7 +119,7 @@ def plans(rows: int, row_bytes: float) -> dict:
 def unit_costs(one: dict, two: dict, rows: int, plan: dict) -> dict[str, float]:
     """A worker's costs come from the run on one worker, where the scheduler has its own core."""
     tasks, training = one["jobs"]["One network"]["tasks"], 0.8 * rows
-    learning, averaging = tasks["learn"], tasks.get("average")
+    learning, averaging = tasks["learn"], tasks["average"]
     return {
         "read": tasks["reading"]["seconds"] / rows,
         "reading_tasks": tasks["reading"]["count"] / rows,
@@ -126,7 +127,7 @@ def unit_costs(one: dict, two: dict, rows: int, plan: dict) -> dict[str, float]:
         "row_bytes": tasks["mix"]["bytes"] / training,
         "step": learning["seconds"] / (plan["copies"] * plan["rounds"] * plan["steps"]),
         "network_bytes": learning["bytes"] / learning["count"],
-        "average": averaging["seconds"] / learning["count"] if averaging else 0.0,
+        "average": averaging["seconds"] / learning["count"],
         **two["overheads"],
     }
 
@@ -204,8 +205,8 @@ def projection(cost: dict[str, float], plan: dict) -> Table:
     return table
 
 
-def run(bench: Bench, rows: int = ROWS) -> Iterator[Table]:
-    folder = bench.scratch / "table"
+def run(bench: Bench) -> Iterator[Table]:
+    folder, rows = bench.scratch / "table", ROWS
     bench.ours(make_files, folder=folder, rows=rows)
     alone, one, two = (
         bench.ours(measure_jobs, {"POLARS_MAX_THREADS": "1"}, folder=folder, workers=count).value
@@ -215,7 +216,7 @@ def run(bench: Bench, rows: int = ROWS) -> Iterator[Table]:
         f"{rows:,} generated rows of {NUMBERS} numbers and a category, sorted by the target, in "
         f"{FILES} Parquet files. Workers are processes of one thread on this machine, and share "
         "its cores with the client and the scheduler. Starting them is not timed. The error is the "
-        "RMSE on new rows."
+        "RMSE on new rows. The one network trains for 6 epochs, as two averaged copies."
     )
     columns = ["Job", "In memory, 1 thread", "1 worker", "2 workers", "2 workers against 1"]
     table = Table("A cluster", [*columns, "Error, as a ratio to that in memory"], note)
@@ -227,7 +228,8 @@ def run(bench: Bench, rows: int = ROWS) -> Iterator[Table]:
     yield table
 
     row_bytes = one["jobs"]["One network"]["tasks"]["mix"]["bytes"] / (0.8 * rows)
-    here, large = (bench.ours(plans, rows=n, row_bytes=row_bytes).value for n in (rows, LARGE_ROWS))
+    here = bench.ours(plans, rows=rows, row_bytes=row_bytes, settings=ONE_NETWORK).value
+    large = bench.ours(plans, rows=LARGE_ROWS, row_bytes=row_bytes).value
     cost = unit_costs(one, two, rows, here)
     yield cost_table(cost)
     yield projection(cost, large)

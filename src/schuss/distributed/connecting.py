@@ -69,6 +69,9 @@ def local_cluster(workers: int) -> Iterator[str]:
         }
         stack.enter_context(dask.config.set(settings))
         stack.callback(_restore_environment, dict(os.environ))
+        # After Ctrl-C, Python tidies up the workers' semaphores, and need not say so.
+        filters = os.environ.get("PYTHONWARNINGS"), "ignore:resource_tracker"
+        os.environ["PYTHONWARNINGS"] = ",".join(filter(None, filters))
         try:
             cluster = LocalCluster(
                 n_workers=workers,

@@ -7,7 +7,7 @@ import os
 from collections.abc import Coroutine
 from importlib import metadata
 from time import monotonic, sleep
-from typing import Any
+from typing import Any, cast
 
 from distributed import Client
 
@@ -29,6 +29,7 @@ def patience() -> float:
 class Watch:
     def __init__(self, client: Client) -> None:
         self.client, self.address, self.patience = client, client.scheduler.address, patience()
+        self.loop = cast(Any, client.loop).asyncio_loop
         self.threads = 0  # of all the workers, at the last check
         self.approved: set[str] = set()
         self.empty_since: float | None = None
@@ -42,7 +43,7 @@ class Watch:
 
     def result_of(self, request: Coroutine[Any, Any, Any], seconds: float | None = None) -> Any:
         """Wait for `seconds` at most or, without them, for as long as the cluster is sound."""
-        answer = asyncio.run_coroutine_threadsafe(request, self.client.loop.asyncio_loop)
+        answer = asyncio.run_coroutine_threadsafe(request, self.loop)
         end = monotonic() + (seconds or math.inf)
         try:
             while not concurrent.futures.wait([answer], BETWEEN_CHECKS).done:

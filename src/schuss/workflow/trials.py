@@ -2,7 +2,6 @@
 
 import hashlib
 from dataclasses import dataclass, replace
-from time import monotonic
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -26,7 +25,6 @@ Past = list[dict[str, Any]]  # the settings, loss and checks of each trial that 
 class Trial(NamedTuple):
     settings: dict[str, Any]
     checks: list[tuple[int, float]]
-    seconds: float
     learned: tuple[Learner, HeldOut] | None = None  # unless it was stopped
     losses: Any = None  # of its held-out rows
 
@@ -61,7 +59,7 @@ class Bench:
     def run_trial(
         self, number: int, past: Past, seconds: float | None, progress: Progress | None
     ) -> Trial:
-        began, optuna = monotonic(), import_extra("optuna", "tune")
+        optuna = import_extra("optuna", "tune")
         fixed = dict(self.choices["settings"] or {})
         trial = _ask(optuna, number, past, fixed, self.job.seed)
         # Two digits, so that people can type them.
@@ -85,9 +83,9 @@ class Bench:
         except (optuna.TrialPruned, SchussError):  # such as divergence at a high rate
             if not number:
                 raise
-            return Trial(settings, checks, monotonic() - began)
+            return Trial(settings, checks)
         assert held is not None
-        return Trial(settings, checks, monotonic() - began, (learner, held), self.losses(held))
+        return Trial(settings, checks, (learner, held), self.losses(held))
 
     def losses(self, held: HeldOut) -> np.ndarray:
         """The training loss of each held-out row, times its weight."""

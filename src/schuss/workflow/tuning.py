@@ -84,7 +84,7 @@ def _search(
     Results are taken in order, so what a trial knows of the others does not depend on their speed.
     """
     started, longest, at_once = monotonic(), 0.0, executor.slots
-    running: deque[Handle] = deque()
+    running: deque[tuple[float, Handle]] = deque()  # with the time when each began
     if record.best is not None:
         record.losses = executor.fetch(executor.submit(Bench.losses, bench, record.best[1]))
 
@@ -98,16 +98,13 @@ def _search(
         is_wanted = number < count and not (number and deadline - monotonic() < longest / 2)
         if is_wanted and len(running) < at_once:
             share = part_of(report, number / count, (number + 1) / count)
-            task = number, [*record.trials], seconds_to_learn(deadline)
-            running.append(
-                executor.submit(
-                    Bench.run_trial, bench, *task, None if executor.is_remote else share
-                )
-            )
+            began, task = monotonic(), (number, [*record.trials], seconds_to_learn(deadline))
+            reporter = None if executor.is_remote else share
+            running.append((began, executor.submit(Bench.run_trial, bench, *task, reporter)))
         elif running:
-            trial = executor.fetch(running.popleft())
-            record.add(trial)
-            longest = max(longest, trial.seconds)
+            began, trial = running.popleft()
+            record.add(executor.fetch(trial))
+            longest = max(longest, monotonic() - began)
             report(len(record.trials) / count)
             yield
         else:
