@@ -44,7 +44,7 @@ def model(request, table):
     return schuss.train(table, **CHOICES[request.param]())
 
 
-@pytest.mark.parametrize("count", [1, 2, 32, 33, 100])
+@pytest.mark.parametrize("count", [1, 2, 12, 33, 200, 300])
 def test_rows_get_the_answers_of_the_whole_table(model, table, count):
     extras = {} if model.classes else {"coverage": 0.8}
     whole = model.predict_columns(table, **extras)
@@ -92,7 +92,7 @@ def test_rows_must_be_a_list_of_dicts(model, rows):
 
 def test_a_few_rows_of_an_array_follow_the_weights_and_the_layers():
     rng = np.random.default_rng(0)
-    x, y = rng.normal(size=(100, 5)), rng.normal(size=100)
+    x, y = rng.normal(size=(300, 5)), rng.normal(size=300)
     network = nn.Sequential([nn.Input((5,)), nn.Dense(70, "relu"), nn.Dense(1)], seed=0)
     network.compile("adam", "mse")
     for change in [

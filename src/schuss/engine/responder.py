@@ -10,12 +10,13 @@ from schuss.engine.buffers import Node
 from schuss.engine.graph import Graph
 from schuss.engine.operations import Operation, answers, lookups
 from schuss.engine.plan import Plan
-from schuss.engine.program import Program
+from schuss.engine.program import CYCLES_TO_START_THREADS, Program
 from schuss.engine.records import RUN, Matrix
 from schuss.engine.settings import Feed, Mixture
 from schuss.engine.stages import Strategy
 from schuss.engine.tasks import Reach, Task
 
+_SLICE = 32
 _TOTAL, _POSITION, _BAD_ROW = map((RUN.names or ()).index, ("total", "position", "bad_row"))
 
 
@@ -27,8 +28,11 @@ class Responder:
     """
 
     def __init__(self, build: Callable[[Graph], Node], rows: int, mixture: Mixture | None) -> None:
-        self.program = program = Program(build, rows)
+        self.program = program = Program(build, _SLICE)
         graph, constant = program.graph, program.graph.memory.constant
+        # Beyond this, an ordinary run of each network would use threads.
+        cycles = program.cycles_per_row / (len(mixture.shares) if mixture else 1)
+        self.rows = rows = min(rows, max(_SLICE // 4, int(CYCLES_TO_START_THREADS / cycles)))
         levels = np.array([graph.levels[column] for column in range(len(graph.levels))])
         self.numbers = np.zeros((rows, graph.numbers or 0))
         self.binding = program.bind(Feed(self.numbers, np.zeros((rows, len(levels)), np.int32)))
@@ -53,8 +57,10 @@ class Responder:
         self.fields = memoryview(program.record.view(np.int64))  # far quicker than by name
 
     def __call__(self, numbers: np.ndarray, codes: np.ndarray | None) -> np.ndarray | None:
-        """None if an input or an output is out of range, which an ordinary run will explain."""
+        """None if an ordinary run is needed: for too many rows, or to name a bad value."""
         rows, fields = len(numbers), self.fields
+        if rows > self.rows:
+            return None
         self.numbers[:rows] = numbers
         if self.codes is not None:
             self.codes[:rows] = codes

@@ -11,7 +11,9 @@ from schuss.encoded import Encoded, SparseRows
 from schuss.errors import SchussError
 from schuss.features.arithmetic import Scaling
 from schuss.features.layout import Category, Decision, Layout
+from schuss.features.lookups import FEW_ROWS, Labels
 from schuss.features.steps import (
+    OPS,
     Step,
     Values,
     as_columns,
@@ -95,6 +97,19 @@ class Encoder:
     ) -> Encoded:
         """Encode one row of plain Python values, without Polars."""
         return self.assemble_rows([self.compute_row(row, history)])
+
+    def transform_rows(self, rows: Sequence[Mapping[str, Any]]) -> Encoded:
+        """Encode rows of plain values as columns, without Polars. No feature may look back."""
+        parts = []
+        for start in range(0, len(rows), FEW_ROWS):
+            block, values = rows[start : start + FEW_ROWS], Values()
+            for position, (op, (column, *_), _) in self._plain_steps:
+                if isinstance(column, str):
+                    cells = [*map(OPS[op].function, [row[column] for row in block])]
+                    values[position] = Labels.of(cells) if op == "read_labels" else np.array(cells)
+            run([step for step in self._plain_steps if step[0] not in values], values)
+            parts.append(self.assemble(values, len(block), threads=1))
+        return Encoded.concatenate(parts)
 
     def compute_row(
         self, row: Mapping[str, Any], history: Sequence[Mapping[str, Any]] | None = None

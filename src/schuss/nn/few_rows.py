@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from schuss.engine.responder import Responder
     from schuss.nn.stack import Stack
 
-MOST_ROWS = 32
+MOST_ROWS = 256
 
 
 class FewRows:

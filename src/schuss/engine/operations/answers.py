@@ -18,7 +18,7 @@ sigmoid, softmax_share = compiled(activations.sigmoid), compiled(activations.sof
 def check_codes(task: Any, run: Any, part: Any) -> None:
     """Stop the run unless each column of codes is below its entry of `extra`."""
     codes, levels = int32s(run.codes), int32s(task.extra.address)
-    for i in range(run.rows):
+    for i in range(run.position, run.position + run.rows):
         for j in range(run.code_columns):
             if not 0 <= codes[i * run.code_columns + j] < levels[j]:
                 run.bad_row = i
@@ -26,8 +26,9 @@ def check_codes(task: Any, run: Any, part: Any) -> None:
 
 @Operation
 def check_outputs(task: Any, run: Any, part: Any) -> None:
-    if nan_unless_finite(run.rows * run.output_columns, floats(run.outputs)) != 0:
-        run.bad_row = 0
+    outputs = at(floats(run.outputs), run.position * run.output_columns)
+    if nan_unless_finite(run.rows * run.output_columns, outputs) != 0:
+        run.bad_row = run.position
 
 
 @helper
@@ -48,7 +49,7 @@ def average(task: Any, run: Any, part: Any) -> None:
     An answer is a value if `width` is 1, and otherwise the probabilities of that many classes.
     """
     width, each = task.width, run.output_columns // task.depth
-    for i in range(run.rows):
+    for i in range(run.position, run.position + run.rows):
         total = at(doubles(task.y.address), i * width)
         for j in range(width):
             total[j] = 0
