@@ -52,8 +52,8 @@ class Description:
         names = [each.name for each in columns]
         matrix = _rank_correlations(self.sample.select(self.sample[name] for name in names))
         sizes = np.triu(np.nan_to_num(np.abs(matrix)), 1)
-        count = min(_MOST_PAIRS, np.count_nonzero(sizes))
-        strongest = np.argpartition(-sizes, count, axis=None)[:count] if count else []
+        count = min(_MOST_PAIRS, int(np.count_nonzero(sizes)))
+        strongest = np.argpartition(-sizes, count, axis=None)[:count].tolist() if count else []
         places = sorted(
             (divmod(at, len(names)) for at in strongest), key=lambda at: (-sizes[at], at)
         )
@@ -124,7 +124,10 @@ class Description:
             )
         if self.target is not None:
             notes.append(f"Training would predict {self.target.description}.")
-        parts = ["\n".join(map(printable, notes)), aligned(lines, [2, 5] if self.target else [2])]
+        parts = [
+            "\n".join(map(printable, notes)),
+            aligned(lines, [2, 5] if self.target else [2], 36),
+        ]
         if hidden := len(self.columns) + 1 - len(lines):
             parts.append(f"{hidden:,} more columns are in to_frame() and as_text().")
         return "\n\n".join(parts + [f"Warning: {printable(each)}" for each in self.warnings])

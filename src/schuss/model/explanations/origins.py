@@ -64,7 +64,8 @@ class Origins:
         self.is_mixed = np.array([len(behind[step]) > 1 for step in outputs])
         self.mixes = np.isin(np.arange(len(self)), list(self.feeds.values()))
         pairs = [(column, at) for at, step in enumerate(outputs) for column in behind[step]]
-        self.features = grouped(*np.array(pairs).T, len(self))
+        columns, features = np.array(pairs).T
+        self.features = grouped(columns, features, len(self))
 
     def __len__(self) -> int:
         return len(self.sources)

@@ -103,7 +103,7 @@ def follow(
                     mask = 0
                     for k in range(min(PANEL, end - first)):
                         x[k] = inputs[after, order[first + k]] - inputs[before, order[first + k]]
-                        mask |= np.int64(x[k] != 0) << k
+                        mask |= (1 if x[k] else 0) << k
                     if mask:
                         rows = at(weights, (WEIGHTS + first) * width)
                         add_rows(swapped, sums, x, mask, rows, width, width)
