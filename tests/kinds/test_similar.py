@@ -76,6 +76,7 @@ def test_the_command(cli, penguins):
         (344, {}, "from 0 to 343"),
         ({"iland": "Dream"}, {}, "Did you mean 'island'"),
         ({"body_mass_g": "heavy"}, {}, "body_mass_g"),
+        ({"sex": "male"}, {"drop": "sex"}, "none of the columns"),
         (0, {"count": 0}, "count must be"),
         (0, {"model": "rain.schuss"}, "model must come from"),
     ],

@@ -102,8 +102,8 @@ def _starting_network(given: Any, env: Any, seed: int, threads: int | None) -> S
         given = Sequential(layers, seed=seed)
     if not isinstance(given, Sequential):
         raise SchussError(f"network must be an nn.Sequential, not {given!r:.80}.")
-    layers = _copy(given).stack.layers if given.built else afresh(given.stack.layers)
-    network = Sequential(layers, seed=seed, threads=threads)
+    own = _copy(given).stack.layers if given.built else afresh(given.stack.layers)
+    network = Sequential(own, seed=seed, threads=threads)
     if not network.built:
         network.build((None, *env.observation_space.shape))
     check_suits(network, env)

@@ -44,9 +44,10 @@ def similar(
         first_row: the number of the table's first row.
     """
     count = checks.whole("count", count, 1)
+    row = dict(row.items()) if hasattr(row, "items") else row  # such as a pandas row
     if model is not None and not isinstance(getattr(model, "inputs", None), Inputs):
         raise SchussError(f"model must come from train or segment, not be {type(model).__name__}.")
-    if model is not None and (drop or only is not None or features is not None):
+    if model is not None and (any(checks.listed(drop)) or only is not None or features is not None):
         raise SchussError("A model has its own features, so leave out drop, only and features.")
     table = Unlabelled.read(data, drop, only if model is None else (), features, options)
     place = _place(row, first_row, table.frame.height)
@@ -81,6 +82,8 @@ def _encode(table: Unlabelled, row: Any, threads: int | None) -> tuple[Inputs, E
     if isinstance(row, Mapping):
         given = {*map(table.schema.resolve, row)}
         table = replace(table, columns=[name for name in table.columns if name in given])
+        if not table.columns:
+            raise SchussError("The row has a value for none of the columns that are compared.")
     inputs, encoded = table.encode(threads)
     # Levels that are seen once share a code, but here each has to match itself and no other.
     named = {column for spec in table.specs for column in spec.columns()}

@@ -33,7 +33,10 @@ class Unlabelled:
         cls, data: Any, drop: Names, only: Names | None, features: Any, options: ReadOptions
     ) -> Self:
         """A fault in a column that plays no part does not stop it."""
-        specs, dropped = as_specs(features), [str(name) for name in listed(drop or ())]
+        specs, dropped = (
+            as_specs(features),
+            [str(name) for name in listed(drop) if name is not None],
+        )
         chosen = None if only is None else [str(name) for name in listed(only)]
         without, within = {*map(fold, dropped)}, {*map(fold, chosen or ())}
 
