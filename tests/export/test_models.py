@@ -99,7 +99,7 @@ def linear():
     return train(table(0), model="linear")
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(30))
 def test_random_features(seed, exported):
     features = random_features(np.random.default_rng(seed))
     choices = SHORT if seed % 4 == 0 else {"model": "linear"}

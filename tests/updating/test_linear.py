@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import schuss
-from schuss import SchussError
+from schuss import SchussError, storage
 from schuss import estimators as e
 from schuss import features as f
 
@@ -160,3 +160,22 @@ def test_too_many_terms_are_refused():
     new = table(5, 1_100).with_columns(city=pl.format("c{}", pl.int_range(1_100)))
     with pytest.raises(SchussError, match=r"With [\d,]+ terms .* at most 1,000"):
         train(OLD).update(new, test_size=0)
+
+
+@pytest.mark.parametrize(
+    ("part", "key", "value"),
+    [
+        ("evidence", "triangles", np.zeros((1, 3))),
+        ("evidence", "weights", np.zeros(1)),
+        ("evidence", "sums", np.zeros((2, 1))),
+        ("evidence", "totals", np.array([np.nan, 1])),
+        ("method", "l2", -1),
+        ("method", "standardised", [5]),
+    ],
+)
+def test_statistics_that_do_not_fit_are_refused_on_loading(part, key, value, tmp_path):
+    state = train(OLD).to_state()
+    state["learner"]["state"][part][key] = value
+    storage.save(tmp_path / "model.schuss", "model", state)
+    with pytest.raises(SchussError, match="inconsistent model file: the linear model's"):
+        schuss.load(tmp_path / "model.schuss")

@@ -7,6 +7,7 @@ import pytest
 import schuss
 from schuss import SchussError, nn
 from schuss import features as f
+from schuss.estimators import NetClassifier
 from schuss.features import growing
 from schuss.model.widening import widened
 
@@ -145,3 +146,17 @@ def test_a_layer_that_cannot_take_more_inputs_is_named():
         update(train(table(0, 200), model=network, epochs=1), table(1, 50, "D"))
     embedded = train(table(0, 200), model=network, epochs=1, features=[f.embedding("city")])
     assert update(embedded, table(1, 50, "D")).features.layout.categories[0].levels[-1] == "D"
+
+
+def test_an_estimators_class_weights_go_on_counting():
+    old, new = (table(seed, 600).with_columns(y=pl.col("z") + pl.col("y") > 4) for seed in (0, 1))
+    estimator = NetClassifier((8,), class_weight={True: 20}, max_iter=30)
+    updated = update(train(old.drop("z"), model=estimator), new)
+    assert updated.predict_proba(new)[:, 1].mean() > 2 * new["y"].mean()
+
+
+@pytest.mark.parametrize("choices", [SHORT, {"model": "linear"}])
+def test_a_poisson_model_refuses_a_negative_target(choices):
+    old = train(table(0, 200, rise=9), loss="poisson", **choices)
+    with pytest.raises(SchussError, match="negative target -7"):
+        update(old, table(1, 50).with_columns(y=-7))

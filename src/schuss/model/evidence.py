@@ -95,8 +95,11 @@ class Evidence:
         """None if the learner cannot be updated."""
         if learner.method is None or len(learner.coef) > most_terms(len(learner.intercept)):
             return None
+        from schuss.linear.blas import one_blas_thread
+
         objective = objective_of(learner, encoded, target, weight, threads)
-        moments = working_moments(objective, learner.coef.T, learner.intercept)
+        with one_blas_thread():
+            moments = working_moments(objective, learner.coef.T, learner.intercept)
         return cls.of_moments(moments, encoded, weight)
 
     @classmethod

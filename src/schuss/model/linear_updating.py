@@ -19,7 +19,7 @@ from schuss.model.linear import LinearLearner
 from schuss.model.linear_fitting import Outcome, Terms, as_learner
 
 _ROUNDING = 1e-14  # of the largest eigenvalue of the terms' correlations
-_MOST_STEPS, _SMALLEST_MOVE = 50, 1e-5  # of the new rows' scores, as a root mean square
+_MOST_STEPS, _SMALLEST_MOVE = 50, 1e-3  # of the new rows' scores, as a root mean square
 _AGAIN = "Train it again on the old and the new rows together"
 
 
@@ -50,8 +50,8 @@ def update_linear(problem: Problem, learner: LinearLearner, layout: Layout) -> L
         is_shrunk = np.insert(np.isin(np.arange(len(learner.coef)), method.shrunk), before, True)
         is_shrunk |= old.counts == 0
         method = replace(method, shrunk=tuple(np.flatnonzero(is_shrunk).tolist()))
-    if learner.link == "log" and problem.target.min() < 0:
-        raise SchussError(f"A Poisson model cannot learn the negative {problem.target.min():g}.")
+    if learner.link == "log" and (lowest := problem.target.min()) < 0:
+        raise SchussError(f"A Poisson model cannot learn the negative target {lowest:g}.")
 
     encoded, weight = problem.encoded, problem.weight
     objective = objective_of(learner, encoded, problem.target, weight, problem.threads)

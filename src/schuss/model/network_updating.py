@@ -55,6 +55,8 @@ def update_ensemble(
     problem: Problem, learner: EnsembleLearner, earlier: Earlier, epochs: float | None
 ) -> Learned:
     old = learner.ensemble
+    if old.loss == "poisson" and (lowest := problem.target.min()) < 0:
+        raise SchussError(f"A Poisson model cannot learn the negative target {lowest:g}.")
     starts = [widened(member, problem.encoder.layout) for member in old.members]
     teacher = replace(old, members=[member for member, _ in starts])
     encoded, target, weight = _with_rehearsal(problem, teacher, earlier)
