@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from schuss.errors import SchussError
+from schuss.text import printable
 
 INTERCEPT = "(intercept)"
 UNIDENTIFIED = "A term that is constant, or a combination of others, has no standard error."
@@ -68,11 +69,11 @@ class Summary:
         headings = ["coefficient", "std. error", f"{share} from", "to", "p-value"]
         terms = len(self.terms)
         shown = min(terms, max(10, _MOST_LINES // len(self.values)))
-        names = [_printable(term) for term in self.terms[:shown]]
+        names = [printable(term) for term in self.terms[:shown]]
         width = min(max(map(len, names)), _WIDEST_NAME)
-        lines = [_printable(self.title)]
+        lines = [printable(self.title)]
         for output, block in zip(self.outputs or [None], self.values, strict=True):
-            lines += [""] if output is None else ["", f"For {_printable(output)}:"]
+            lines += [""] if output is None else ["", f"For {printable(output)}:"]
             lines.append(" " * width + "".join(f"{h:>14}" for h in headings[: block.shape[1]]))
             for name, numbers in zip(names, block, strict=False):
                 bounds = _digits_to_tell_apart(*numbers[2:4]) if len(numbers) > 1 else 0
@@ -81,7 +82,7 @@ class Summary:
         notes = list(self.notes)
         if shown < terms:
             notes.insert(0, f"{terms - shown:,} more terms are in summary().to_dicts() and --json.")
-        return "\n".join(lines + ([""] if notes else []) + [_printable(note) for note in notes])
+        return "\n".join(lines + ([""] if notes else []) + [printable(note) for note in notes])
 
     __repr__ = __str__
 
@@ -107,8 +108,3 @@ def _cell(number: float, digits: int) -> str:
     if np.isnan(number):
         return "-"
     return f"{number:.0f}" if 10**digits <= abs(number) < 1e10 else f"{number:.{digits}g}"
-
-
-def _printable(text: str) -> str:
-    """Names come from the user's file, and must not act on the terminal."""
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
