@@ -21,8 +21,8 @@ NAMES = [
 
 def letters():
     rng = np.random.default_rng(0)
-    classes = rng.integers(26, size=1500)
-    x = rng.normal(size=(26, 5))[classes] + rng.normal(0, 0.4, (1500, 5))
+    classes = rng.integers(26, size=600)
+    x = rng.normal(size=(26, 5))[classes] + rng.normal(0, 0.4, (600, 5))
     return pl.DataFrame(x).with_columns(y=np.array(list(string.ascii_uppercase))[classes])
 
 
@@ -51,7 +51,7 @@ def open_at_both_widths(visit, path):
     [
         ("body_mass_g", "linear", ["off by", "True against predicted", "Coefficients"]),
         ("sex", "net", ["of the time", "false alarms", "The loss while it learned"]),
-        ("y", "linear", ["of the time", "The hardest classes", "The commonest mistakes"]),
+        ("y", "net", ["of the time", "The hardest classes", "The commonest mistakes"]),
     ],
     ids=["regression", "two classes", "26 classes"],
 )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 BLUE, ORANGE, GREEN, RED = "#2f6fd6", "#ee8a2b", "#1c9e77", "#d6455d"
 PALETTE = (BLUE, ORANGE, GREEN, RED, "#8a63d2", "#22a7c4", "#a8763e", "#e377b8", "#8fa31e")
-GREY, PALE = "#8b94a3", "#e3e7ee"
+GREY = "#8b94a3"
 
 _GOLDEN_TURN = 0.381966  # no two hues that it reaches are ever the same
 

@@ -11,7 +11,7 @@ from schuss.plots.palette import BLUE, GREY, ORANGE
 from schuss.report import words
 from schuss.report.charts import Bar, Matrix, Panel, bar_list
 from schuss.report.column_cards import cards, spark
-from schuss.report.maps import map_chart
+from schuss.report.maps import map_chart, map_note
 from schuss.report.pages import write_page
 
 if TYPE_CHECKING:
@@ -82,8 +82,7 @@ def _map(description: "Description") -> Panel | None:
     if components is None:
         return None
     points, titles = plane_of(components), axis_titles(components)
-    shown = words.percent(float(components.explained[:2].sum()), 0)
-    note = f"Similar rows lie close together. These two directions hold {shown} of the variation."
+    note = map_note(components)
     if target is None or values is None:
         chart = map_chart(points, titles, np.zeros(len(points), int))
     elif target.classes:

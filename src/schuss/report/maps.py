@@ -1,12 +1,22 @@
 """A map of rows for a page."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from schuss.plots.canvas import sample
 from schuss.plots.palette import colour
+from schuss.report import words
 from schuss.report.charts import MOST_DOTS, Axis, Chart
+
+if TYPE_CHECKING:
+    from schuss.workflow.components import Components
+
+
+def map_note(components: "Components") -> str:
+    shown = words.percent(min(float(components.explained[:2].sum()), 1), 0)
+    return f"Similar rows lie close together. These two directions hold {shown} of the variation."
 
 
 def map_chart(

@@ -9,7 +9,7 @@ from schuss.plots.maps import axis_titles, plane_of
 from schuss.plots.palette import colour
 from schuss.report import words
 from schuss.report.charts import Axis, Bar, Chart, Panel, bar_list
-from schuss.report.maps import map_chart
+from schuss.report.maps import map_chart, map_note
 from schuss.report.pages import write_page
 
 if TYPE_CHECKING:
@@ -53,8 +53,7 @@ def _map(segments: "Segments") -> Panel | None:
         if len(own := points[segments.labels == group.number]):
             x, y = np.median(own, axis=0)
             chart.notes.append((x, y, str(group.number), colour(group.number - 1)))
-    shown = words.percent(float(segments.map.explained[:2].sum()), 0)
-    note = f"Similar rows lie close together. These two directions hold {shown} of the variation."
+    note = map_note(segments.map)
     return Panel("The rows, flattened to two dimensions", note, chart)
 
 
