@@ -50,6 +50,8 @@ def _capped(cap: int | None) -> Iterator[None]:
     with subprocess.Popen(words) as watcher:
         try:
             yield
+            if watcher.poll() is not None:
+                raise RuntimeError("The watcher ended early, so the cap was not enforced.")
         finally:
             watcher.kill()
 

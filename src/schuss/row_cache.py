@@ -56,7 +56,7 @@ class Shard:
             records[name] = values
         path = store.write(records.view(np.uint8), entries.view(np.uint8))
         size = records.nbytes + entries.nbytes
-        return cls(path, len(order), size, record, encoded.levels, bags and bags.width)
+        return cls(path, len(order), size, record, encoded.levels, bags.width if bags else None)
 
     def read(self, start: int, records: np.ndarray) -> np.ndarray | None:
         """Fill `records` from the row `start` on, and give their bags' entries."""

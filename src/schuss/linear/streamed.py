@@ -56,11 +56,11 @@ class SummedFolds(Folds):
         return cls(sample.design, sample.targets, None, folds, zones=zones, is_by_time=is_by_time)
 
     @property
-    def validation_moments(self) -> list[Moments]:  # type: ignore[override]
+    def validation_moments(self) -> list[Moments]:
         return [*self.zones[: len(self.validation)]]
 
     @property
-    def training_moments(self) -> list[Moments]:  # type: ignore[override]
+    def training_moments(self) -> list[Moments]:
         zones = [*self.zones]
         return [
             reduce(add, zones[: 0 if self.is_by_time else fold] + zones[fold + 1 :])
@@ -68,7 +68,7 @@ class SummedFolds(Folds):
         ]
 
     @property
-    def moments(self) -> Moments:  # type: ignore[override]
+    def moments(self) -> Moments:
         return reduce(add, self.zones)
 
     def best_alpha(self, rows: int, l1_ratio: float) -> float:

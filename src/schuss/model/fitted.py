@@ -337,8 +337,8 @@ class Model:
 
 def load(path: storage.FilePath) -> Any:
     """Open a saved `Model`, `nn.Sequential`, `Segments` or agent. No code in the file is run."""
-    others = {kind: partial(_build, *home) for kind, home in _OTHER_FILES.items()}
-    return storage.load(path, {"model": Model.from_state, **others})
+    others: dict[str, Any] = {kind: partial(_build, *at) for kind, at in _OTHER_FILES.items()}
+    return storage.load(path, others | {"model": Model.from_state})
 
 
 def _build(module: str, name: str, state: dict[str, Any]) -> Any:

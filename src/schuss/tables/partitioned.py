@@ -83,7 +83,7 @@ class Partitioned:
     ) -> tuple[Self, frozenset[str]]:
         """With the rows of a later table on the end. Also gives the columns which that lacks."""
         space, parts, heights = self.space, [*self.parts], [*self.heights]
-        notes, absent = [], set()
+        notes, absent = list[str](), set[str]()
         shared = space.executor.share(schema), optional, options, space.store
         calls = ((piece, *shared) for piece in pieces_of(source, space.budget, options))
         for part, (height, names, told) in space.make(_read_later, calls):

@@ -45,17 +45,12 @@ class Part:
 
     def stored(self, columns: Collection[str]) -> pl.DataFrame:
         """A column that this part lacks is all gaps."""
-        present = [name for name in self.names if name in columns]
-        if not present:
-            frame = pl.DataFrame(height=self.height)
-        elif isinstance(self.cells, Path):
-            with blaming_disk(self.cells.parent):
-                frame = pl.read_ipc(self.cells, columns=present)
-        else:
-            frame = self.cells
+        frame, present = self.cells, {*self.names} & {*columns}
+        if isinstance(frame, Path):
+            with blaming_disk(frame.parent):
+                frame = pl.read_ipc(frame, columns=sorted(present)) if present else pl.DataFrame()
         gaps = pl.repeat(None, self.height, dtype=pl.String, eager=True)
-        series = [frame[name] if name in present else gaps.alias(name) for name in columns]
-        return pl.DataFrame(series) if series else frame.drop(frame.columns)
+        return pl.DataFrame([frame[n] if n in present else gaps.alias(n) for n in columns])
 
     def frame(self, types: Types, columns: Collection[str], rows: Any = None) -> pl.DataFrame:
         """Typed, and with only the given `rows` if there are any."""

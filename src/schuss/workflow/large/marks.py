@@ -70,8 +70,8 @@ class Marking:
             keys, undated = ranks.as_keys(times), np.flatnonzero(np.isnan(times) & is_usable)
             undated = undated[: 0 if is_test else None] + start
         marks = Marks(keys, Answers(truth, weight), is_usable, kinds, start, is_test)
-        counts = (int(np.count_nonzero(each)) for each in (~is_labelled, is_usable))
-        faults = _Faults(next(counts), next(counts), len(undated), next(iter(undated), None))
+        first = int(undated[0]) if len(undated) else None
+        faults = _Faults(int((~is_labelled).sum()), int(is_usable.sum()), len(undated), first)
         return Marked(part, self.store.keep(marks)), faults
 
     def all_of(self, table: Partitioned) -> list[Handle]:

@@ -65,7 +65,7 @@ class Selection:
     def _sums(self) -> "_Sums":
         parts = list(self.map_marks(_Sums.of, max(self.classes, 1)))
         counts, weights, totals, lowest, highest = zip(*parts, strict=True)
-        return _Sums(sum(counts), sum(weights), sum(totals), min(lowest), max(highest))
+        return _Sums(np.sum(counts, 0), np.sum(weights, 0), sum(totals), min(lowest), max(highest))
 
     @property
     def rows_of_kinds(self) -> np.ndarray:
