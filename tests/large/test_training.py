@@ -7,7 +7,7 @@ import pytest
 import schuss
 from schuss import SchussError, nn
 from schuss import features as f
-from schuss.estimators import HuberRegressor, Lasso, Ridge
+from schuss.estimators import HuberRegressor, Lasso, LogisticRegression, Ridge
 from schuss.features import merging, ranks
 from schuss.workflow import training
 from schuss.workflow.large import rows
@@ -68,6 +68,17 @@ def test_logistic_regression_by_passes(sales_csv, target):
     assert streamed.scores == pytest.approx(whole.scores, abs=1e-4)
     errors = (model.summary().values[..., 1] for model in (streamed, whole))
     np.testing.assert_allclose(*errors, rtol=1e-3)
+
+
+@pytest.mark.parametrize("target", ["won", "tier"])
+@pytest.mark.parametrize("model", ["ridge", "lasso"])
+def test_penalised_classes_are_fitted_to_all_rows(sales_csv, model, target):
+    choices = {"only": COLUMNS, "threads": 1, "calibrate": False}
+    streamed = schuss.train(sales_csv, target, model=model, memory=TINY, **choices)
+    method, kind = streamed.learner.method, "l1" if model == "lasso" else "l2"
+    same = LogisticRegression(penalty=kind, C=1 / getattr(method, kind), tol=1e-8)
+    whole = schuss.train(sales_csv, target, model=same, **choices)
+    np.testing.assert_allclose(*(m.predict_proba(sales_csv) for m in (streamed, whole)), atol=1e-5)
 
 
 def test_a_level_that_separates_the_classes_stays_modest(sales, tmp_path):
@@ -196,7 +207,6 @@ def test_labels_that_are_stored_as_strings_stay_strings(sales, tmp_path):
         ({"model": "knn"}, "'knn' keeps every training row"),
         ({"model": HuberRegressor()}, "HuberRegressor cannot learn in passes"),
         ({"model": "linear", "quantile": 0.9}, "quantile loss cannot learn in passes"),
-        ({"model": "ridge", "target": "won"}, "For classes, the model 'ridge'"),
         ({"model": "linear", "features": f.one_hot("a")}, r"limit is 1,000\. 'a' has"),
         ({"target": "wno"}, "Did you mean 'won'"),
         ({"target": "a", "task": "multiclass"}, "over 1,000 different values in 12,000 rows"),

@@ -164,31 +164,40 @@ class _Search:
         return target, change @ centred
 
     def _minimum_for_all(self, point: _Point) -> tuple[np.ndarray, np.ndarray]:
-        """The same for all classes at once. The unpenalised intercepts are eliminated first."""
-        design, (classes, size) = self.objective.design, point.parameters.shape
+        """The same for all classes at once."""
+        design = self.objective.design
         hessian = coupled_hessian(
             self.objective, point.scores, point.curvature, self.sample, CAUTION
         )
         lever = (design.typical - design.shift) * design.intercept
-        level_pull = -point.slope.sum(axis=1) * design.intercept
-        pull = -(self._gradient(point) + np.outer(level_pull, lever)).ravel()
-        is_level = np.arange(len(hessian)) % size == size - 1
-        levels, mixed = hessian[is_level][:, is_level], hessian[is_level][:, ~is_level]
-        root = Cholesky(levels + levels.trace() / classes**2).inverse_root()
-        mixed, level_pull = root.T @ mixed, root.T @ level_pull
-        gram = np.ascontiguousarray(hessian[~is_level][:, ~is_level] - mixed.T @ mixed)
-        pull -= level_pull @ mixed
-
-        coef, stiffness = point.parameters[:, :-1].ravel(), float(point.curvature.sum())
-        descent = GramDescent(gram, coef.copy(), pull, stiffness, _ROUNDING * np.abs(pull).max())
-        descent.solve(self.penalty, 1e-10 * stiffness, 160)
-        change = descent.coef - coef
-        level = root @ (level_pull - mixed @ change) - change.reshape(classes, -1) @ lever
-        target = np.column_stack(
-            [descent.coef.reshape(classes, -1), point.parameters[:, -1] + level]
-        )
-        target = _recentred(target, self.penalty)
+        level = point.slope.sum(axis=1, keepdims=True) * design.intercept
+        gradient = np.hstack([self._gradient(point) - level * lever, level])
+        stiffness = float(point.curvature.sum())
+        step = penalised_step(hessian, gradient, point.parameters, self.penalty, stiffness)
+        step[:, -1] -= step[:, :-1] @ lever
+        target = _recentred(point.parameters + step, self.penalty)
         return target, self.objective.scores(target - point.parameters)
+
+
+def penalised_step(
+    hessian: np.ndarray,
+    gradient: np.ndarray,
+    parameters: np.ndarray,
+    penalty: Penalty,
+    stiffness: float,
+) -> np.ndarray:
+    """To the minimum of a quadratic plus the penalty. The intercepts are eliminated first."""
+    outputs, size = parameters.shape
+    is_level = np.arange(len(hessian)) % size == size - 1
+    levels, mixed = hessian[is_level][:, is_level], hessian[is_level][:, ~is_level]
+    root = Cholesky(levels + (outputs > 1) * levels.trace() / outputs**2).inverse_root()
+    mixed, level_pull = root.T @ mixed, root.T @ -gradient[:, -1]
+    gram = np.ascontiguousarray(hessian[~is_level][:, ~is_level] - mixed.T @ mixed)
+    coef, pull = parameters[:, :-1].ravel(), -gradient[:, :-1].ravel() - level_pull @ mixed
+    descent = GramDescent(gram, coef.copy(), pull, stiffness, _ROUNDING * np.abs(pull).max())
+    descent.solve(penalty, 1e-10 * stiffness, 160)
+    change = descent.coef - coef
+    return np.column_stack([change.reshape(outputs, -1), root @ (level_pull - mixed @ change)])
 
 
 def _recentred(parameters: np.ndarray, penalty: Penalty) -> np.ndarray:

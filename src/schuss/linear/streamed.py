@@ -44,9 +44,7 @@ class SummedFolds(Folds):
     """Folds of which only the moments are known."""
 
     zones: Sequence[Moments] = field(kw_only=True)
-    is_by_time: bool = field(
-        kw_only=True
-    )  # if so the zones go back in time, and the last is no fold
+    is_by_time: bool = field(kw_only=True)  # the zones go back in time, and the last is no fold
 
     @classmethod
     def of(cls, sample: OnePart, zones: Sequence[Moments], is_by_time: bool) -> "SummedFolds":
@@ -80,30 +78,40 @@ class SummedFolds(Folds):
 
 
 def fit_logistic(
-    sample: OnePart, parts: Parts, moments: Moments, l2: float
+    sample: OnePart, parts: Parts, moments: Moments, penalty: Penalty | None = None
 ) -> tuple[Fit, np.ndarray]:
-    """As `fit_despite_separation`, by Newton's method from the sample's fit. A step is one pass."""
+    """By Newton's method from the sample's fit. A step is one pass.
+
+    With no penalty, this is `fit_despite_separation`. Also gives which columns were shrunk.
+    """
     design, outputs = sample.design, len(sample.targets)
-    loss, centre = likelihood_of(sample.targets), design.typical
-    start = fit(design, sample.targets, sample.weights, loss, Penalty(l2=l2), Stop(1e-3))
+    loss, centre, unit = likelihood_of(sample.targets), design.typical, moments.weight / parts.rows
+    shrunk, penalty = np.full(design.width, penalty is not None), penalty or Penalty(l2=unit)
+    start = fit(design, sample.targets, sample.weights, loss, Penalty(l2=unit), Stop(1e-3))
     parameters = np.column_stack([start.coef, start.intercept + start.coef @ centre])
-    shrunk, step = np.zeros(design.width, bool), np.zeros_like(parameters)
-    lowest, long_steps = np.inf, 0
+    step, lowest, long_steps = np.zeros_like(parameters), np.inf, 0
     for passes in range(1, _MOST_PASSES + 1):  # noqa: B007
-        trial, ridge = parameters + step, np.append(l2 * shrunk, 0.0)
+        trial, ridge = parameters + step, np.append(penalty.l2 * shrunk, 0.0)
         value, gradient, hessian = totals(parts, _expansion, trial, centre)
-        value += np.vdot(ridge * trial, trial) / 2
+        value += penalty.value(trial[:, :-1] * shrunk)
         if not value <= lowest + 1e-12 * abs(lowest):
             step = step / 4
             continue
         parameters, lowest, gradient = trial, value, gradient + ridge * trial
-        factor = (
-            Cholesky(hessian, ridge)
-            if outputs == 1
-            else coupled_factor(design, hessian, ridge[:-1])
-        )
-        step = -factor.solve(gradient.ravel()).reshape(gradient.shape)
-        gain, moves = -np.vdot(step, gradient) / l2, np.abs(step[:, :-1]).max(axis=0) * ~shrunk
+        if penalty.l1:
+            from schuss.linear.proximal import penalised_step
+
+            step = penalised_step(hessian, gradient, trial, penalty, unit)
+            saved = penalty.value(trial[:, :-1]) - penalty.value((trial + step)[:, :-1])
+        else:
+            factor = (
+                Cholesky(hessian, ridge)
+                if outputs == 1
+                else coupled_factor(design, hessian, ridge[:-1])
+            )
+            step, saved = -factor.solve(gradient.ravel()).reshape(gradient.shape), 0.0
+        gain = (saved - np.vdot(step, gradient)) / unit
+        moves = np.abs(step[:, :-1]).max(axis=0) * ~shrunk
         is_running_off = gain < _SLIGHT and moves.max() > 0.3
         long_steps = long_steps + 1 if is_running_off else 0
         if long_steps == _LONG_STEPS:
@@ -133,25 +141,17 @@ def _expansion(
     centre: np.ndarray,
 ) -> tuple[float, np.ndarray, np.ndarray]:
     """The loss, its gradient and its Hessian, in each output's [coefficients, score at centre]."""
-    coef, objective = (
-        parameters[:, :-1],
-        Objective(design, targets, weights, likelihood_of(targets)),
-    )
+    objective = Objective(design, targets, weights, likelihood_of(targets))
+    coef = parameters[:, :-1]
     scores = design.scores(Fit(coef, parameters[:, -1] - coef @ centre))
     value, slope, curvature = objective.terms(scores)
     level = slope.sum(axis=1, keepdims=True)
     gradient = np.hstack([design.transposed_times(slope) + level * (design.shift - centre), level])
     if objective.loss is losses.CROSS_ENTROPY:
         counted = np.ones(len(design)) if weights is None else weights
-        return (
-            value,
-            gradient,
-            softmax_hessian(design, SOFTMAX.value(scores.T, 0).T, counted, centre),
-        )
+        shares = SOFTMAX.value(scores.T, 0).T
+        return value, gradient, softmax_hessian(design, shares, counted, centre)
     moments = Moments.of(design, None, curvature[0])
     lever = np.append(moments.mean - centre, 1.0)
-    return (
-        value,
-        gradient,
-        np.pad(moments.scatter, (0, 1)) + moments.weight * np.outer(lever, lever),
-    )
+    hessian = np.pad(moments.scatter, (0, 1)) + moments.weight * np.outer(lever, lever)
+    return value, gradient, hessian

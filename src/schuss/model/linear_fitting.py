@@ -62,7 +62,8 @@ def fit_to_table(problem: Problem, model: Any) -> LinearLearner:
     averages = dense.mean(axis=0), np.einsum("ij,ij->j", dense, dense) / len(dense)
     learner = as_learner(problem, completed(outcome, columns, *averages), columns, intercept)
     seen = problem.encoded, problem.target, problem.weight
-    return replace(learner, evidence=Evidence.of(learner, *seen, problem.threads))
+    evidence = Evidence.of(learner, *seen, problem.threads)
+    return replace(learner, evidence=evidence and evidence.discreet(learner.coef, problem.encoded))
 
 
 def completed(
@@ -154,17 +155,23 @@ def _fit_named(problem: Problem, name: str, rows: Any) -> Outcome:
     if name == "linear":
         return _fit_logistic(Objective(design, targets, weights, loss), link)
 
-    splits = _splits(problem, _FOLDS)
-    folds = Folds.of_splits(design, targets, weights, splits)
-    fitted, alpha = fit_best(folds, loss, l1_ratio=1.0 if name == "lasso" else 0.0)
-    kind = f"{name} logistic regression" if problem.classes else name
-    strength = alpha * total_weight(design, weights)
-    method = Method(l1=strength) if name == "lasso" else Method(l2=strength)
-    return Outcome(fitted, with_choice(kind, alpha, len(splits)), link, method)
+    folds = folds_of(problem, design, targets)
+    fitted, alpha = fit_best(folds, loss, l1_ratio=float(name == "lasso"))
+    method, description = chosen(problem, name, alpha, total_weight(design, weights), folds)
+    return Outcome(fitted, description, link, method)
 
 
-def with_choice(kind: str, alpha: float, folds: int) -> str:
-    return f"{kind}, alpha {alpha:.3g} chosen by {folds}-fold cross-validation"
+def folds_of(problem: Problem, design: Design, targets: np.ndarray) -> Folds:
+    return Folds.of_splits(design, targets, problem.weight, _splits(problem, _FOLDS))
+
+
+def chosen(
+    problem: Problem, name: str, alpha: float, weight: float, folds: Folds
+) -> tuple[Method, str]:
+    """The penalty of "ridge" or "lasso" on rows of this total weight, and the same in words."""
+    method = Method(l1=alpha * weight) if name == "lasso" else Method(l2=alpha * weight)
+    kind, count = name + " logistic regression" * bool(problem.classes), len(folds.validation)
+    return method, f"{kind}, alpha {alpha:.3g} chosen by {count}-fold cross-validation"
 
 
 def _splits(problem: Problem, count: int) -> RowSplits:
@@ -224,8 +231,8 @@ def _fit_estimator(problem: Problem, model: Any, rows: Any) -> Outcome:
     estimator.fit(rows, problem.target, problem.weight)
     coef, intercept = np.atleast_2d(estimator.coef_), np.atleast_1d(estimator.intercept_)
     fitted = Fit(coef, intercept, uncertainty=estimator._uncertainty)
-    chosen = f", alpha {estimator.alpha_:.3g} chosen" if hasattr(estimator, "alpha_") else ""
-    return Outcome(fitted, " ".join(repr(model).split()) + chosen, link, method_of(estimator))
+    choice = f", alpha {estimator.alpha_:.3g} chosen" if hasattr(estimator, "alpha_") else ""
+    return Outcome(fitted, " ".join(repr(model).split()) + choice, link, method_of(estimator))
 
 
 def method_of(estimator: Any) -> Method | None:

@@ -12,13 +12,14 @@ import numpy as np
 from schuss.errors import SchussError
 from schuss.features.layout import Layout
 from schuss.linear import streamed
-from schuss.linear.automatic import FINAL
+from schuss.linear.automatic import FINAL, fit_best
 from schuss.linear.blas import one_blas_thread
-from schuss.linear.design import Design
+from schuss.linear.design import Design, total_weight
 from schuss.linear.moments import Moments
 from schuss.linear.objective import class_targets
 from schuss.linear.passes import OnePart
 from schuss.linear.problem import Penalty, Stop
+from schuss.linear.solve import likelihood_of
 from schuss.memory import Budget
 from schuss.model import linear_fitting
 from schuss.model.evidence import Evidence, Method, most_terms
@@ -115,24 +116,22 @@ def fit_to_bulk(problem: Problem, model: Any, intercept: bool, baselines: bool) 
     _check_width(terms, layout, problem.classes, bulk.budget)
     columns = _Columns(terms, layout, intercept, problem.classes)
     sample = columns.of((problem.encoded, problem.target, problem.weight))
-    outcome = _fit(model, sample, _Parts(bulk, columns), problem.classes)
+    outcome = _fit(problem, model, sample, _Parts(bulk, columns))
     learner = linear_fitting.as_learner(problem, outcome, terms, intercept)
     if len(learner.coef) > most_terms(len(learner.intercept)):
         return replace(learner, method=None)
     evidence = reduce(add, bulk.map(_evidence, learner))
     method = linear_fitting.completed(outcome, terms, *evidence.sums / bulk.rows).method
-    return replace(learner, method=method, evidence=evidence)
+    return replace(
+        learner, method=method, evidence=evidence.discreet(learner.coef, problem.encoded)
+    )
 
 
-def _fit(model: Any, sample: OnePart, parts: _Parts, classes: int) -> Outcome:
+def _fit(problem: Problem, model: Any, sample: OnePart, parts: _Parts) -> Outcome:
     zones = parts.moments_by_zone()
     moments, stop, description = reduce(add, zones), FINAL, "least squares"
-    if classes:
-        l2 = moments.weight / parts.rows
-        fitted, shrunk = streamed.fit_logistic(sample, parts, moments, l2)
-        return linear_fitting.logistic_outcome(
-            fitted, shrunk, l2, "softmax" if classes > 2 else "logit"
-        )
+    if problem.classes:
+        return _fit_classes(problem, model, sample, parts, moments)
     if not isinstance(model, str):
         from schuss.estimators.inputs import check_parameters
 
@@ -145,13 +144,28 @@ def _fit(model: Any, sample: OnePart, parts: _Parts, classes: int) -> Outcome:
     else:
         folds = streamed.SummedFolds.of(sample, zones, parts.bulk.is_by_time)
         alpha = folds.best_alpha(parts.rows, l1_ratio=float(model == "lasso"))
-        strength = alpha * moments.weight
-        method = Method(l1=strength) if model == "lasso" else Method(l2=strength)
-        description = linear_fitting.with_choice(model, alpha, len(folds.validation))
+        method, description = linear_fitting.chosen(problem, model, alpha, moments.weight, folds)
     unit = moments.weight if method.on_mean else 1.0
     penalty = Penalty(method.l1 * unit, method.l2 * unit, method.positive)
     fitted = streamed.fit_squares(sample, parts, moments, penalty, stop)
     return Outcome(fitted, description, "identity", method)
+
+
+def _fit_classes(
+    problem: Problem, name: str, sample: OnePart, parts: _Parts, moments: Moments
+) -> Outcome:
+    link = "softmax" if problem.classes > 2 else "logit"
+    if name == "linear":
+        fitted, shrunk = streamed.fit_logistic(sample, parts, moments)
+        return linear_fitting.logistic_outcome(fitted, shrunk, moments.weight / parts.rows, link)
+    folds = linear_fitting.folds_of(problem, sample.design, sample.targets)
+    _, alpha = fit_best(folds, likelihood_of(sample.targets), l1_ratio=float(name == "lasso"))
+    # The best alpha falls as 1 / rows for a ridge, and as the root of that for a lasso.
+    share = total_weight(sample.design, sample.weights) / moments.weight
+    alpha *= math.sqrt(share) if name == "lasso" else share
+    method, description = linear_fitting.chosen(problem, name, alpha, moments.weight, folds)
+    fitted, _ = streamed.fit_logistic(sample, parts, moments, Penalty(method.l1, method.l2))
+    return Outcome(fitted, f"{description} of a sample", link, method)
 
 
 def _check_width(terms: Terms, layout: Layout, classes: int, budget: Budget) -> None:

@@ -22,15 +22,10 @@ def is_large(arguments: Mapping[str, Any], roles: Roles, executor: Executor) -> 
 
     if all_fit(arguments["memory"]):
         is_worth_it = executor.is_remote and not all_fit(_THROUGH_THE_CLIENT)
-        return is_worth_it and not _obstacle(arguments, roles) and not is_penalised(arguments)
+        return is_worth_it and not _obstacle(arguments, roles)
     if obstacle := _obstacle(arguments, roles):
         raise obstacle
     return True
-
-
-def is_penalised(arguments: Mapping[str, Any]) -> bool:
-    """Whether a penalty is to be chosen by cross-validation."""
-    return isinstance(arguments["model"], str) and arguments["model"] in ("ridge", "lasso")
 
 
 def _obstacle(arguments: Mapping[str, Any], roles: Roles) -> SchussError | None:

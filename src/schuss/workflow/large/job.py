@@ -15,10 +15,10 @@ from schuss.memory import Budget
 from schuss.model.fitted import Model
 from schuss.model.inputs import Answers
 from schuss.model.learner import RowSplits
-from schuss.model.pieces import compare_tallies, too_large
+from schuss.model.pieces import compare_tallies
 from schuss.model.scores import Comparison
 from schuss.model.tallies import tally
-from schuss.workflow import leaks, sizing
+from schuss.workflow import leaks
 from schuss.workflow.job import Job, Part, Totals
 from schuss.workflow.large import cuts
 from schuss.workflow.large.bulk import Encoding, ForLinear, ForNetworks, Validation
@@ -35,15 +35,13 @@ _FOLDS = 5
 def open_large_job(
     arguments: Mapping[str, Any], choices: dict[str, Any], table_choices: dict[str, Any]
 ) -> Iterator["LargeJob"]:
-    model, memory, executor = arguments["model"], arguments["memory"], choices["executor"]
-    budget, needs_folds = Budget.of(memory), sizing.is_penalised(arguments)
+    model, executor = arguments["model"], choices["executor"]
+    budget = Budget.of(arguments["memory"])
     if not executor.is_remote:
         log.info("The table does not fit in %s of memory, so it is read in pieces.", budget)
     with open_workspace(budget, choices["threads"], executor) as space:
         data, whole = prepare_large(arguments["data"], choices["roles"], space, **table_choices)
-        if needs_folds and data.target.classes:
-            what = f"For classes, the model {model!r} fits every penalty to every fold"
-            raise too_large(what, memory, "use the model 'linear'")
+        needs_folds = model in ("ridge", "lasso") and not data.target.classes
         validates = choices["validation_size"] > 0 and getattr(model, "early_stopping", True)
         yield LargeJob(data, **choices, whole=whole, needs_folds=needs_folds, validates=validates)
 
@@ -57,11 +55,8 @@ class LargeJob(Job):
     validates: bool = field(kw_only=True)
 
     def encode(self, rows: np.ndarray, test_rows: np.ndarray, warn: bool = True) -> Part:
-        data, training, is_linear = (
-            self.data,
-            self._standing_for(rows),
-            self.recipe.name == "linear",
-        )
+        data, training = self.data, self._standing_for(rows)
+        is_linear = self.recipe.name == "linear"
         workbench = partial(MergingWorkbench, training, is_linear)
         encoder, encoded = self._fit_features(rows, workbench=workbench)
         part = self.part(encoder, encoded, rows, test_rows)
