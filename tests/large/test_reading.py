@@ -75,6 +75,21 @@ def test_a_late_comma_settles_the_decimal_mark(tmp_path):
     assert_reads_alike(path)
 
 
+@pytest.mark.parametrize("doubtful", ["1.234", '"1,234"'])
+def test_a_columns_own_decimal_mark_counts_in_every_piece(tmp_path, doubtful):
+    lines = [f"{row}.25,{doubtful}" for row in range(ROWS)]
+    (path := tmp_path / "marks.csv").write_text("\n".join(["a,b", *lines, '1.25,"2,5"']))
+    assert_reads_alike(path)
+
+
+def test_days_in_digits_are_dates_although_each_file_has_one(tmp_path):
+    (folder := tmp_path / "days").mkdir()
+    for day in (20240131, 20240201, 20240301, 20240401):
+        pl.DataFrame({"ds": [day] * ROWS}).write_parquet(folder / f"{day}.parquet")
+    assert read_typed(folder).schema["ds"].kind == "date"
+    assert_reads_alike(folder)
+
+
 def test_titles_totals_and_credits_are_skipped(tmp_path):
     bottom = f"Total,{ROWS * 2},{sum(range(ROWS))}\n\nSource: our own shops\n"
     notes = assert_reads_alike(table_with(tmp_path, lambda _: "2", top="Sales\n\n", bottom=bottom))
@@ -142,6 +157,23 @@ def folder(sales, tmp_path):
 def test_a_folder_of_parquet_files(folder, sales):
     sales[:50].cast({"w": pl.Float32}).select(sales.columns[::-1]).write_parquet(folder / "z.pq")
     assert_reads_alike(folder)
+
+
+@pytest.mark.parametrize("pattern", ["", "*", "**/*.parquet", "**"])
+def test_folders_as_spark_and_dask_write_them(sales, tmp_path, pattern):
+    rows = sales[:300].select("a", "shop", __null_dask_index__=pl.int_range(300))
+    keys = ["2023/city=New%20York", "2024/city=Oslo", "2024/city=__HIVE_DEFAULT_PARTITION__"]
+    for key in keys:
+        (inner := tmp_path / "lr=1" / "sales" / f"year={key}").mkdir(parents=True)
+        rows.write_parquet(inner / "part-0.parquet")
+        rows.clear().write_parquet(inner / "part-1.parquet")
+        (inner / ".part-0.parquet.crc").write_bytes(b"crc")
+    (top := inner.parents[1]).joinpath("_SUCCESS").touch()
+    assert_reads_alike(top / pattern)
+    table = read_typed(top / pattern).frame
+    assert table.columns == ["a", "shop", "year", "city"]
+    assert table[::300, 2:].rows() == [(2023, "New York"), (2024, "Oslo"), (2024, None)]
+    assert read_typed(inner / "part-0.parquet").frame.columns == ["a", "shop"]
 
 
 @pytest.mark.parametrize("budget", [None, TINY])

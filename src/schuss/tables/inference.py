@@ -161,8 +161,7 @@ def _with_strays(read: Converted, present: pl.Series, cells: pl.Series, blank: C
     if measured and not are_codes and (few or are_remarks):
         raise CellFault(
             strays[0],
-            f"is not a {kind}, though {read.values.count():,} of the column's "
-            f"{present.count():,} values are. Correct it, make it a gap with "
+            f"is not a {kind}, though most of its column is. Correct it, make it a gap with "
             f"{both_ways('missing', [strays[0][:60]])}, or keep the column as text with "
             f"{set_type(cells.name, 'text')}.",
         )

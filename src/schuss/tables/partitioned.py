@@ -142,6 +142,9 @@ class _Reader:
     def _note(self, index: int, survey: Survey) -> None:
         for name, finding in survey.findings.items():
             opinions = self.opinions.setdefault(name, {})
+            months = [known.month for known in opinions if known.month]
+            if finding.month and months[1:]:  # two are enough to show that they differ
+                finding = finding._replace(month=months[1])
             alike = (known for known in opinions if known[:2] == finding[:2])
             if finding.note and (known := next(alike, None)) and known.note:
                 finding = known  # Notes quote cells, so each may differ.
@@ -249,6 +252,8 @@ def _suits(found: Column | None, decided: Column) -> bool:
 
 
 def _agree(opinions: Collection[Finding]) -> bool:
+    if len({finding.month for finding in opinions} - {0}) > 1:
+        return False
     columns = [finding.column for finding in opinions]
     return not columns or any(
         one and all(_suits(other, one) for other in columns) for one in columns

@@ -4,13 +4,13 @@ import io
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import polars as pl
 
 from schuss.errors import SchussError
 from schuss.scratch import blaming_disk
-from schuss.tables import convert, known, reading
+from schuss.tables import convert, dates, known, reading
 from schuss.tables.column import Column, Context
 from schuss.tables.names import match_names
 from schuss.tables.options import ReadOptions
@@ -77,6 +77,14 @@ class Finding(NamedTuple):
     column: Column | None  # without levels; None if the cells could not be typed
     dtype: pl.DataType
     note: str = ""
+    month: int = 0  # of whole numbers that would be dates, as 20240129, beside another month's
+
+
+def _only_month(cells: pl.Series) -> int:
+    if cells.dtype != pl.Int64 or not 1900_00_00 < (low := cast(int, cells.min() or 0)) < 21e6:
+        return 0
+    is_one = low // 100 == cast(int, cells.max()) // 100 and dates.is_date(str(low))
+    return low // 100 * is_one
 
 
 class Survey(NamedTuple):
@@ -127,7 +135,7 @@ class Typing:
                     column, note = replace(read.column, levels=()), read.note
                     cells = known.as_strings(cells) if column.kind in AS_TEXT else read.values
             kept.append(cells.alias(name))
-            findings[name] = Finding(column, cells.dtype, note)
+            findings[name] = Finding(column, cells.dtype, note, _only_month(cells))
         return self._surveyed(raw, pl.DataFrame(kept), findings)
 
     def again(self, piece: Any, decided: Mapping[str, Column]) -> tuple[Part, Survey]:
@@ -143,7 +151,7 @@ class Typing:
                 cells = known.as_strings(cells)
             else:
                 with reading.located(cells, name, raw):
-                    cells = known.read_as(cells, column, context).values
+                    cells = known.read_as(cells, column, reading.as_saved(context)).values
             frame = frame.with_columns(cells.alias(name))
             findings[name] = Finding(column, cells.dtype)
         return self._surveyed(raw, frame, findings)

@@ -20,7 +20,7 @@ from schuss.tables import cutting, delimited, sources
 from schuss.tables.frames import from_memory
 from schuss.tables.json_lines import is_json
 from schuss.tables.options import ReadOptions, check_options
-from schuss.tables.paths import source_files
+from schuss.tables.paths import Keys, keyed_files, source_files
 from schuss.tables.raw import RawTable
 
 _OPENERS = {sources.GZIP: gzip.open, sources.BZIP2: bz2.open, sources.XZ: lzma.open}
@@ -42,11 +42,12 @@ class File(sources.Piece):
     path: Path
     origin: str
     size: int
+    keys: Keys
 
     @classmethod
-    def at(cls, path: Path) -> Self:
+    def at(cls, path: Path, keys: Keys) -> Self:
         with sources.blaming(str(path)):
-            return cls(path.absolute(), str(path), path.stat().st_size)
+            return cls(path.absolute(), str(path), path.stat().st_size, keys)
 
     @contextmanager
     def opened(self) -> Iterator[IO[bytes]]:
@@ -65,7 +66,7 @@ class File(sources.Piece):
     def raw(self, options: ReadOptions) -> RawTable:
         with self.opened() as file:
             contents = file.read()
-        return sources.from_bytes(contents, self.origin, options)
+        return sources.with_keys(sources.from_bytes(contents, self.origin, options), self.keys)
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,8 @@ class Lines(sources.Piece):
                 file.seek(text.start)
                 text = file.read(len(text))
         body = delimited.to_utf8(text, origin)
-        return delimited.read_body(self.header, body, origin, self.first_line, self.is_last)
+        raw = delimited.read_body(self.header, body, origin, self.first_line, self.is_last)
+        return sources.with_keys(raw, self.file.keys)
 
 
 @dataclass(frozen=True)
@@ -107,17 +109,18 @@ class Slice(sources.Piece):
         first, origin = self.rows.start, self.file.origin
         with self.file.opened() as file:
             frame = _scanned(self.file, file.read(8)).slice(first, len(self.rows)).collect()
-        return RawTable(
+        raw = RawTable(
             from_memory(frame, origin).frame,
             origin,
             lambda row: f"row {first + row + 1} of {origin}",
             is_typed=True,
         )
+        return sources.with_keys(raw, self.file.keys)
 
 
 def all_fit(paths: list[Path], budget: Budget | None) -> bool:
     """Small files are not looked into, and with no budget given, neither is the machine."""
-    files = list(map(File.at, paths))
+    files = [File.at(path, {}) for path in paths]
     most = _MOST_COST * sum(file.size for file in files)
     if not most or (budget is None and most <= _NEGLIGIBLE):
         return True
@@ -137,7 +140,7 @@ def pieces_of(source: Any, budget: Budget, options: ReadOptions) -> Iterator[Any
     if not are_files(source):
         yield sources.load(source, options)
         return
-    for file in map(File.at, source_files(source)):
+    for file in (File.at(*found) for found in keyed_files(source)):
         measure = _measure(file)
         length = max(1, int(measure.length * budget.piece / max(measure.cost, 1)))
         if measure.cost <= 1.5 * budget.piece:

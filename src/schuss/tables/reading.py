@@ -90,6 +90,8 @@ def read_later(
 ) -> Table:
     raw, context = open_raw(source, options)
     found = match_names(schema, raw.frame.columns, raw.origin, optional)
+    if {column.decimal for column in schema.values()} >= {".", ","}:
+        context = as_saved(context)
     schema = schema.select(found)
     missing, reads = _missing(options), {}
     for name, column in schema.items():
@@ -113,6 +115,11 @@ def open_raw(source: object, options: ReadOptions) -> tuple[RawTable, Context]:
 
     decimal, date_order = options.get("decimal"), options.get("date_order")
     return raw, Context(raw.separator, decimal, date_order, raw.is_workbook, decimal_elsewhere)
+
+
+def as_saved(context: Context) -> Context:
+    """For a column whose known decimal mark must count for more than those of the others."""
+    return replace(context, decimal_elsewhere=lambda: None)
 
 
 def _check_cell_lengths(texts: list[pl.Series], raw: RawTable) -> None:

@@ -25,7 +25,7 @@ from schuss.tables.frames import from_memory
 from schuss.tables.json_lines import is_json, read_json
 from schuss.tables.names import match_names
 from schuss.tables.options import ReadOptions
-from schuss.tables.paths import source_files
+from schuss.tables.paths import Keys, keyed_files
 from schuss.tables.raw import RawTable
 
 
@@ -49,6 +49,7 @@ _COLUMNAR: dict[bytes, Callable[[bytes], pl.DataFrame]] = {
 }
 _ZIP, _OLD_WORKBOOK = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 MARKS = (*_COMPRESSED, *_COLUMNAR, _ZIP, _OLD_WORKBOOK)  # of all that is not plain text
+_ROW_NUMBERS = ["__null_dask_index__", "__index_level_0__"]  # as Dask and pandas save an index
 _DAMAGE = (
     EOFError,
     OSError,
@@ -81,14 +82,25 @@ def load(source: Any, options: ReadOptions) -> RawTable:
         return source.raw(options)
     if isinstance(source, str) and source == "-":
         return from_bytes(sys.stdin.buffer.read(), "standard input", options)
-    if files := source_files(source):
-        return joined([from_bytes(_contents(file), str(file), options) for file in files])
+    if files := keyed_files(source):
+        return joined(
+            [with_keys(from_bytes(_contents(f), str(f), options), keys) for f, keys in files]
+        )
     if isinstance(source, bytes):
         return from_bytes(source, "the data", options)
     if callable(getattr(source, "read", None)):
         data = source.read()
         return from_bytes(data.encode() if isinstance(data, str) else data, "the stream", options)
     return from_memory(source)
+
+
+def with_keys(raw: RawTable, keys: Keys) -> RawTable:
+    """With the columns that a file's folders stand for, and without a frame's row numbers."""
+    frame = raw.frame.drop(_ROW_NUMBERS, strict=False) if raw.is_typed else raw.frame
+    for name, value in keys.items():
+        if name not in frame.columns:
+            frame = frame.with_columns(pl.repeat(value, pl.len(), dtype=pl.String).alias(name))
+    return replace(raw, frame=frame)
 
 
 def _contents(file: Path) -> bytes:
