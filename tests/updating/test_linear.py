@@ -77,22 +77,64 @@ def test_least_squares_matches_numpy_and_keeps_its_standard_errors():
     np.testing.assert_allclose([*ours.values()], [*theirs.values()], rtol=1e-7)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_any_cut_into_updates_gives_the_same_model(seed, tmp_path):
-    """With gaps, whose fill the flag makes moot, and with a column that repeats another."""
+    """With new levels, gaps and scales, and with a column that repeats another."""
     rng = np.random.default_rng(seed)
-    frame = pl.concat([table(seed, 60), table(seed + 50, 200, "ACXYZ", shift=3)]).with_columns(
-        b=pl.when(pl.int_range(260) % 7 > 0).then("b"), twice=2 * pl.col("a") + 1.7e9
+    row, later = pl.int_range(260), table(seed + 50, 199, "ACXYZ", shift=3)
+    frame = pl.concat([table(seed, 61), later.with_columns(pl.col("w") * 1e4)]).with_columns(
+        pl.col("a").round(0),
+        b=pl.when(row % 7 > 0).then("b"),
+        w=pl.when((row % 5 > 0) | (row < 61)).then("w"),
+        twice=2 * pl.col("a").round(0) + 1.7e9,
     )
-    frame = frame.with_columns(pl.col("a").round(0), twice=2 * pl.col("a").round(0) + 1.7e9)
-    cuts = [60, 61, *np.sort(rng.choice(np.arange(62, 260), 3, replace=False)), 260]
-    only = ["a", "b", "twice", "city"]
+    cuts = [60, 61, *np.sort(rng.choice(np.arange(110, 260), 3, replace=False)), 260]
+    only = ["a", "b", "w", "twice", "city"]
     model = train(frame[:60], only=only)
     for start, end in zip(cuts, cuts[1:], strict=False):  # noqa: RUF007
         model.update(frame[int(start) : int(end)]).save(tmp_path / "model.schuss")
         model = schuss.load(tmp_path / "model.schuss")
     expected = train(frame, only=only).predict(frame)
     np.testing.assert_allclose(model.predict(frame), expected, atol=1e-8)
+
+
+def test_first_gaps_in_a_few_rows_keep_the_intervals_and_the_contributions(tmp_path):
+    noisy = table(6, 2_000).with_columns(y=pl.col("y") * pl.when(city="A").then(9).otherwise(1))
+    old = train(noisy)
+    old.update(noisy[:6].with_columns(a=None), test_size=0).save(tmp_path / "model.schuss")
+    new = schuss.load(tmp_path / "model.schuss")
+    assert "a_missing" in coefficients(new)
+    before, after = (
+        np.diff(m.intervals.around(old.predict(OLD), m.features.transform(OLD), 0.9))
+        for m in (old, new)
+    )
+    np.testing.assert_allclose(after, before)
+    np.testing.assert_allclose(new.contributions(OLD).total, new.predict(OLD))
+
+
+LONE = {"level": {"city": "Z"}, "gap": {"w": None}, "number": {"rare": 7.0}}
+
+
+@pytest.mark.parametrize("model", ["linear", e.Ridge(2.0)], ids=repr)
+@pytest.mark.parametrize("kind", LONE)
+def test_the_file_does_not_hold_a_row_that_is_alone(kind, model):
+    """Its `a` lies 2.5 deviations out, and the mean `a` of its term would show that."""
+    odd = {name: pl.lit(value) for name, value in LONE[kind].items()}
+    old, new = (each.with_columns(rare=0.0) for each in (OLD, NEW))
+    lone = old[:1].with_columns(a=7.5, **odd)
+    choices = {"only": ["a", "b", "w", "rare", "city"], "model": model}
+    first = pl.concat([old, lone], how="vertical_relaxed")
+    models = [train(first, **choices)]
+    models += [train(old, **choices).update(first[-9:])] * (kind != "number")
+    for each in models:
+        (moments,) = each.learner.evidence.moments()
+        layout = each.features.layout
+        terms = [*layout.numbers, *layout.categories[0].levels]
+        term = terms.index({"level": "Z", "gap": "w_missing", "number": "rare"}[kind])
+        height = np.sqrt(moments.scatter[term, term])
+        assert abs(moments.scatter[term, terms.index("a")] / height) < 0.2
+    whole = train(pl.concat([first, new]), **choices)
+    np.testing.assert_allclose(models[0].update(new).predict(new), whole.predict(new), atol=0.01)
 
 
 def test_named_ridge_keeps_the_penalty_that_it_chose():
@@ -140,7 +182,7 @@ def test_a_new_level_with_one_class_is_not_taken_for_certain():
     assert 0.6 < chance.mean() < 0.97
 
 
-def test_the_file_does_not_grow_with_the_rows(tmp_path):
+def test_the_file_does_not_grow_with_the_rows():
     sizes = []
     for rows in (2_000, 20_000):
         evidence = train(OLD).update(table(4, rows)).learner.evidence

@@ -1,12 +1,13 @@
-"""Fitted features after more rows. New levels go on the end; no code, fill or scale changes."""
+"""Fitted features after more rows. What is new goes on the end; no code, fill or scale changes."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import numpy as np
 import polars as pl
 
 from schuss.encoded import Encoded
+from schuss.features.arithmetic import Scaling
 from schuss.features.encoder import Encoder, Output
 from schuss.features.layout import Decision
 from schuss.features.specs import MOST_LEVELS
@@ -33,6 +34,29 @@ def with_new_spellings(
             frame = frame.with_columns(frame[name].clone().scatter(rows, read.values))
             columns[name] = replace(column, levels=column.levels + read.column.levels)
     return frame, Schema(columns)
+
+
+def with_new_flags(encoder: Encoder, values: Values, rows: np.ndarray) -> tuple[Encoder, Values]:
+    """With a flag for each number that has its first gaps in these rows; and the steps' values."""
+    steps, numbers, decisions = list(encoder.steps), list(encoder.numbers), list(encoder.decisions)
+    names = {output.name for output in (*numbers, *encoder.categories, *encoder.bags)}
+    for name, step, *_ in encoder.numbers:
+        flag, flag_name = Step("is_gap", (step,), ()), f"{name}_missing"
+        if flag in steps or flag_name in names or not np.isnan(values[step][rows]).any():
+            continue
+        numbers.append(Output(flag_name, len(steps)))
+        steps.append(flag)
+        behind = needed(steps, [step])
+        decisions = [
+            replace(each, text=f"{each.text}; gaps flagged") if each.column in behind else each
+            for each in decisions
+        ]
+    added = len(steps) - len(encoder.steps)
+    both = astuple(encoder.scaling), astuple(Scaling.of([(0.0, 0.0, 1.0, False)] * added))
+    scaling = Scaling(*map(np.append, *both))
+    values = run(list(enumerate(steps))[len(encoder.steps) :], dict(values))
+    grown = replace(encoder, steps=steps, numbers=numbers, scaling=scaling, decisions=decisions)
+    return grown, values
 
 
 def grow(

@@ -125,8 +125,11 @@ class Evidence:
         totals, counts = self.totals + other.totals, self.counts + other.counts
         return type(self)(totals, counts, self.sums + other.sums, *_packed(merged))
 
-    def with_terms(self, before: np.ndarray) -> Self:
-        """With a new term, that no row so far had, before each of these positions."""
+    def with_terms(self, before: np.ndarray, numbers: int) -> Self:
+        """With a new term, that no row so far had, before each of these positions.
+
+        The first of them are numbers, of which there are then so many.
+        """
         moments = [
             type(each)(
                 each.weight,
@@ -136,7 +139,50 @@ class Evidence:
             for each in self.moments()
         ]
         counts = np.insert(self.counts, before, 0)
-        return type(self)(self.totals, counts, self.sums, *_packed(moments))
+        sums = np.pad(self.sums, [(0, 0), (0, numbers - self.sums.shape[1])])
+        return type(self)(self.totals, counts, sums, *_packed(moments))
+
+    def discreet(self, coef: np.ndarray, encoded: Encoded) -> Self:
+        """Without the cross-products of any term that one row alone has: they are that row's cells.
+
+        Such a level becomes a random part of its category's commonest one, and any other such term
+        independent of the rest. The loss and its slope at `coef` stay as they are, so an update is
+        wrong only by the product of that change and the coefficients' move. `encoded` holds some
+        of the rows.
+        """
+        is_alone, pools, start = self._alone(encoded.dense), [], encoded.dense.shape[1]
+        if not is_alone.any():
+            return self
+        for levels in encoded.levels:
+            span, start = np.arange(start, start + levels), start + levels
+            if len(alone := span[self.counts[span] == 1]):
+                pools.append((span, np.union1d(alone, span[self.counts[span].argmax()])))
+            is_alone[span] = False
+        moments = self.moments()
+        for each, slopes in zip(moments, coef.T, strict=True):
+            gram = each.scatter[:-1, :-1]
+            exact, own = gram @ slopes, gram.diagonal().copy()
+            gram[is_alone] = gram[:, is_alone] = 0
+            np.fill_diagonal(gram, own)
+            for span, pool in pools:
+                pooled = np.outer(each.mean[pool] / each.mean[pool].sum(), gram[pool].sum(axis=0))
+                pooled[:, span] = gram[np.ix_(pool, span)]
+                gram[pool], gram[:, pool] = pooled, pooled.T
+            change = gram @ slopes - exact
+            each.scatter[:-1, -1] += change
+            each.scatter[-1] += np.append(change, change @ slopes)
+        return type(self)(self.totals, self.counts, self.sums, *_packed(moments))
+
+    def _alone(self, dense: np.ndarray) -> np.ndarray:
+        """Whether each term is the same in all rows but one."""
+        rows, (sums, squares) = self.totals[0], self.sums
+        is_alone = (self.counts == 1) | (self.counts == rows - 1)
+        is_alone[: len(sums)] = False
+        for usual in (0, np.median(dense[:3], axis=0)):
+            # The square of a sum is the sum of the squares if only one of them is not 0.
+            apart, spread = sums - rows * usual, squares - usual * (2 * sums - rows * usual)
+            is_alone[: len(sums)] |= np.abs(apart**2 - spread) < 1e-6 * spread
+        return is_alone
 
     @classmethod
     def from_state(cls, state: dict[str, Any], terms: int, outputs: int) -> Self:

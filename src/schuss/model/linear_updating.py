@@ -1,6 +1,7 @@
 """Fit a linear model again, to the evidence of its earlier rows together with new rows."""
 
 from dataclasses import dataclass, replace
+from operator import add
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from schuss.model.linear import LinearLearner
 from schuss.model.linear_fitting import Outcome, Terms, as_learner
 
 _ROUNDING = 1e-14  # of the largest eigenvalue of the terms' correlations
+_DAMPING = 1e-10  # of the correlations, so that dependent terms share their effect
 _MOST_STEPS, _SMALLEST_MOVE = 50, 1e-3  # of the new rows' scores, as a root mean square
 _AGAIN = "Train it again on the old and the new rows together"
 
@@ -40,12 +42,15 @@ def check_updatable(learner: LinearLearner, terms: int) -> None:
 
 @one_blas_thread()
 def update_linear(problem: Problem, learner: LinearLearner, layout: Layout) -> Learned:
-    """`layout` is that of the learner. The problem's may have more levels."""
+    """`layout` is that of the learner. The problem's may have more flags and levels."""
     ends, sizes = _groups(layout)
     before = np.repeat(ends, _groups(problem.encoder.layout)[1] - sizes)
     check_updatable(learner, len(learner.coef) + len(before))
     assert learner.method is not None and learner.evidence is not None
-    method, old = learner.method, learner.evidence.with_terms(before)
+    method, old = (
+        learner.method,
+        learner.evidence.with_terms(before, problem.encoded.dense.shape[1]),
+    )
     if method.shrunk is not None:  # A new level may well have rows of one class only.
         is_shrunk = np.insert(np.isin(np.arange(len(learner.coef)), method.shrunk), before, True)
         is_shrunk |= old.counts == 0
@@ -62,20 +67,21 @@ def update_linear(problem: Problem, learner: LinearLearner, layout: Layout) -> L
         new = _descend(solver, objective, old.moments(), Fit(coef, learner.intercept), new)
     evidence = old + Evidence.of_moments(new, encoded, weight)
 
-    fitted = solver.solve(evidence.moments())
+    fitted = solver.solve(evidence.moments(), roughly=learner.link == "softmax")
     fitted = replace(fitted, uncertainty=solver.uncertainty(fitted, evidence, learner.link))
     shrunk, notes = None if method.shrunk is None else solver.ridge > 0, []
     if shrunk is not None and shrunk.any():
         notes.append(f"{shrunk.sum():,} terms have a mild ridge penalty and no standard errors.")
     outcome = Outcome(fitted, learner.description, learner.link, method, notes, shrunk)
     updated = as_learner(problem, outcome, solver.terms, method.intercept)
-    return replace(updated, evidence=evidence), None
+    return replace(updated, evidence=evidence.discreet(updated.coef, encoded)), None
 
 
 def _groups(layout: Layout) -> tuple[np.ndarray, np.ndarray]:
-    """Where the terms of each category and bag end, and how many they are."""
-    sizes = np.array([len(each.levels) for each in (*layout.categories, *layout.bags)], np.intp)
-    return len(layout.numbers) + sizes.cumsum(), sizes
+    """Where the numbers and the terms of each category and bag end, and how many they are."""
+    levels = [len(each.levels) for each in (*layout.categories, *layout.bags)]
+    sizes = np.array([len(layout.numbers), *levels])
+    return sizes.cumsum(), sizes
 
 
 @dataclass(frozen=True)
@@ -105,16 +111,22 @@ class _Solver:
             shift[: len(layout.numbers)] = layout.centres / layout.scales
         return cls(method, terms, method.l1 * strength, ridge, units, shift)
 
-    def solve(self, moments: list[Moments]) -> Fit:
-        fitted = Fit.stacked([self._solve_one(each) for each in moments])
+    def solve(self, moments: list[Moments], roughly: bool = False) -> Fit:
+        """A rough fit has no standard errors, and fewer digits where terms are dependent."""
+        is_direct = roughly and self.method.intercept and not (self.l1 or self.method.positive)
+        solve_one = _direct if is_direct else self._from_rows
+        fitted = Fit.stacked([solve_one(self._penalised(each)) for each in moments])
         return replace(fitted, coef=fitted.coef / self.units)
 
-    def _solve_one(self, moments: Moments) -> Fit:
+    def _penalised(self, moments: Moments) -> Moments:
         chosen, units = np.append(self.terms.kept, -1), np.append(self.units, 1)
         scatter = moments.scatter[np.ix_(chosen, chosen)] / units / units[:, None]
         scatter += np.diag(np.append(self.ridge, 0))
         mean = (moments.mean[chosen] + np.append(self.shift, 0)) / units
-        rows = rows_like(Moments(moments.weight, mean, scatter))
+        return Moments(moments.weight, mean, scatter)
+
+    def _from_rows(self, moments: Moments) -> Fit:
+        rows = rows_like(moments)
         design = Design.of(np.ascontiguousarray(rows[:, :-1]), self.method.intercept, threads=1)
         weights = np.full(len(rows), moments.weight / len(rows))
         penalty = Penalty(self.l1, 0, self.method.positive)
@@ -141,6 +153,14 @@ class _Solver:
     def penalty(self, full: Fit) -> float:
         coef = full.coef[:, self.terms.kept] * self.units
         return float(self.l1 * np.abs(coef).sum() + (self.ridge * coef**2).sum() / 2)
+
+
+def _direct(moments: Moments) -> Fit:
+    gram = moments.scatter[:-1, :-1]
+    lengths = np.where(gram.diagonal() > 0, np.sqrt(np.abs(gram.diagonal())), np.inf)
+    correlations = gram / lengths / lengths[:, None] + _DAMPING * np.eye(len(gram))
+    coef = np.linalg.solve(correlations, moments.scatter[-1, :-1] / lengths)[None] / lengths
+    return Fit(coef, moments.intercepts(coef))
 
 
 def rows_like(moments: Moments) -> np.ndarray:
@@ -175,7 +195,7 @@ def _descend(
 
     least = cost(at)
     for _ in range(_MOST_STEPS):
-        aim = solver.in_full(solver.solve([a + b for a, b in zip(old, new, strict=True)]))
+        aim = solver.in_full(solver.solve([*map(add, old, new)], roughly=True))
         step = Fit(aim.coef - at.coef, aim.intercept - at.intercept)
         if np.mean(objective.design.scores(step) ** 2) < _SMALLEST_MOVE**2:
             break

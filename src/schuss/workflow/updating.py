@@ -14,7 +14,9 @@ from schuss.features import growing
 from schuss.features.encoder import threads_for
 from schuss.features.steps import Values
 from schuss.model.explanations.origins import Origins
+from schuss.model.explanations.reference import Reference
 from schuss.model.fitted import Model
+from schuss.model.intervals import Intervals
 from schuss.model.recipes import Recipe
 from schuss.model.rehearsal import Earlier, absent_classes
 from schuss.model.scores import compare
@@ -25,6 +27,7 @@ from schuss.workflow.job import Job, Progress, part_of
 from schuss.workflow.preparation import TEST_SIZE, Prepared, Roles
 from schuss.workflow.splits import Splitter, choose_splitter
 
+NEW_ROWS = "from the new rows"  # how the `split` of an updated model begins
 FEWEST_TO_REFIT = 200  # new rows, for calibration, intervals and the description of the data
 _MANY_ROWS = 10_000  # from which a tenth of them is enough to validate on
 
@@ -151,7 +154,7 @@ def _prepare(
         splitter=splitter,
         train_rows=train_rows,
         test_rows=test_rows,
-        split=f"from the new rows {splitter.description}",
+        split=f"{NEW_ROWS} {splitter.description}",
         not_in_test_file=frozenset(),
         history=earlier,
     )
@@ -159,6 +162,20 @@ def _prepare(
 
 def _date_options(options: ReadOptions) -> ReadOptions:
     return {"date_order": options.get("date_order")}
+
+
+def _after_flags(old: Model, flags: int) -> tuple[Intervals | None, Reference | None]:
+    """The old model's, with so many new flags as the last steps and the last numbers."""
+    intervals, reference, numbers = old.intervals, old.reference, len(old.features.numbers)
+    if flags and intervals:
+        moved = [
+            c._replace(column=c.column + flags * (c.column > numbers)) for c in intervals.curves
+        ]
+        intervals = replace(intervals, curves=moved)
+    if flags and reference:
+        values = np.pad(reference.values, [(0, 0), (0, flags)])
+        reference = Reference(values, np.pad(reference.means, (0, flags)))
+    return intervals, reference
 
 
 @dataclass(frozen=True)
@@ -177,7 +194,11 @@ class _Update:
         truth = self.new.answers.truth[rows]
         adjusts = is_enough and np.ptp(truth) > 0 and not len(absent_classes(old.average, truth))
         job = self._job(len(rows), adjusts)
-        encoder, encoded = growing.grow(old.features, self.values, height, rows, threads)
+        encoder, values = old.features, self.values
+        if old.learner.kind == "linear" and "features" not in old.training.arguments:
+            encoder, values = growing.with_new_flags(encoder, values, rows)
+        encoder, encoded = growing.grow(encoder, values, height, rows, threads)
+        intervals, reference = _after_flags(old, len(encoder.numbers) - len(old.features.numbers))
         part = job.part(encoder, encoded, rows, test_rows)
         model = job.finish(part, *job.recipe.fit(replace(part.problem, progress=progress)))
 
@@ -186,7 +207,7 @@ class _Update:
             adjustments = replace(old.adjustments, never_negative=never_negative)
             model = replace(model, adjustments=adjustments, intervals=None)
         if not is_enough:
-            model = replace(model, profile=old.profile, reference=old.reference)
+            model = replace(model, profile=old.profile, reference=reference)
         total = old.training.rows + len(rows)
         average = old.average + (model.average - old.average) * len(rows) / total
         before = after = None
@@ -211,7 +232,7 @@ class _Update:
             refit=False,
             columns=tuple(decisions.get(each.column, each) for each in old.training.columns),
         )
-        intervals = model.intervals or old.intervals
+        intervals = model.intervals or intervals
         return replace(model, average=np.asarray(average), training=training, intervals=intervals)
 
     def _job(self, rows: int, adjusts: bool) -> Job:
