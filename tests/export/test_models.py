@@ -4,6 +4,7 @@ from dataclasses import replace
 from datetime import date, datetime, timedelta
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -180,6 +181,16 @@ def test_spellings_that_the_reader_folds(linear, exported):
 def test_a_spelling_beyond_the_list_is_unknown(linear, exported):
     (values,) = exported(linear).run(with_cells("city", ["New  York", "Lima", "New York"]))
     assert values[0] == values[1] != values[2]
+
+
+def test_gaps_as_python_and_pandas_give_them(exported):
+    model = train(table(0), model="linear", only=["member"])
+    cells = np.array([[None], [np.nan], [pd.NA], [""], ["no"]], object)
+    (values,) = exported(model).session.run(None, {"member": cells})
+    np.testing.assert_allclose(values, model.predict({"member": [None] * 4 + ["no"]}))
+    model = train(table(0), model="linear", only=["shop"])  # which had no gaps
+    (values,) = exported(model).session.run(None, {"shop": cells[:1]})
+    np.testing.assert_allclose(values, model.predict({"shop": [None]}))
 
 
 def test_the_users_own_gaps(exported):

@@ -142,6 +142,8 @@ class Features:
         for key in candidates:
             with suppress(SchussError):  # An ambiguous spelling is left to be unknown.
                 table[key] = result(key)
+        if column and "" in table and "None" not in column.levels and not table.get("None", 0) > 0:
+            table["None"] = table[""]  # which is what ONNX Runtime makes of Python's None
         table = {key: found for key, found in table.items() if found != unknown} or table
         dtype = np.int64 if OPS[self.steps[position].op].gives == "code" else np.float64
         return look_up(keys, table, unknown, dtype)
