@@ -60,7 +60,14 @@ def test_it_finds_the_driver_the_weak_segment_and_the_wrong_row(model, said):
 
 
 @pytest.mark.parametrize(
-    "split", [{}, {"seed": 3, "test_size": 0.3}, {"time": "luck"}, {"group": "shop_id"}]
+    "split",
+    [
+        {},
+        {"seed": 3, "test_size": 0.3},
+        {"group": "shop_id"},
+        {"time": "luck"},
+        {"time": "luck", "drop": "luck"},
+    ],
 )
 def test_of_the_training_table_it_shows_only_the_test_rows(said, split):
     model = schuss.train(shops(), "sales", model="linear", **split)
@@ -89,6 +96,32 @@ def test_a_model_that_leans_on_purpose_is_not_called_useless(said):
     assert "Better than guessing" in said(weighted, None) and "in ranking" in said(weighted, None)
     high = schuss.train(table, "sales", only="luck", model="linear", quantile=0.95)
     assert "Predicts the 0.95 quantile" in said(high, None)
+    assert re.search(r"and 9[3-7]% are above it", said(high, table))
+    own = schuss.train(table, "sales", model=schuss.estimators.QuantileRegressor(quantile=0.9))
+    assert "Predicts the 0.9 quantile" in said(own, None)
+
+
+def test_a_low_threshold_and_small_weights_do_not_mislead(said):
+    luck = np.random.default_rng(1).normal(0, 4, 2000)
+    table = shops().select("size", best=pl.col("size") + luck > 9, weight=1e-4)
+    model = schuss.train(table, "best", model="linear", threshold=0.1, weight="weight")
+    text = said(model, table)
+    assert f"answering “False” would be right {1 - table['best'].mean():.0%}"[:-2] in text
+    assert "more mistakes" in text
+    counts = re.search(r"False True False (\d+) (\d+) True (\d+) (\d+)", text).groups()
+    assert sum(map(int, counts)) == 400
+
+
+def test_a_grade_that_differs_from_the_sentence_is_explained(said):
+    skewed = shops().with_columns(sales=np.random.default_rng(1).lognormal(0, 2, 2000))
+    text = said(schuss.train(skewed, "sales", model="linear", loss="absolute"), None)
+    assert "No better than guessing" in text and "The grade goes by RMSE" in text
+
+
+def test_an_updated_model_is_called_so(model, said):
+    assert "updated again with all the new rows" in said(model.update(shops(300, 1)), None)
+    text = said(model.update(shops(300, 1), test_size=0), None)
+    assert "has since been updated" in text and "trains the same model" not in text
 
 
 def test_chance_alone_seldom_makes_a_weak_segment():

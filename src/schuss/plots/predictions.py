@@ -54,9 +54,10 @@ class Predictions:
         return cls(truth.astype(np.intp), output, chosen, weight, labels, model.target)
 
     def confusion(self) -> np.ndarray:
-        """The rows, or their weight, of each true class (down) and predicted class (across)."""
+        """The rows of each true (down) and predicted class (across). Weights average 1."""
         count = len(self.labels)
-        cells = np.bincount(self.truth * count + self.chosen, self.weight, count * count)
+        weight = None if self.weight is None else self.weight / self.weight.mean()
+        cells = np.bincount(self.truth * count + self.chosen, weight, count * count)
         return cells.reshape(count, count)
 
     def against_the_rest(self, place: int) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:

@@ -118,7 +118,8 @@ def confusion_matrix(model: Any, x: Any, y: Any = None, *, ax: "Axes | None" = N
     ax.spines[:].set_visible(False)
     ax.tick_params(length=0)
     accuracy = metrics.accuracy(found.truth, found.chosen, found.weight)
-    return finish(ax, f"Confusion matrix ({accuracy:.1%} right)", "predicted", "true")
+    by = "" if found.weight is None else ", by weight"
+    return finish(ax, f"Confusion matrix{by} ({accuracy:.1%} right)", "predicted", "true")
 
 
 def _rankings(

@@ -1,6 +1,7 @@
 """The report of a model."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -9,7 +10,6 @@ from schuss import storage
 from schuss.errors import SchussError
 from schuss.model.fitted import Model
 from schuss.model.scores import Comparison
-from schuss.plots.predictions import Predictions
 from schuss.report import quality, reproduce, training, weakness
 from schuss.report.drivers import coefficients, drivers
 from schuss.report.pages import write_page
@@ -55,10 +55,12 @@ def write_report(
         path,
         model=model,
         rows=rows,
+        held_out=held_out,
         verdict=scores and verdict(model, scores),
         elsewhere=other and in_brief(model, other),
         scores=scores and score_table(model, _score_columns(scores, other)),
         coefficients=coefficients(model),
+        is_updated=training.is_updated(model),
         facts=training.facts(model),
         losses=training.loss_panel(model),
         command=reproduce.command(model.training),
@@ -75,7 +77,7 @@ def _score_columns(scores: Comparison, other: Comparison | None) -> dict[str, di
 def _from_rows(model: Model, rows: Rows) -> dict[str, Any]:
     found, driving = rows.found, drivers(model, rows)
     usual = np.broadcast_to(model.average, found.output.shape)
-    trivial = Predictions.of_model(model, usual, found.truth, found.weight)
+    trivial = replace(found, output=usual, chosen=usual.argmax(axis=1) if found.labels else usual)
     present = set(rows.frame.columns)
     columns = [name for name in driving.columns if name in present]
     shown = [*rows.ids, *columns[:_COLUMNS_OF_WORST_ROWS]]

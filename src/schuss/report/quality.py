@@ -76,8 +76,9 @@ def _errors(found: Predictions) -> Panel:
     counts, _ = np.histogram(errors.clip(-reach, reach), edges)
     across = Axis.of(edges, "predicted less true", margin=0.01)
     chart = Chart(across, Axis.of([0, counts.max()], "rows", kind="whole"), "The errors")
-    note = f"Nine predictions in ten are within {words.number(most)} of the truth."
-    note += " The end bars also hold all that lie beyond."
+    high = words.percent(np.average(errors > 0, weights=found.weight), 0)
+    note = f"Nine predictions in ten are within {words.number(most)} of the truth, and {high} are "
+    note += "above it. The end bars also hold all that lie beyond."
     return Panel("The size of the errors", note, chart.bars(edges, counts))
 
 

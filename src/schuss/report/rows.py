@@ -15,7 +15,7 @@ from schuss.model.scores import Comparison, compare
 from schuss.plots.canvas import sample
 from schuss.plots.predictions import Predictions
 from schuss.report import words
-from schuss.tables import Column, ReadOptions, Schema
+from schuss.tables import Column, ReadOptions, Schema, read_typed
 from schuss.workflow.preparation import TEST_SIZE
 from schuss.workflow.splits import choose_splitter
 
@@ -30,7 +30,7 @@ class Rows:
     found: Predictions
     scores: Comparison
     name: str  # for the reader
-    are_test_rows: bool
+    are_test_rows: bool  # and it has not learned from them since
     history: Any
     threads: int | None
 
@@ -47,7 +47,8 @@ def read_rows(
     inputs, test = model.inputs, model.training.test
     unread = [each.column for each in model.training.columns if each.column not in inputs.schema]
     ids = [name for name in unread if is_named_like_an_id(name)][:1]
-    extra = [*ids, *(name for name in unread if name == model.training.arguments.get("group"))]
+    split_by = [model.training.arguments.get(key) for key in ("time", "group")]
+    extra = [*ids, *(name for name in unread if name in split_by)]
     schema = Schema({**dict.fromkeys(extra, Column("text")), **inputs.schema})
     optional = {*extra, *inputs.encoder.optional_inputs, inputs.weight or ""} - {model.target}
     frame = schema.read(data, optional=optional, **options)
@@ -66,6 +67,7 @@ def read_rows(
     if (
         test
         and not held_out
+        and not model.training.refit
         and len(likely := _likely_test_rows(model, frame, answers)) == test.rows
     ):
         loss = "log_loss" if model.classes else "rmse"
@@ -100,9 +102,12 @@ def _likely_test_rows(model: Model, frame: pl.DataFrame, answers: Answers) -> np
         rule["split"] = "time"
     labels = np.nan_to_num(answers.truth).astype(np.intp) if model.classes else None
     try:
+        if (time := rule["time"]) in frame.columns and time not in model.inputs.schema:
+            typed = read_typed(frame.select(time), date_order=asked.get("date_order"))
+            frame = frame.with_columns(typed.frame)
         splitter = choose_splitter(frame, **rule, labels=labels, seed=training.seed)
         return splitter.split(answers.usable, asked.get("test_size", TEST_SIZE))[1]
-    except SchussError:  # the model does not read the column that it was split by
+    except SchussError:  # the table lacks the column that it was split by
         return answers.usable
 
 

@@ -6,14 +6,21 @@ from schuss.model.fitted import Model
 from schuss.plots.palette import colour
 from schuss.report import words
 from schuss.report.charts import Axis, Chart, Panel
+from schuss.workflow.updating import NEW_ROWS
 
 _CURVE_NAMES = {"loss": "training", "val_loss": "validation"}
 _WORST_SHOWN = 0.9  # quantile of the losses: the first few would flatten all the rest
 
 
+def is_updated(model: Model) -> bool:
+    return model.training.split.startswith(NEW_ROWS)
+
+
 def facts(model: Model) -> dict[str, str]:
     training, test = model.training, model.training.test
     learned = words.counted(training.rows, "row") + ", again after the test" * training.refit
+    if is_updated(model):
+        learned = f"{words.counted(training.rows, 'row')}, in training and in later updates"
     tuning = ""
     if training.tuning:
         settings = ", ".join(f"{key} {value}" for key, value in training.tuning["settings"].items())
@@ -63,5 +70,8 @@ def loss_panel(model: Model) -> Panel | None:
         if not is_one_network:
             best = np.nanargmin(curve)
             chart.dots([steps[best]], [curve[best]], colour(place), kind="points")
-    note = "A line for each network, on its own validation rows. It kept its weights from the dot."
-    return Panel("The loss while it learned", "" if is_one_network else note, chart)
+    title, dot = "The loss while it learned", "It kept its weights from the dot."
+    if is_updated(model):
+        title, dot = "The loss in its last update", "It moved towards its weights at the dot."
+    note = f"A line for each network, on its own validation rows. {dot}"
+    return Panel(title, "" if is_one_network else note, chart)

@@ -1,8 +1,9 @@
 """How good a model is against the baseline, in plain words and as a table of scores."""
 
 import math
+import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from markupsafe import Markup
@@ -47,6 +48,9 @@ class Verdict:
 
 def verdict(model: Model, scores: Comparison) -> Verdict:
     ours, theirs = scores.scores, scores.baseline
+    if _is_contrary(model):  # always giving the rarer answer is too easy to beat
+        theirs = theirs | {"accuracy": 1 - theirs["accuracy"]}
+        scores = replace(scores, baseline=theirs)
     key, measure = ("accuracy", "Right answers") if model.classes else ("mae", "Average error")
     bars = bar_list(
         ["Model", "Baseline"],
@@ -74,6 +78,8 @@ def score_table(model: Model, columns: dict[str, dict[str, float]]) -> ScoreTabl
         name, show, meaning, of_many = _SCORES[key]
         meaning = of_many if model.task == "multiclass" and of_many else meaning
         values = [show(scores.get(key, math.nan)) for scores in columns.values()]
+        if key == "accuracy" and _is_contrary(model):
+            meaning += " The baseline has the model's threshold, so it gives the rarer one."
         lines.append(Line(name, values, meaning.format(positive)))
     return ScoreTable(list(columns), lines)
 
@@ -84,28 +90,51 @@ def _grade(model: Model, scores: Comparison) -> tuple[str, str]:
         return f"Predicts the {quantile:g} quantile", ""
     loss = "log_loss" if model.classes else "rmse"
     gain = _gain(scores.scores[loss], scores.baseline[loss])
-    if "class_weight" in model.training.arguments:  # it bends the probabilities on purpose
+    if _has_class_weights(model):  # it bends the probabilities on purpose
         gain = max(0, 2 * scores.scores["auc"] - 1) ** 2
+    return _graded(gain)
+
+
+def _graded(gain: float) -> tuple[str, str]:
     return next((each[1:] for each in _GRADES if gain >= each[0]), ("Not graded", ""))
 
 
 def _caution(model: Model, scores: Comparison) -> str:
-    rows, has_weights = (
-        words.counted(scores.rows, "row"),
-        "class_weight" in model.training.arguments,
-    )
+    rows, leans = words.counted(scores.rows, "row"), _quantile(model) != 0.5
     cautions = {
         f"With only {rows} to go by, these figures are rough.": scores.rows < _FEW_ROWS,
-        "It aims high or low on purpose, which these scores count as error.": _quantile(model)
-        != 0.5,
-        "Its classes were weighted, which costs accuracy and log loss.": has_weights,
+        "It aims high or low on purpose, which these scores count as error.": leans,
+        "Its classes were weighted, which costs accuracy and log loss.": _has_class_weights(model),
+        f"It says “{words.cell(model.positive)}” from a probability of {model.threshold or 0:.3g}, "
+        "which may cost accuracy.": model.threshold not in (None, 0.5)
+        and model.training.arguments.get("threshold") != "accuracy",
         f"Rows count by their {model.inputs.weight}.": model.inputs.weight is not None,
     }
+    if not (model.classes or leans):
+        rmse, mae = (_gain(scores.scores[key], scores.baseline[key]) for key in ("rmse", "mae"))
+        change = _change(rmse, "smaller", "larger") or "about the same"
+        graded = f"The grade goes by RMSE, in which large misses count for more: that is {change}."
+        cautions[graded] = _graded(rmse) != _graded(mae)
     return " ".join(text for text, applies in cautions.items() if applies)
 
 
 def _quantile(model: Model) -> float:
-    return float(model.training.arguments.get("quantile", 0.5))
+    """An estimator's own arguments are in its description."""
+    own = re.search(r"\bquantile=([\d.e-]+)", model.learner.description)
+    return float(own[1] if own else model.training.arguments.get("quantile", 0.5))
+
+
+def _has_class_weights(model: Model) -> bool:
+    """An estimator's own count only if calibration has not undone them."""
+    has_own = "class_weight=" in model.learner.description and not model.adjustments.shift
+    return has_own or "class_weight" in model.training.arguments
+
+
+def _is_contrary(model: Model) -> bool:
+    """Whether the threshold makes the baseline answer with the rarer of two classes."""
+    if model.threshold is None:
+        return False
+    return bool(model.adjustments.choose(model.average[None])[0] != model.average.argmax())
 
 
 def _of_numbers(model: Model, scores: Comparison) -> Markup:
@@ -119,7 +148,7 @@ def _of_numbers(model: Model, scores: Comparison) -> Markup:
 
 def _of_classes(model: Model, scores: Comparison) -> Markup:
     ours, theirs = scores.scores["accuracy"], scores.baseline["accuracy"]
-    usual = model.inputs.target.labels[model.adjustments.choose(model.average[None])[0]]
+    usual = model.inputs.target.labels[model.average.argmax()]
     change = _change(_gain(1 - ours, 1 - theirs), "fewer", "more") or "about as many"
     sentence = Markup(
         "The model is right <b>{}</b> of the time. Always answering “<bdi>{}</bdi>” would be right "
