@@ -1,12 +1,10 @@
 """`components`: the few directions in which a table's rows differ most."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self, Unpack
 
 import numpy as np
-import polars as pl
 
 from schuss.encoded import Encoded
 from schuss.errors import SchussError
@@ -14,7 +12,7 @@ from schuss.features import checks
 from schuss.features.principal import principal_axes
 from schuss.model.inputs import Inputs
 from schuss.model.space import Space
-from schuss.tables import ReadOptions, Schema
+from schuss.tables import ReadOptions
 from schuss.workflow.unlabelled import Names, Unlabelled
 
 _USUAL_COUNT = 10
@@ -81,17 +79,6 @@ def components(
     count = checks.whole("count", count, 1)
     table = Unlabelled.read(data, drop, only, features, options)
     return Components.fit(*table.encode(threads), count)
-
-
-def components_of(
-    frame: pl.DataFrame,
-    schema: Schema,
-    columns: Sequence[str],
-    count: int = 2,
-    threads: int | None = None,
-) -> Components:
-    """The same for a table that has been read."""
-    return Components.fit(*Unlabelled(frame, schema, columns).encode(threads), count)
 
 
 def _scores(

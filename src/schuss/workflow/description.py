@@ -67,12 +67,14 @@ class Description:
     @cached_property
     def map(self) -> "Components | None":
         """The first two principal components of some rows, in the columns that training uses."""
-        from schuss.workflow.components import components_of
+        from schuss.workflow.components import Components
+        from schuss.workflow.unlabelled import Unlabelled
 
         used = [each.name for each in self.columns if each.used]
         used = [name for name in used if self.target is None or name != self.target.name]
+        table = Unlabelled(self.sample.head(_MAP_ROWS), self.schema, used)
         try:
-            return components_of(self.sample.head(_MAP_ROWS), self.schema, used)
+            return Components.fit(*table.encode(None, warn=False), 2)
         except SchussError:  # nothing varies
             return None
 

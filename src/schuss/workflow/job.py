@@ -15,6 +15,7 @@ from schuss.encoded import Encoded
 from schuss.errors import SchussError
 from schuss.executors import IN_PROCESS, Executor
 from schuss.features import Encoder, fit_transform
+from schuss.features.wild import TamingWorkbench
 from schuss.model.adjustments import Adjustments, best_threshold, calibration
 from schuss.model.drift.profile import Profile
 from schuss.model.explanations.reference import Reference
@@ -114,6 +115,8 @@ class Job:
 
     def _fit_features(self, rows: np.ndarray, **choices: Any) -> tuple[Encoder, Encoded]:
         data = self.data
+        if self.recipe.name == "knn":
+            choices["workbench"] = TamingWorkbench
         encoder, encoded = fit_transform(
             data.frame,
             data.schema,

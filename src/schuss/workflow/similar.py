@@ -89,7 +89,7 @@ def _encode(table: Unlabelled, row: Any, threads: int | None) -> tuple[Inputs, E
     named = {column for spec in table.specs for column in spec.columns()}
     shared = [each.name for each in inputs.encoder.layout.categories if each.counts[0]]
     if automatic := [name for name in shared if name in table.columns and name not in named]:
-        return replace(table, specs=[*table.specs, one_hot(automatic)]).encode(threads)
+        return replace(table, specs=[*table.specs, one_hot(automatic)]).encode(threads, warn=False)
     return inputs, encoded
 
 

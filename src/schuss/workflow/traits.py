@@ -7,6 +7,8 @@ import polars as pl
 
 from schuss.features.dates import DAY, show_date
 from schuss.features.lookups import read_labels, read_number, read_time
+from schuss.features.statistics import Distribution
+from schuss.features.wild import tame_part
 from schuss.model.segments import Segment, Trait
 
 _MOST_TRAITS = 5
@@ -41,11 +43,16 @@ def _traits(column: pl.Series, labels: np.ndarray) -> Found:
         yield from _typical_values(column, labels)
         return
     numbers = read_time(column) if is_date else read_number(column)
-    yield from _means(column.name, numbers, labels, is_date)
-    if not is_date and column.n_unique() <= _FEW_VALUES:
+    values = Distribution.of(numbers).values
+    tame = values[tame_part(values)]
+    if len(tame) > 1:
+        is_tame = (tame[0] <= numbers) & (numbers <= tame[-1])
+        rows = slice(None) if is_tame.all() else is_tame
+        yield from _means(column.name, numbers[rows], labels[rows], is_date)
+    if not is_date and (len(values) <= _FEW_VALUES or len(tame) < len(values)):
         yield from _typical_values(column, labels)
-    else:
-        yield from _shares(column.name, "missing", np.isnan(numbers), labels)
+    elif (is_gap := np.isnan(numbers)).any():
+        yield from _shares(column.name, "missing", is_gap, labels)
 
 
 def _means(name: str, numbers: np.ndarray, labels: np.ndarray, is_date: bool) -> Found:
@@ -54,9 +61,7 @@ def _means(name: str, numbers: np.ndarray, labels: np.ndarray, is_date: bool) ->
             return f"mean {show_date(mean - mean % (DAY if spread > DAY else 1e6))}"
         return f"mean {mean:,.0f}" if 1000 <= abs(mean) < 1e15 else f"mean {mean:.3g}"
 
-    known = ~np.isnan(numbers)
-    numbers, labels = numbers[known], labels[known]
-    if not len(numbers) or not (spread := numbers.std()):
+    if not (spread := numbers.std()):
         return
     overall, counts, sums = numbers.mean(), np.bincount(labels), np.bincount(labels, numbers)
     for at in np.flatnonzero(counts).tolist():

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import polars as pl
@@ -10,6 +11,7 @@ import polars as pl
 from schuss.encoded import Encoded
 from schuss.features import Feature, as_specs, fit_transform
 from schuss.features.checks import listed
+from schuss.features.wild import TamingWorkbench
 from schuss.model.inputs import Inputs
 from schuss.model.segments import unlabelled_inputs
 from schuss.model.space import refuse_bags
@@ -33,10 +35,8 @@ class Unlabelled:
         cls, data: Any, drop: Names, only: Names | None, features: Any, options: ReadOptions
     ) -> Self:
         """A fault in a column that plays no part does not stop it."""
-        specs, dropped = (
-            as_specs(features),
-            [str(name) for name in listed(drop) if name is not None],
-        )
+        specs = as_specs(features)
+        dropped = [str(name) for name in listed(drop) if name is not None]
         chosen = None if only is None else [str(name) for name in listed(only)]
         without, within = {*map(fold, dropped)}, {*map(fold, chosen or ())}
 
@@ -51,7 +51,7 @@ class Unlabelled:
         kept -= {*map(schema.resolve, dropped)}
         return cls(table.frame, schema, [name for name in schema if name in kept], specs)
 
-    def encode(self, threads: int | None) -> tuple[Inputs, Encoded]:
+    def encode(self, threads: int | None, warn: bool = True) -> tuple[Inputs, Encoded]:
         """Features as for a linear model, whose numbers are standardised."""
         encoder, encoded = fit_transform(
             self.frame,
@@ -60,6 +60,7 @@ class Unlabelled:
             learner="linear",
             columns=self.columns,
             threads=threads,
+            workbench=partial(TamingWorkbench, warn=warn),
         )
         refuse_bags(encoder.layout)
         return unlabelled_inputs(self.schema, encoder), encoded
