@@ -12,6 +12,7 @@ JOBS = {
     "knn": f"Train and test {NEIGHBOURS} neighbours (accuracy)",
     "similar": "The 5 rows nearest to one (the distance of the fifth)",
     "segment": f"{GROUPS} segments (adjusted Rand index)",
+    "bare": "The same, against labels alone from a single start",
     "choose": "Segments, choosing k from 2 to 10 (adjusted Rand index)",
     "components": "2 components (share of the variance)",
 }
@@ -47,6 +48,7 @@ def with_schuss(job: str, path: str) -> dict:
         "choose": lambda: schuss.segment(path, drop="group").labels,
         "components": lambda: schuss.components(path, 2, drop="group").explained.sum(),
     }
+    jobs["bare"] = jobs["segment"]
     return _timed(jobs[job])
 
 
@@ -71,6 +73,9 @@ def _encoder(table: Any, hot: float = 0.5**0.5) -> Any:
 def with_sklearn(job: str, path: str) -> dict:
     import pandas as pd
     from sklearn import cluster, decomposition, metrics, model_selection, neighbors
+    from threadpoolctl import ThreadpoolController
+
+    pools = ThreadpoolController()
 
     def points() -> Any:
         table = pd.read_csv(path).drop(columns="group")
@@ -88,19 +93,44 @@ def with_sklearn(job: str, path: str) -> dict:
         x = points()
         return neighbors.NearestNeighbors(algorithm="brute").fit(x).kneighbors(x[:1], 6)[0][0, -1]
 
-    def choose() -> Any:
-        x = points()
-        tried = (cluster.KMeans(k, random_state=0).fit_predict(x) for k in range(2, 11))
-        sample = {"sample_size": 2000, "random_state": 0}
-        return max(tried, key=lambda labels: metrics.silhouette_score(x, labels, **sample))
+    def segment(k: int | None) -> Any:
+        """Schuss's own steps and sample sizes. The rows are in a random order already."""
+        table = pd.read_csv(path).drop(columns="group")
+        x = _encoder(table).fit_transform(table)
+        distances = metrics.pairwise_distances(x[:2000])
+
+        def silhouette(labels: Any) -> float:
+            return metrics.silhouette_score(distances, labels[:2000], metric="precomputed")
+
+        def best_of(starts: int, k: int, rows: int) -> Any:
+            return cluster.KMeans(k, n_init=starts, random_state=0).fit(x[:rows])
+
+        with pools.limit(limits=1):  # the quicker on so few rows
+            chosen = k or max(range(2, 11), key=lambda k: silhouette(best_of(3, k, 2000).labels_))
+            model = best_of(10, chosen, 5000)
+        if len(x) > 5000:
+            model = cluster.KMeans(chosen, init=model.cluster_centers_, copy_x=False).fit(x)
+        if k:
+            silhouette(model.labels_)
+        decomposition.PCA(2).fit_transform(x)
+        table.groupby(model.labels_).mean(numeric_only=True)
+        for name in table.select_dtypes(exclude="number"):
+            table[name].groupby(model.labels_).value_counts()
+        return model.labels_
 
     def components() -> float:
         model = decomposition.PCA(2)
         model.fit_transform(points())
         return model.explained_variance_ratio_.sum()
 
-    jobs = {"knn": knn, "similar": similar, "choose": choose, "components": components}
-    jobs["segment"] = lambda: cluster.KMeans(GROUPS, random_state=0).fit_predict(points())
+    jobs = {
+        "knn": knn,
+        "similar": similar,
+        "segment": lambda: segment(GROUPS),
+        "bare": lambda: cluster.KMeans(GROUPS, random_state=0).fit_predict(points()),
+        "choose": lambda: segment(None),
+        "components": components,
+    }
     return _timed(jobs[job])
 
 
@@ -156,8 +186,8 @@ def run(bench: Bench, sizes: tuple[int, ...] = SIZES) -> Iterator[Table]:
         ["Job (result)", "Rows", "Result", "Time", "Speed-up", "Peak memory"],
         "Each cell gives Schuss, then pandas with scikit-learn. The time is from a CSV file of 12 "
         "numbers with some gaps and 2 categories, without imports; memory is the whole process's. "
-        "Schuss also calibrates its neighbours, and describes and maps its segments, for which it "
-        "takes the best of 10 starts on a sample. scikit-learn makes its default single start.",
+        "Schuss also calibrates its neighbours. For segments, both take the best of 10 starts on a "
+        "sample, refine it on all the rows, and give a silhouette, a map and each segment's means.",
     )
     for rows in sizes:
         path = bench.scratch / f"{rows}.csv"
@@ -168,7 +198,7 @@ def run(bench: Bench, sizes: tuple[int, ...] = SIZES) -> Iterator[Table]:
                 bench.peer(with_sklearn, job=job, path=path),
             )
             results, times = ([each.value[key] for each in both] for key in ("result", "seconds"))
-            if job in ("segment", "choose"):
+            if job in ("segment", "bare", "choose"):
                 results = [agreement(path, "group", labels) for labels in results]
             table.add(
                 title,

@@ -26,7 +26,7 @@ def test_agrees_with_scikit_learn_and_finds_k(rows):
         ours.centres, peer.cluster_centers_[peer.predict(ours.centres)], atol=3e-3
     )
     expected = silhouette_score(points, peer.labels_, sample_size=1000, random_state=0)
-    assert ours.silhouettes[4] == pytest.approx(expected, abs=0.02)
+    assert ours.silhouettes[4] == pytest.approx(expected, abs=0.02 if rows > 1000 else 1e-6)
 
 
 @pytest.fixture(scope="module")

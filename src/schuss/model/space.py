@@ -59,9 +59,18 @@ class Space:
 
     def points(self, encoded: Encoded, rows: slice | np.ndarray) -> np.ndarray:
         """float64, of shape (rows, axes)."""
-        pairs = zip(encoded.codes[rows].T, self._codes, strict=True)
-        one_hots = [(column[:, None] == codes) * _HOT for column, codes in pairs]
-        return np.hstack([encoded.dense[rows], *one_hots], dtype=np.float64)
+        dense = encoded.dense[rows]
+        points, first = np.zeros((len(dense), len(self.names))), dense.shape[1]
+        points[:, :first] = dense
+        for column, codes, levels in zip(
+            encoded.codes[rows].T, self._codes, encoded.levels, strict=True
+        ):
+            axes = np.full(levels, -1)
+            axes[codes] = first + np.arange(len(codes))
+            shown = np.flatnonzero((own := axes[column]) >= 0)
+            points[shown, own[shown]] = _HOT
+            first += len(codes)
+        return points
 
     def apply(self, function: Callable[[np.ndarray], np.ndarray], encoded: Encoded) -> np.ndarray:
         """A function of the points, with only some of them in memory at a time."""

@@ -6,11 +6,12 @@ from typing import Any, Unpack
 import numpy as np
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import pairwise_distances, silhouette_score
-from threadpoolctl import threadpool_limits
+from sklearn.metrics import euclidean_distances
+from threadpoolctl import ThreadpoolController
 
 from schuss.errors import SchussError
 from schuss.features import Decision, checks
+from schuss.linear.blas import one_blas_thread
 from schuss.model.segments import Segments, nearest_centres
 from schuss.model.space import Space
 from schuss.tables import ReadOptions
@@ -23,8 +24,10 @@ MOST_SEGMENTS, _MOST_CHOSEN = 1000, 10
 _ROWS_TO_CHOOSE = 2_000  # a silhouette takes the distance between every two rows
 _ROWS_TO_START, _STARTS, _STARTS_TO_CHOOSE = 5_000, 10, 3
 _MOST_CELLS = 2**25  # that the centres are refined on
+_POOLS = ThreadpoolController()  # looking for them takes as long as clustering a small table
 
 
+@one_blas_thread()
 def segment(
     data: Any,
     k: int | None = None,
@@ -45,10 +48,8 @@ def segment(
     seed, threads = checks.whole("seed", seed, 0, 2**32 - 1), thread_count(threads)
     table = Unlabelled.read(data, drop, only, features, options)
     inputs, encoded = table.encode(threads)
-    space, order = (
-        Space(inputs.encoder.layout),
-        np.random.default_rng(seed).permutation(len(encoded)),
-    )
+    space = Space(inputs.encoder.layout)
+    order = np.random.default_rng(seed).permutation(len(encoded))
     points = space.points(encoded, order[: max(_MOST_CELLS // len(space.names), _ROWS_TO_START)])
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         centres, silhouettes = _cluster(points, k, seed, threads)
@@ -79,20 +80,32 @@ def _cluster(
     def best_of(starts: int, k: int, rows: np.ndarray) -> KMeans:
         return KMeans(min(k, len(rows)), n_init=starts, random_state=seed).fit(rows)
 
-    def silhouette(labels: np.ndarray) -> float:
-        is_defined = 1 < len(np.unique(labels)) < len(labels)
-        return silhouette_score(distances, labels, metric="precomputed") if is_defined else 0.0
-
-    sample, silhouettes = points[:_ROWS_TO_CHOOSE], {}
-    distances = pairwise_distances(sample)
-    with threadpool_limits(1):  # more would only wait for each other on so few rows
+    sample = points[:_ROWS_TO_CHOOSE]
+    silhouettes: dict[int, float] = {}
+    distances = euclidean_distances(sample)
+    with _POOLS.limit(limits=1):  # more would only wait for each other on so few rows
         if k is None:
-            most = min(_MOST_CHOSEN, len(np.unique(sample, axis=0)), len(sample) - 1)
-            for each in range(2, max(most, 2) + 1):
-                silhouettes[each] = silhouette(best_of(_STARTS_TO_CHOOSE, each, sample).labels_)
+            for each in range(2, max(min(_MOST_CHOSEN, len(sample) - 1), 2) + 1):
+                labels = best_of(_STARTS_TO_CHOOSE, each, sample).labels_
+                if silhouettes and len(np.unique(labels)) < each:  # no more rows differ
+                    break
+                silhouettes[each] = _silhouette(distances, labels)
             k = max(silhouettes, key=silhouettes.__getitem__)
         fitted = best_of(_STARTS, k, points[:_ROWS_TO_START])
     if len(points) > _ROWS_TO_START:
-        with threadpool_limits(threads):
+        with _POOLS.limit(limits=threads, user_api="openmp"):
             fitted = KMeans(k, init=fitted.cluster_centers_, copy_x=False).fit(points)
-    return fitted.cluster_centers_, silhouettes or {k: silhouette(fitted.labels_[: len(sample)])}
+    labels = fitted.labels_[: len(sample)]
+    return fitted.cluster_centers_, silhouettes or {k: _silhouette(distances, labels)}
+
+
+def _silhouette(distances: np.ndarray, labels: np.ndarray) -> float:
+    """As scikit-learn's `silhouette_score`, in one product of matrices."""
+    members = labels[:, None] == np.unique(labels)
+    if members.shape[1] < 2:
+        return 0.0
+    sums, sizes = distances @ members.astype(float), members.sum(axis=0)
+    others = members @ sizes - 1
+    own = sums[members] / np.maximum(others, 1)
+    next_best = np.where(members, np.inf, sums / sizes).min(axis=1)
+    return float(np.mean((others > 0) * (next_best - own) / np.maximum(own, next_best)))
