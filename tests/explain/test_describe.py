@@ -64,6 +64,18 @@ def test_strength_is_the_share_of_variance_that_a_column_explains(known):
     ) == pytest.approx(dict(means.iter_rows()))
 
 
+@pytest.mark.parametrize("is_classes", [False, True])
+def test_strength_predicts_each_row_from_the_others(is_classes):
+    rng = np.random.default_rng(0)
+    name = rng.integers(400, size=600)  # many are seen once, and say nothing of another row
+    y = rng.normal(size=400)[name] + 0.1 * rng.normal(size=600)
+    y = y > 0 if is_classes else y
+    others = (name[:, None] == name) & ~np.eye(600, dtype=bool)
+    told = np.array([y[row].mean() if row.any() else y.mean() for row in others])
+    found = schuss.describe({"name": [f"n{n}" for n in name], "y": y}, "y")
+    assert found["name"].strength == pytest.approx(1 - np.mean((y - told) ** 2) / y.var())
+
+
 def test_correlations_agree_with_scipy_and_the_map_has_each_row_s_target(described, penguins):
     table, found = schuss.read_table(penguins), described.correlations
     expected = stats.spearmanr(table.select(found.names).drop_nulls().to_numpy()).statistic

@@ -16,7 +16,7 @@ from schuss.model.explanations.origins import shown
 from schuss.text import figure
 
 _BINS, _MOST_LEVELS = 20, 12
-_MOST_GROUPS = 256  # of levels, for a column's strength
+_MOST_GROUPS = 4096  # of levels, for a column's strength
 _OUTER_SHARE = 0.005  # of the rows may be outliers, at each end
 _OTHER = "(other)"
 
@@ -59,17 +59,18 @@ class Outcomes(NamedTuple):
         return rows, sums.reshape(count, -1) / np.where(rows, rows, np.nan)[:, None]
 
     def strength(self, groups: np.ndarray) -> float:
-        """The share of the variance that lies between the groups, less what chance puts there."""
+        """The share of the variance that goes when each row is told by the others in its group."""
         rows, means = self.means(groups, int(groups.max()) + 1)
-        rows, means, total = rows[rows > 0], means[rows > 0], len(self.values)
-        overall = rows @ means / total
-        between = rows @ np.square(means - overall).sum(axis=1) / total
-        variance = 1 - overall @ overall if self.classes else self.values.var()
-        if total == len(rows) or not variance > 0:
-            return 0.0
-        return float(
-            np.clip(1 - (1 - between / variance) * (total - 1) / (total - len(rows)), 0, 1)
-        )
+        if self.classes:
+            within = rows * (1 - np.square(means).sum(axis=1))
+        else:
+            own = groups[self.rows]
+            within = np.bincount(own, np.square(self.values - means[own, 0]), len(rows))
+        rows, means, within = rows[rows > 0], means[rows > 0], within[rows > 0]
+        between = rows * np.square(means - rows @ means / rows.sum()).sum(axis=1)
+        errors = np.where(rows > 1, within * (rows / np.maximum(rows - 1, 1)) ** 2, between)
+        total = within.sum() + between.sum()
+        return float(max(1 - errors.sum() / total, 0)) if total else 0.0
 
 
 @dataclass(frozen=True, eq=False)
