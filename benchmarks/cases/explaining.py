@@ -9,7 +9,7 @@ from benchmarks.harness import Bench, Table, best_time, megabytes, ratio, second
 
 SCHUSS = (sys.executable, "-m", "schuss")
 TARGET, LEAK = "RainTomorrow", "RISK_MM"
-ROWS, REPEATS, REASONED_ROWS = 20_000, 5, 100_000
+ROWS, REPEATS, REASONED_ROWS = 10_000, 3, 20_000
 WIDE = (2_000, 2_000)
 
 
