@@ -176,6 +176,16 @@ def test_other_likelihoods_come_close(target, choices):
     assert after < min(0.006, before / 4)
 
 
+@pytest.mark.parametrize("target", ["bought", "size"])
+@pytest.mark.parametrize("a", [pl.col("a") * 1e6, pl.col("a") + 1e9], ids=["scaled", "moved"])
+def test_logistic_regression_learns_from_rows_on_another_scale(target, a):
+    new = NEW.with_columns(a)
+    both = pl.concat([OLD, new])
+    models = train(OLD, target).update(new), train(both, target)
+    ours, best = (each.evaluate(both)["log_loss"] for each in models)
+    assert ours < best + 0.02
+
+
 def test_a_new_level_with_one_class_is_not_taken_for_certain():
     new = table(3, 12, "Z").with_columns(bought=True)
     chance = train(OLD, "bought").update(new).predict_proba(new)[:, 1]

@@ -193,7 +193,10 @@ def _descend(
             total += moments.weight * moments.mean_squared_errors(coef[None], level)[0] / 2
         return total
 
-    least = cost(at)
+    least, blank = cost(at), Fit(0 * at.coef, 0 * at.intercept)
+    if not least <= cost(blank):  # Rows on another scale can put the old fit far out on a tail.
+        at, least = blank, cost(blank)
+        new = working_moments(objective, at.coef, at.intercept)
     for _ in range(_MOST_STEPS):
         aim = solver.in_full(solver.solve([*map(add, old, new)], roughly=True))
         step = Fit(aim.coef - at.coef, aim.intercept - at.intercept)
