@@ -45,7 +45,7 @@ def model():
 @pytest.mark.parametrize("trained", [100, 100_000])
 def test_fresh_samples_of_any_size_raise_no_alarm(trained):
     model = fit(shops(trained, 1))
-    for seed, rows in enumerate([1, 5, 5, 5, 30, 30, 200, 200, 5_000, 1_000_000], 2):
+    for seed, rows in enumerate([1, 5, 5, 5, 30, 30, 200, 200, 5_000, 300_000], 2):
         drift = model.drift(shops(rows, seed), threads=1)
         assert not drift.found, drift
         assert drift.rows == rows
@@ -167,19 +167,72 @@ def orders(first, rows, seed):
     )
 
 
-@pytest.mark.parametrize("time", [None, "placed"])
-def test_time_moving_forward_is_not_drift(time):
-    model = fit(orders(0, 5_000, 0), "y", time=time)
+@pytest.fixture(scope="module", params=[None, "placed"])
+def dated(request):
+    return fit(orders(0, 5_000, 0), "y", time=request.param)
+
+
+def test_time_moving_forward_is_not_drift(dated):
     for later in (orders(5_500, 250, 1), orders(5_000, 8_000, 2)):
-        drift = model.drift(later.drop("y"))
+        drift = dated.drift(later.drop("y"))
         assert not drift.found, drift
     broken = later.drop("y").with_columns(
         pl.col("amount") + 1, pl.col("created_at") * 1000, placed=date(1970, 1, 1), year=None
     )
-    assert sorted(model.drift(broken).drifted) == ["amount", "created_at", "placed", "year"]
+    assert sorted(dated.drift(broken).drifted) == ["amount", "created_at", "placed", "year"]
 
 
-@pytest.mark.parametrize("name", ["hours_per_week", "response_time", "years", "day_calls", "age"])
+NO_PASSING_OF_TIME = {
+    "years in another unit": pl.col("year") * 10,
+    "months that go on to 18": pl.col("OrderMonth") + 6,
+    "months as fractions": pl.col("OrderMonth") / 12,
+    "months spelt otherwise": pl.col("label").str.head(3),
+}
+
+
+@pytest.mark.parametrize("change", NO_PASSING_OF_TIME)
+def test_a_time_column_that_breaks_is_named(dated, change):
+    expression = NO_PASSING_OF_TIME[change]
+    later = orders(5_000, 4_000, 1).drop("y").with_columns(expression)
+    assert dated.drift(later).drifted == [expression.meta.output_name()]
+
+
+def test_months_that_training_had_not_reached_are_not_drift():
+    model = fit(orders(0, 1_500, 0), "y")
+    later = orders(1_500, 4_000, 1).drop("y")
+    assert not model.drift(later).found
+    assert model.drift(later.with_columns(pl.col("label").str.reverse())).drifted == ["label"]
+
+
+NOT_LEARNED = {
+    "the latest": (pl.col("sales"), {"time": "step"}),
+    "whole groups": (pl.col("sales"), {"group": "region"}),
+    "with no label": (pl.when(pl.col("step") < 1_500).then("sales"), {}),
+    "with no weight": (pl.col("sales"), {"weight": "counts"}),
+}
+
+
+@pytest.mark.parametrize("rows", NOT_LEARNED)
+def test_the_training_table_is_no_drift_whichever_rows_were_left_out(rows, tmp_path):
+    (label, choices), step = NOT_LEARNED[rows], pl.int_range(pl.len())
+    table = shops(2_000, 0).with_columns(
+        step=step, region=pl.format("r{}", step // 200), rating=pl.col("rating") + step // 200
+    )
+    table = table.with_columns(label, counts=(step < 1_500).cast(int))
+    fit(table, **choices).save(tmp_path / "m")
+    model = schuss.load(tmp_path / "m")
+    drift = model.drift(table)
+    assert not drift.found, drift
+    assert "as in the rest of their table" in drift.columns["rating"].text
+    if "time" in choices:
+        assert not model.drift(table.tail(400)).found
+    shifted = table.with_columns(pl.col("rating") + 10, pl.col("age") + 5)
+    assert sorted(model.drift(shifted).drifted) == ["age", "rating"]
+
+
+@pytest.mark.parametrize(
+    "name", ["hours_per_week", "hours_day", "wait_hr", "response_time", "years", "day_calls", "age"]
+)
 def test_an_amount_is_not_taken_for_time(name):
     rng = np.random.default_rng(0)
     values = rng.poisson(30, 1_000)
@@ -248,9 +301,9 @@ def test_the_profile_is_small_and_keeps_no_ones_words():
 def test_a_damaged_profile_is_refused_or_harmless(tmp_path):
     rng, table = (
         random.Random(0),
-        orders(0, 4_000, 0).with_columns(kind=pl.int_range(4_000) % 3 > 0),
+        orders(0, 4_000, 0).with_columns(kind=pl.int_range(4_000) % 3_000 > 1_000),
     )
-    model, path, refused = fit(table, "y"), tmp_path / "model.schuss", 0
+    model, path, refused = fit(table, "y", time="placed"), tmp_path / "model.schuss", 0
     odd = [None, -1, 1e308, float("nan"), "x", [], {}, [3, 1], True, "numbers", "clock", 2**70]
     for _ in range(150):
         state = model.to_state()

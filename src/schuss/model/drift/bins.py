@@ -15,11 +15,11 @@ import numpy as np
 from schuss.features.dates import show_date
 from schuss.features.lookups import LARGEST, Labels, each
 from schuss.model.drift.significance import effect, is_fall, is_rise
+from schuss.model.drift.time_columns import PERIOD, could_be_times
 from schuss.tables.cells import shown
 
 _SHARES = np.array([0, 0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 1])
 _MOST_LEVELS, _LONGEST_LEVEL = 1_000, 100
-_UNIX_TIME = 1e8  # 1973, in seconds
 
 
 class Change(NamedTuple):
@@ -138,8 +138,8 @@ class Clock:
 
     def places(self, values: np.ndarray) -> np.ndarray:
         # Seconds that became milliseconds are not time passing.
-        is_timestamp = self.first >= _UNIX_TIME and not self.dated
-        edges = [self.first, 100 * self.last if is_timestamp else np.inf, np.nan]
+        has_scale = could_be_times(self.first, self.last) and not self.dated
+        edges = [self.first, 5 * self.last if has_scale else np.inf, np.nan]
         return np.searchsorted(edges, values, side="right")
 
     def changes(self, before: np.ndarray, now: np.ndarray, chance: float) -> Iterator[Change]:
@@ -149,7 +149,7 @@ class Clock:
             start = show_date(self.first) if self.dated else _number(self.first)
             yield Change("values", f"come before {start}", 0.0, float(now[0] / out_of))
         if huge:
-            yield Change("values", "are over 100 times too large", 0.0, float(now[2] / out_of))
+            yield Change("values", "are over 5 times too large", 0.0, float(now[2] / out_of))
 
     def to_state(self) -> list[Any]:
         return [self.first, self.last, self.dated]
@@ -164,25 +164,47 @@ class Clock:
 
 @dataclass(frozen=True)
 class Calendar:
-    """A part of the calendar, such as the month. Any value may come, so only its gaps count."""
+    """A part of the calendar, such as the month. Its values may come in any shares."""
 
     kind: ClassVar[str] = "calendar"
-    size: ClassVar[int] = 2
+    size: ClassVar[int] = 3  # values that can be, values that cannot, and gaps
+
+    highest: float | None = None  # of numbers, which must then be whole and not negative
+    cycle: tuple[str, ...] = ()  # all the labels that there are, if training had them
+    periods: bool = False  # whether labels must read as periods, such as 2024-Q1
 
     def places(self, values: np.ndarray | Labels) -> np.ndarray:
         if isinstance(values, Labels):
-            return each(values, lambda label: label is None, np.intp)
-        return np.isnan(values).astype(np.intp)
+            return each(values, self._place, np.intp)
+        if self.highest is None:
+            return 2 * np.isnan(values)
+        is_odd = (values < 0) | (values > self.highest) | (values != np.rint(values))
+        return is_odd.astype(np.intp) + np.isnan(values)
+
+    def _place(self, label: str | None) -> int:
+        if label is None:
+            return 2
+        if self.cycle:
+            return label not in self.cycle
+        return self.periods and not PERIOD.fullmatch(label)
 
     def changes(self, before: np.ndarray, now: np.ndarray, chance: float) -> Iterator[Change]:
-        return iter(())
+        of, out_of = int(before.sum()), int(now.sum())
+        if is_rise(before[1] + 1, of, now[1], out_of, chance):
+            shares = float(before[1] / of), float(now[1] / out_of)
+            if self.highest is None:
+                yield Change("new_categories", "are new categories", *shares)
+            else:
+                yield Change("values", f"are not among 0, 1 ... {_number(self.highest)}", *shares)
 
     def to_state(self) -> list[Any]:
-        return []
+        return [self.highest, list(self.cycle), self.periods]
 
     @classmethod
     def from_state(cls, state: list[Any]) -> Self:
-        return cls()
+        highest, cycle, periods = state
+        highest = None if highest is None else _rising([highest])[0]
+        return cls(highest, tuple(map(str, cycle)), bool(periods))
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """What a model remembers of its training rows, and new rows counted in the same way."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -12,7 +12,15 @@ from schuss.features.dates import DATE_PARTS, DAY
 from schuss.features.lookups import Labels, changes, read_labels, read_number, read_time, usable
 from schuss.features.vocabulary import label_of
 from schuss.model.drift import time_columns
-from schuss.model.drift.bins import KINDS, Bins, Calendar, Categories, Clock, Numbers
+from schuss.model.drift.bins import (
+    KINDS,
+    Bins,
+    Calendar,
+    Categories,
+    Clock,
+    Numbers,
+    largest_change,
+)
 
 if TYPE_CHECKING:
     import polars as pl
@@ -22,10 +30,12 @@ if TYPE_CHECKING:
 
 Cells = np.ndarray | Labels  # a column as `features.lookups` reads it
 
+
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 20_000, 2_000, 1_000_000  # that are sampled
 _ROWS_OF_A_SAFE_LEVEL = 5  # among texts that may be people's own words
 _MONTHS = 13  # 0 is for rows with no date
 _MOST_EXAMPLES = 10
+_CHANCE_OF_UNLIKE = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +94,8 @@ class Profile:
     losses: Histogram
     mean_loss: float
     like_new_rows: bool  # whether those predictions are distributed as fresh rows' would be
+    # A column's counts in the held-out rows and in the whole table, where those are unlike its own.
+    unlearned: dict[str, np.ndarray]
 
     @classmethod
     def fit(
@@ -122,6 +134,10 @@ class Profile:
         target = inputs.target
         if output is None or truth is None:
             output, truth = np.zeros((0, len(target.classes)) if target.classes else 0), np.zeros(0)
+        unlearned = {}
+        if frame.height > len(rows) + like_new_rows * len(output):
+            for name, wider, counts in _unlearned(inputs, columns, frame, rows, most):
+                columns[name], unlearned[name] = Histogram.of(wider, cells[name], months), counts
         chosen = _sample(len(output), _MOST_ROWS)
         predicted, losses = (
             _predicted(target, output[chosen]),
@@ -134,7 +150,8 @@ class Profile:
             Histogram.of(kind.fit(predicted), predicted),
             Histogram.of(Numbers.fit(losses), losses),
             float(losses.mean()) if len(losses) else 0.0,
-            like_new_rows,
+            like_new_rows and not unlearned,
+            unlearned,
         )
 
     @cached_property
@@ -163,9 +180,7 @@ class Profile:
         """Count new rows. `truth` has NaN where there is no label, and -1 for an unknown class."""
         counts, examples = np.zeros_like(self.nothing.columns), {}
         for name, histogram in self.columns.items():
-            bins, column = histogram.bins, cells[name]
-            if isinstance(bins, Categories) and not isinstance(column, Labels):
-                column = _as_labels(column)
+            bins, column = histogram.bins, _as_counted(histogram.bins, cells[name])
             counts[self.spans[name]] = found = _count(bins, column)
             if with_examples and isinstance(bins, Categories) and found[-2]:
                 examples[name] = _commonest(Counter(bins.others(column)))
@@ -194,6 +209,7 @@ class Profile:
             "season": self.season,
             "mean_loss": self.mean_loss,
             "like_new_rows": self.like_new_rows,
+            "unlearned": [[name, each.astype(np.uint16)] for name, each in self.unlearned.items()],
         }
 
     @classmethod
@@ -209,6 +225,7 @@ class Profile:
             Histogram(each, part.reshape(-1, each.size))
             for each, part in zip(bins, parts, strict=True)
         )
+        unlearned = state.get("unlearned", ())
         profile = cls(
             dict(zip(names, columns, strict=True)),
             season,
@@ -216,6 +233,7 @@ class Profile:
             losses,
             float(state["mean_loss"]),
             bool(state["like_new_rows"]),
+            {name: np.asarray(each, np.uint16).astype(np.int64) for name, each in unlearned},
         )
         if not profile._fits(inputs):
             raise ValueError("the profile does not match the model's columns")
@@ -239,6 +257,10 @@ class Profile:
                 self.season is None
                 or (self.season in self.columns and schema[self.season].kind == "date")
             )
+            and all(
+                name in self.columns and counts.shape[1:] == (self.columns[name].bins.size,)
+                for name, counts in self.unlearned.items()
+            )
             and isinstance(self.predictions.bins, predicted)
             and isinstance(self.losses.bins, Numbers)
             and 0 <= self.mean_loss < np.inf
@@ -260,7 +282,8 @@ def _choose_bins(inputs: "Inputs", name: str, cells: Cells, is_time: bool) -> Bi
     column = inputs.schema[name]
     if isinstance(cells, Labels):
         if column.kind == "text" and time_columns.is_calendar_text(name, cells):
-            return Calendar()
+            periods = time_columns.are_periods(cells)
+            return Calendar(cycle=time_columns.whole_cycle(name, cells), periods=periods)
         is_free_text = column.kind == "text" and not column.levels
         return Categories.fit(cells, _ROWS_OF_A_SAFE_LEVEL if is_free_text else 1)
     values = cells[~np.isnan(cells)]
@@ -269,10 +292,47 @@ def _choose_bins(inputs: "Inputs", name: str, cells: Cells, is_time: bool) -> Bi
     ordered, dated = np.sort(values), column.kind == "date"
     distinct = ordered[changes(ordered)]
     if not dated and time_columns.is_calendar_number(name, distinct):
-        return Calendar()
+        return Calendar(highest=time_columns.highest_to_come(name, distinct))
     if dated or is_time or time_columns.is_clock(name, values, distinct):
         return Clock(float(distinct[0]), float(distinct[-1]), dated)
     return Numbers.fit(ordered)
+
+
+def _unlearned(
+    inputs: "Inputs",
+    columns: Mapping[str, Histogram],
+    frame: "pl.DataFrame",
+    learned: np.ndarray,
+    most: int,
+) -> Iterator[tuple[str, Bins, np.ndarray]]:
+    """Each column whose learned rows are not typical of the table: bins for all, and the counts."""
+    rows, target = np.arange(frame.height)[_sample(frame.height, most)], inputs.target
+    is_labelled = ~np.isnan(target.encode(frame[target.name].gather(rows), unknown=-1))
+    is_held_out = is_labelled & ~np.isin(rows, learned)
+
+    def counts(bins: Bins, cells: Any) -> np.ndarray:
+        places = bins.places(cells)
+        return np.array(
+            [np.bincount(p, minlength=bins.size) for p in (places[is_held_out], places)]
+        )
+
+    for name, histogram in columns.items():
+        bins, own = histogram.bins, histogram.total
+        cells = _as_counted(bins, read_cells(inputs, frame[name].gather(rows)))
+        unlike = [
+            bool(largest_change(bins, own, c, _CHANCE_OF_UNLIKE)) for c in counts(bins, cells)
+        ]
+        if any(unlike):
+            if isinstance(bins, Numbers):
+                bins = Numbers.fit(cells)
+            elif isinstance(bins, Categories):
+                bins = Categories.fit(cells, bins.fewest)
+            yield name, bins, counts(bins, cells)[unlike]
+
+
+def _as_counted(bins: Bins, cells: Cells) -> Any:
+    are_codes = isinstance(bins, Categories) and not isinstance(cells, Labels)
+    return _as_labels(cells) if are_codes else cells
 
 
 def _as_labels(numbers: Any) -> Labels:

@@ -15,7 +15,8 @@ from schuss.text import aligned, printable
 
 FALSE_ALARMS = 0.001  # the most that chance alone raises, over all the checks of one verdict
 
-_ROWS_OF_A_SEASON, _CHANCE_IN_SEASON = 200, 0.05
+_ROWS_OF_A_SEASON = 200
+_CHANCE_TO_CONFIRM = 0.05  # of a change that is already sure, against a second set of rows
 _WORSE_SCORE, _WORSE_LOG_LOSS = 1.1, 0.01  # a ratio, and a difference that log loss also needs
 
 
@@ -67,7 +68,7 @@ class Drift:
 
     def __repr__(self) -> str:
         notes = [f"Predictions: {self.predictions.text}.", f"Score: {self.score.text}."]
-        for note in (_SEASONAL, _TIME):
+        for note in (_UNLEARNED, _SEASONAL, _TIME):
             if names := [name for name, finding in self.columns.items() if finding == note]:
                 notes.append(f"{note.text.capitalize()}: {listed(names, 12)}.")
         columns = [("", name, self.columns[name].text) for name in self.drifted]
@@ -77,6 +78,7 @@ class Drift:
 
 _STEADY = Finding(False, "no change that matters")
 _TIME = Finding(False, "taken as time, which may move forward")
+_UNLEARNED = Finding(False, "unlike the rows that were learned, but as in the rest of their table")
 _SEASONAL = Finding(False, "different, but usual for the time of year")
 
 
@@ -90,10 +92,14 @@ def judge(profile: Profile, tally: Tally, target: Target) -> Drift:
         findings[name] = _TIME if isinstance(bins, Clock | Calendar) else _STEADY
         if not (change := largest_change(bins, histogram.total, now, chance)):
             continue
+        others = profile.unlearned.get(name, ())
+        if not all(largest_change(bins, rows, now, _CHANCE_TO_CONFIRM) for rows in others):
+            findings[name] = _UNLEARNED
+            continue
         text = str(change)
-        if season is not None and not isinstance(bins, Clock):
+        if season is not None and not isinstance(bins, Clock | Calendar):
             usual = histogram.counts[season].sum(axis=0)
-            if not (change := largest_change(bins, usual, now, _CHANCE_IN_SEASON)):
+            if not (change := largest_change(bins, usual, now, _CHANCE_TO_CONFIRM)):
                 findings[name] = _SEASONAL
                 continue
             text = f"{change} at this time of year"
@@ -134,7 +140,7 @@ def _judge_predictions(profile: Profile, tally: Tally, target: Target) -> Findin
     if has_time:
         text += " (not counted, as time may move them)"
     elif not profile.like_new_rows:
-        text += " (not counted, as the model has no random test rows to compare with)"
+        text += " (not counted, as the model has no test rows like its whole table)"
     counts = profile.like_new_rows and not has_time
     return Finding(counts, text, change.kind, change.before, change.now)
 

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Mapping, Sequence
-from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,7 +16,7 @@ if TYPE_CHECKING:
 
 TypedRows = Sequence[Mapping[Any, Any]]
 
-_MOST_WAITING = 128  # rows; counted together, each costs a fraction of what it would alone
+_MOST_WAITING = 256  # rows; counted together, each costs a fraction of what it would alone
 
 
 class Window:
@@ -65,7 +64,7 @@ class Window:
             self.merge(self.count(rows, np.concatenate(outputs)))
 
     def _read(self, rows: TypedRows, name: str) -> np.ndarray | Labels:
-        cells = list(map(itemgetter(name), rows))
+        cells = [row[name] for row in rows]
         if holds_labels(self._inputs, name):
             labels = Labels.of(cells)
             return Labels([*map(label_of, labels.distinct)], labels.index)
