@@ -8,9 +8,12 @@ import os
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from time import perf_counter
+from timeit import repeat
 from typing import Self
+
+import numpy as np
 
 from schuss.errors import SchussError
 from schuss.model.drift.window import Window
@@ -20,7 +23,8 @@ from schuss.serve.openapi import example_row
 log = logging.getLogger("schuss")
 
 _SECONDS_BETWEEN_LOOKS = 0.25
-_WARM_UP_RUNS = 5
+_QUICK_SECONDS, _MOST_QUICK_ROWS = 0.005, 128
+_WARM_UP_RUNS = 3
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,7 @@ class Served:
 
     model: Model
     version: str  # the start of its file's SHA-256
-    row_seconds: float  # that one row takes
+    quick_rows: int  # how many it answers in less time than other requests would mind waiting
     window: Window | None
 
     @classmethod
@@ -96,18 +100,17 @@ class ModelFile:
         return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def _warm_up(model: Model) -> float:
-    """Load or compile what each kind of request needs. Gives the seconds that one row takes."""
-    rows, times = [example_row(model)], []
+def _warm_up(model: Model) -> int:
+    """Load or compile what each kind of request needs. Gives the most rows that are quick."""
+    rows = [example_row(model)]
     try:
-        model.predict_rows(rows * 100)
-        for _ in range(_WARM_UP_RUNS):
-            start = perf_counter()
-            model.predict_rows(rows)
-            times.append(perf_counter() - start)
+        one, many = (
+            min(repeat(partial(model.predict_rows, rows * count), number=1, repeat=_WARM_UP_RUNS))
+            for count in (1, _MOST_QUICK_ROWS)
+        )
     except SchussError:  # only the made-up row was refused; real ones then go to a thread
-        return float("inf")
+        return 0
     for choice in ({"reasons": 1}, {"coverage": 0.5}):
         with contextlib.suppress(SchussError):  # not every model offers both
             model.predict_rows(rows, **choice)
-    return min(times)
+    return int(np.interp(_QUICK_SECONDS, [one, max(one, many)], [1, _MOST_QUICK_ROWS], left=0))

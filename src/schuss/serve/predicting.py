@@ -23,7 +23,6 @@ _OPTIONS = ("interval", "reasons")
 _KEYS = ("rows", "history", *_OPTIONS)
 _SHAPE = 'Send {"rows": [{"column": value, ...}, ...]}'
 _LONGEST_MESSAGE = 1_500
-_QUICK_SECONDS = 0.002
 _STEPS_IN_A_SLICE = 50_000  # over all its rows; each step's value is an object in memory
 
 
@@ -73,9 +72,8 @@ class Question:
             self.reasons = int(count) or None
 
     def is_quick(self, served: Served) -> bool:
-        """Whether answering takes less time than other requests would mind waiting."""
         is_plain = self.reasons is None and self.history is None
-        return is_plain and 0 < len(self.rows) * served.row_seconds < _QUICK_SECONDS
+        return is_plain and 0 < len(self.rows) <= served.quick_rows
 
 
 def answer_quickly(questions: list[Question], served: Served) -> list[bytes]:

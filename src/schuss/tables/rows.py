@@ -41,8 +41,12 @@ def read_row(
         # What a service usually sends needs no parsing.
         if not column.missing:
             kind = type(value)
-            if (kind is float or kind is int) and column.kind == "number":
-                is_ready = kind is float and value == value and not column.whole
+            if kind is float and column.kind == "number":
+                is_ready = value == value and not column.whole
+                values[name] = value if is_ready else _sized(value, column)
+                continue
+            if kind is int and column.kind == "number":
+                is_ready = column.whole and abs(value) < 2**63
                 values[name] = value if is_ready else _sized(value, column)
                 continue
             if value is None or (kind is str and value in column.spellings.exact):
