@@ -14,8 +14,9 @@ ONE_NETWORK = {"members": 1, "epochs": 6}
 JOBS = {
     "Least squares": {"model": "linear"},
     "One network": {"settings": ONE_NETWORK},
-    "The ensemble, with fast effort": {"effort": "fast"},
+    "An ensemble of two": {"settings": {"members": 2, "epochs": 1.5}},
 }
+WARM_UPS = {"model": "linear"}, {"settings": {"members": 1, "epochs": 1}}
 SHUFFLING, TRAINING = ("as_block", "deal", "mix", "len"), ("learn", "average", "shared")
 
 LARGE_ROWS, LARGE_WORKERS = 10**9, 100
@@ -52,10 +53,8 @@ def measure_jobs(folder: str, workers: int) -> dict:
     fresh, measured = generated(100_000, 1), {}
     with executor_for("local" if workers else None, workers or None) as executor:
         place = {"client": executor, "memory": MEMORY} if workers else {}
-        for model in ("linear", "net"):  # so that every process has loaded its libraries
-            schuss.cross_validate(
-                fresh[:500], "y", folds=2, model=model, client=executor, threads=1
-            )
+        for brief in WARM_UPS:  # so that every process has loaded its libraries
+            schuss.cross_validate(fresh[:500], "y", folds=4, client=executor, threads=1, **brief)
         for name, choices in JOBS.items():
             with get_task_stream(executor.client) if workers else nullcontext() as stream:
                 start = time.perf_counter()
@@ -154,9 +153,11 @@ def projection(cost: dict[str, float], plan: dict) -> Table:
     workers, training = LARGE_WORKERS, 0.8 * LARGE_ROWS
     copies, rounds, members = plan["copies"], plan["rounds"], sum(plan["waves"])
     encoded = training * cost["row_bytes"]
-    learning = plan["steps"] * cost["step"]
     # One worker takes in all the copies, averages them, and sends the average to each.
     moving = 2 * copies * cost["network_bytes"] / LINK
+    # A block goes to its copy, and once more if a check falls within it and the copy moves.
+    piece = 2 * plan["steps"] * plan["batch_size"] * cost["row_bytes"]
+    learning = plan["steps"] * cost["step"] + piece / LINK
     pause = moving + copies * cost["average"] + 2 * cost["link"]
     each_round = [
         max(learning * copies * wave / workers, learning + pause) for wave in plan["waves"]
@@ -175,7 +176,7 @@ def projection(cost: dict[str, float], plan: dict) -> Table:
         "Training": (
             rounds * sum(each_round),
             members * rounds * (copies + 1),
-            members * rounds * copies * 2 * cost["network_bytes"],
+            members * rounds * copies * (2 * cost["network_bytes"] + piece),
         ),
     }
     note = (
@@ -185,9 +186,9 @@ def projection(cost: dict[str, float], plan: dict) -> Table:
         f"{megabytes(2 * encoded / workers)} a worker with their shuffled copy: {plan['blocks']:,} "
         f"blocks, mixed in {plan['stages']} stages. Members train in waves of "
         f"{' and '.join(map(str, plan['waves']))}. Each has {copies} copies and {rounds} rounds of "
-        f"{plan['steps']} steps. A round is {seconds(learning)} of training and {seconds(pause)} "
-        f"of averaging, of which {seconds(moving)} is moving weights. Workers, tasks and "
-        "transfers overlap, so the longest of the three sets a stage's time."
+        f"{plan['steps']} steps. A round is {seconds(learning)} of fetching rows and training, "
+        f"and {seconds(pause)} of averaging, of which {seconds(moving)} is moving weights. "
+        "Workers, tasks and transfers overlap, so the longest of the three sets a stage's time."
     )
     columns = ["Stage", "Workers' time", "Tasks", "Their overhead", "Bytes moved", "Their time"]
     table, total = Table("A billion rows on 100 workers", [*columns, "Limit"], note), 0.0
@@ -216,7 +217,8 @@ def run(bench: Bench) -> Iterator[Table]:
         f"{rows:,} generated rows of {NUMBERS} numbers and a category, sorted by the target, in "
         f"{FILES} Parquet files. Workers are processes of one thread on this machine, and share "
         "its cores with the client and the scheduler. Starting them is not timed. The error is the "
-        "RMSE on new rows. The one network trains for 6 epochs, as two averaged copies."
+        "RMSE on new rows. The one network trains for 6 epochs, as two averaged copies, "
+        "and each member of the ensemble for 1.5."
     )
     columns = ["Job", "In memory, 1 thread", "1 worker", "2 workers", "2 workers against 1"]
     table = Table("A cluster", [*columns, "Error, as a ratio to that in memory"], note)

@@ -22,9 +22,13 @@ class Executor:
     is_remote = False
     slots = 1  # tasks that run at a time. On a cluster, each should keep to one thread.
 
-    def submit(self, function: Callable[..., Any], *arguments: Any) -> Handle:
-        """The result is kept for as long as its handle is."""
+    def submit(self, function: Callable[..., Any], *arguments: Any, place: Any = None) -> Handle:
+        """The result is kept for as long as its handle is. `place` is a wish, from `places`."""
         return function(*arguments)
+
+    def places(self, count: int) -> list[Any]:
+        """For tasks that must run side by side, and would otherwise queue where their data is."""
+        return [None] * count
 
     def share(self, value: Any) -> Handle:
         """Send a large value once, for many tasks to use."""

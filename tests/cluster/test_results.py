@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from collections import Counter
 
 import numpy as np
 import polars as pl
@@ -126,6 +127,8 @@ def test_an_averaged_network_on_a_sorted_table_is_as_good(
     local, fresh = schuss.train(sorted_folder, target, drop=other, **SMALL), generated(20_000, 1)
     assert remote.evaluate(fresh)[error] < 1.02 * local.evaluate(fresh)[error]
     assert len(tasks_of(stream, "learn")) == 2 * len(tasks_of(stream, "average")) > 20
+    turns = Counter(task["worker"] for task in tasks_of(stream, "learn"))
+    assert min(turns[worker] for worker in cluster.workers) > 0.4 * turns.total()
 
 
 def test_a_network_of_ones_own_is_averaged_too(partitioned, sorted_folder, cluster, monkeypatch):

@@ -1,5 +1,6 @@
 """The executor whose handles are Dask's futures."""
 
+import itertools
 import logging
 import operator
 import pickle
@@ -30,6 +31,7 @@ class DaskExecutor(Executor):
         self.client, self.watch = client, Watch(client)
         self.handles: weakref.WeakSet[Future] = weakref.WeakSet()
         self.logged: tasks.Notes = {}
+        self.turns = itertools.count()
         self.watch.wait_for_workers()
 
     def __enter__(self) -> Self:
@@ -42,9 +44,13 @@ class DaskExecutor(Executor):
 
     @property
     def slots(self) -> int:  # type: ignore[override]
-        return max(1, self.watch.threads)
+        return max(1, len(self.watch.threads))
 
-    def submit(self, function: Callable[..., Any], *arguments: Any) -> Future:
+    def places(self, count: int) -> list[str | None]:
+        threads = self.watch.threads
+        return [threads[next(self.turns) % len(threads)] if threads else None for _ in range(count)]
+
+    def submit(self, function: Callable[..., Any], *arguments: Any, place: Any = None) -> Future:
         self.watch.require_scheduler()
         inputs = [each for each in arguments if isinstance(each, Future)]
         stand_ins = map(tasks.Input, range(len(inputs)))
@@ -58,7 +64,8 @@ class DaskExecutor(Executor):
         # Dask learns how long tasks take by the start of their keys.
         name = getattr(getattr(function, "func", function), "__name__", "task").strip("_<>")
         key = f"{name}-{uuid.uuid4().hex}"
-        handle = self.client.submit(operator.call, unpacked, *inputs, key=key)
+        wish: Any = {"workers": [place], "allow_other_workers": True} if place else {}
+        handle = self.client.submit(operator.call, unpacked, *inputs, key=key, **wish)
         self.handles.add(handle)
         return handle
 

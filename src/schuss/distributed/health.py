@@ -30,7 +30,7 @@ class Watch:
     def __init__(self, client: Client) -> None:
         self.client, self.address, self.patience = client, client.scheduler.address, patience()
         self.loop = cast(Any, client.loop).asyncio_loop
-        self.threads = 0  # of all the workers, at the last check
+        self.threads: list[str] = []  # the address of each one's worker, at the last check
         self.approved: set[str] = set()
         self.empty_since: float | None = None
         self.paused_since: dict[str, float] = {}
@@ -73,7 +73,7 @@ class Watch:
         except OSError as error:
             raise self.lost() from error
         self.approve([address for address in workers if address not in self.approved])
-        self.threads = sum(worker["nthreads"] for worker in workers.values())
+        self.threads = [address for address in workers for _ in range(workers[address]["nthreads"])]
         now = monotonic()
         self.empty_since = None if workers else self.empty_since or now
         if self.empty_since and now - self.empty_since >= self.patience:

@@ -62,7 +62,7 @@ class Rounds:
 
     def __init__(self, blocks: Sequence[Handle], plan: Plan, split: int, seed: list[int]) -> None:
         self.plan, rng = plan, np.random.default_rng(seed)
-        # A copy takes all the pieces of a block in a row, so weights move and the block stays put.
+        # A copy takes all the pieces of a block in a row, so the block seldom has to move.
         visits = (
             (blocks[block], Turn(split, piece, int(rng.integers(2**32))))
             for _ in count()
@@ -76,10 +76,11 @@ class Rounds:
         network.compiled_optimizer().claim(network.stack.parameters)
         bare = copy.copy(network)
         bare.history, bare.progress, bare.metrics, bare.threads = None, Progress(), [], 1
-        latest = executor.share(Learned(bare, 0.0))
+        latest, places = executor.share(Learned(bare, 0.0)), executor.places(self.plan.copies)
         for number in rounds:
             copies = [
-                executor.submit(learn, latest, *own[number], self.plan) for own in self.visits
+                executor.submit(learn, latest, *own[number], self.plan, place=place)
+                for own, place in zip(self.visits, places, strict=True)
             ]
             latest = executor.submit(average, *copies) if len(copies) > 1 else copies[0]
         return latest
