@@ -6,12 +6,11 @@ from typing import Protocol
 
 import numpy as np
 
-from schuss.encoded import Encoded
 from schuss.executors import Handle
 from schuss.nn.dataset import Chunk, Seed
 from schuss.nn.examples import Arrays
+from schuss.row_cache import Rows
 
-Rows = tuple[Encoded, np.ndarray, np.ndarray | None]  # with their target and their weight
 # Gives a target and a weight in the units that a network learns in.
 Scaler = Callable[[np.ndarray, np.ndarray | None], tuple[np.ndarray, np.ndarray | None]]
 
