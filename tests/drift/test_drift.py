@@ -343,6 +343,14 @@ def test_the_command_gives_a_verdict_json_and_an_exit_status(cli, model):
     assert "no rows" in cli("drift", "model.schuss", "empty.csv", status=2).err
 
 
+def test_the_weather_tables_latest_rows_are_no_drift_if_they_were_held_out(data_dir):
+    table = schuss.read_table(data_dir / "weatherAUS.csv.gz").sort("Date")
+    model = fit(
+        table, "RainTomorrow", model="linear", only=["WindSpeed3pm", "Sunshine"], time="Date"
+    )
+    assert not model.drift(table.tail(len(table) // 5)).found
+
+
 def test_halves_of_the_weather_table_agree(data_dir):
     table = schuss.read_table(data_dir / "weatherAUS.csv.gz").sample(30_000, seed=0, shuffle=True)
     model = fit(table.head(15_000), "RainTomorrow", model="linear", drop="RISK_MM")

@@ -288,7 +288,9 @@ KINDS: dict[str, type[Bins]] = {
 }
 
 
-def largest_change(bins: Bins, before: np.ndarray, now: np.ndarray, chance: float) -> Change | None:
+def largest_change(
+    bins: Bins, before: np.ndarray, now: np.ndarray, chance: float, bar: float = 1.0
+) -> Change | None:
     """Of the gaps and the values, if any is both beyond `chance` and large enough to matter."""
     of, out_of, changes = int(before.sum()), int(now.sum()), []
     if not (of and out_of):
@@ -298,7 +300,7 @@ def largest_change(bins: Bins, before: np.ndarray, now: np.ndarray, chance: floa
         changes.append(Change("gaps", "are empty", float(before[-1] / of), float(now[-1] / out_of)))
     if before[-1] < of and now[-1] < out_of:
         changes += bins.changes(before[:-1], now[:-1], 0.8 * chance)
-    changes = [change for change in changes if change.size]
+    changes = [change for change in changes if effect(change.before, change.now, bar)]
     # New categories also explain why the old ones became rarer.
     return max(changes, key=lambda c: (c.kind == "new_categories", c.size), default=None)
 

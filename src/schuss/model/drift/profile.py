@@ -35,7 +35,8 @@ _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 20_000, 2_000, 1_000_000  # that are sam
 _ROWS_OF_A_SAFE_LEVEL = 5  # among texts that may be people's own words
 _MONTHS = 13  # 0 is for rows with no date
 _MOST_EXAMPLES = 10
-_CHANCE_OF_UNLIKE = 0.01
+# Laxer than a verdict, since a sample may show less of a difference than all the rows do.
+_UNLIKE = {"chance": 0.01, "bar": 0.5}
 
 
 @dataclass(frozen=True, eq=False)
@@ -319,9 +320,7 @@ def _unlearned(
     for name, histogram in columns.items():
         bins, own = histogram.bins, histogram.total
         cells = _as_counted(bins, read_cells(inputs, frame[name].gather(rows)))
-        unlike = [
-            bool(largest_change(bins, own, c, _CHANCE_OF_UNLIKE)) for c in counts(bins, cells)
-        ]
+        unlike = [bool(largest_change(bins, own, c, **_UNLIKE)) for c in counts(bins, cells)]
         if any(unlike):
             if isinstance(bins, Numbers):
                 bins = Numbers.fit(cells)

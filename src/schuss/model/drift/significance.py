@@ -27,10 +27,11 @@ def is_fall(before: np.ndarray, of: int, now: np.ndarray, out_of: int, chance: f
     return is_rise(of - before, of, out_of - now, out_of, chance)
 
 
-def effect(before: float, now: float) -> float:
-    """How far apart two shares are, or 0 if that is too little to matter."""
+def effect(before: float, now: float, bar: float = 1.0) -> float:
+    """How far apart two shares are, or 0 if that is under `bar` times what matters."""
     angle = 2 * abs(math.asin(math.sqrt(before)) - math.asin(math.sqrt(now)))
-    return angle if angle >= _LEAST_ANGLE and abs(now - before) >= _LEAST_DIFFERENCE else 0.0
+    matters = angle >= bar * _LEAST_ANGLE and abs(now - before) >= bar * _LEAST_DIFFERENCE
+    return angle if matters else 0.0
 
 
 def _log_factorial(count: np.ndarray) -> np.ndarray:
