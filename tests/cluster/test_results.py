@@ -1,6 +1,7 @@
 """What a real scheduler and two workers give, beside what one process gives."""
 
 import logging
+import os
 import sys
 from collections import Counter
 
@@ -11,6 +12,7 @@ from distributed import get_task_stream
 
 import schuss
 from schuss import SchussError, nn
+from schuss.distributed import executor_for
 from schuss.nn.tabular import averaging, mixing
 from schuss.workflow import sizing
 from schuss.workflow.large import rows as large_rows
@@ -81,6 +83,13 @@ def test_folds_are_read_and_scored_by_workers(cluster, cli, penguins):
         remote = cli(*words.split(), "--cluster", cluster.address).out
     assert remote == cli(*words.split()).out
     assert (len(tasks_of(stream, "start_job")), len(tasks_of(stream, "score_fold"))) == (1, 3)
+
+
+def test_tasks_that_share_an_input_are_spread_over_the_workers(cluster):
+    with executor_for(cluster.client) as executor:
+        shared = executor.share(bytes(20_000_000))
+        pids = Counter(executor.map(lambda item, _: os.getpid(), range(6), shared))
+    assert len(pids) == 2
 
 
 def test_a_workers_warning_reaches_the_user_once(cluster, caplog):

@@ -64,6 +64,9 @@ class DaskExecutor(Executor):
         # Dask learns how long tasks take by the start of their keys.
         name = getattr(getattr(function, "func", function), "__name__", "task").strip("_<>")
         key = f"{name}-{uuid.uuid4().hex}"
+        if place is None and inputs and inputs[0] is not arguments[0]:
+            # Its inputs are shared with other tasks, and Dask would queue them all where those lie.
+            (place,) = self.places(1)
         wish: Any = {"workers": [place], "allow_other_workers": True} if place else {}
         handle = self.client.submit(operator.call, unpacked, *inputs, key=key, **wish)
         self.handles.add(handle)
