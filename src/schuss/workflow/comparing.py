@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral
 from time import monotonic
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ import numpy as np
 from schuss.distributed import executor_for
 from schuss.errors import SchussError
 from schuss.model.learner import RowSplits
-from schuss.model.recipes import FOR_ENSEMBLE, FOR_SEQUENTIAL, Recipe
+from schuss.model.recipes import FOR_ENSEMBLE, FOR_LOSS, FOR_SEQUENTIAL, Recipe
 from schuss.model.scores import Comparison
 from schuss.nn import Sequential
 from schuss.workflow.job import Job, Progress, part_of
@@ -27,13 +28,13 @@ class CrossValidation:
 
     @property
     def scores(self) -> dict[str, float]:
-        """The mean of each score over the folds."""
+        """The mean of each score over the folds in which it is defined."""
         return _over([fold.scores for fold in self.folds], np.mean)
 
     @property
     def deviations(self) -> dict[str, float]:
         """The standard deviation of each score between the folds."""
-        return _over([fold.scores for fold in self.folds], lambda values: np.std(values, ddof=1))
+        return _over([fold.scores for fold in self.folds], partial(np.std, ddof=1), fewest=2)
 
     @property
     def baseline(self) -> dict[str, float]:
@@ -114,13 +115,7 @@ def compare(
     if not isinstance(models, Mapping) or not models or "baseline" in models:
         raise SchussError("models must be a list of names, or a dict, and not include 'baseline'.")
     arguments = train_arguments("compare", data, target, choices, ("model", "refit", "memory"))
-
-    def arguments_for(model: Any) -> dict[str, Any]:
-        unsuited = [] if model == "net" else [*FOR_ENSEMBLE]
-        unsuited += [] if isinstance(model, Sequential) else FOR_SEQUENTIAL
-        return arguments | {"model": model} | dict.fromkeys(unsuited)
-
-    recipes = {name: recipe_for(arguments_for(model)) for name, model in models.items()}
+    recipes = _recipes(models, arguments)
     tasks = {recipe.task for recipe in recipes.values()} - {None}
     if len(tasks) > 1:
         raise SchussError("Some of these models are for regression, and some for classification.")
@@ -129,21 +124,46 @@ def compare(
         return _compared(start_job(arguments, strictest, executor), recipes, arguments["progress"])
 
 
+def _recipes(models: Mapping[str, Any], arguments: dict[str, Any]) -> dict[str, Recipe]:
+    """Each model gets the arguments that suit it. One that suits none is a mistake."""
+    of_some = (*FOR_ENSEMBLE, *FOR_LOSS, *FOR_SEQUENTIAL)
+    suited = {"net": (*FOR_ENSEMBLE, *FOR_LOSS), "linear": FOR_LOSS, "knn": ("settings",)}
+    settings, recipes, unused = arguments["settings"], {}, set(of_some)
+    shares_settings = isinstance(settings, Mapping) and {"net", "knn"} <= {
+        *map(str, models.values())
+    }
+    for name, model in models.items():
+        taken = FOR_SEQUENTIAL if isinstance(model, Sequential) else suited.get(str(model), ())
+        own = dict.fromkeys(of_some) | {each: arguments[each] for each in taken}
+        if shares_settings and "settings" in taken:
+            own["settings"] = {k: v for k, v in settings.items() if (k == "k") == (model == "knn")}
+        recipes[name] = recipe_for(own | {"model": model})
+        unused -= {*taken}
+    if unsuited := sorted(each for each in unused if arguments[each] is not None):
+        raise SchussError(
+            f"None of the models {', '.join(map(str, models))} takes {' or '.join(unsuited)}."
+        )
+    return recipes
+
+
 def _compared(
     job: Job, recipes: dict[str, Recipe], report: Progress | None
 ) -> dict[str, dict[str, float]]:
     table, rows = {}, (job.data.train_rows, job.data.test_rows)
     if not len(job.data.test_rows):
         raise SchussError("Comparing models needs test rows, so test_size cannot be 0.")
-    for done, (name, recipe) in enumerate(recipes.items()):
-        started = monotonic()
+    # Only the network can shorten its run, so it gets the time that the others leave.
+    for done, name in enumerate(sorted(recipes, key=lambda name: recipes[name].name == "net")):
+        started, recipe = monotonic(), recipes[name]
         progress = part_of(report, done / len(recipes), (done + 1) / len(recipes))
         test = replace(job, recipe=recipe).fit(*rows, progress, warn=done == 0).training.test
         assert test is not None
         table["baseline"] = test.baseline | {"seconds": 0.0}
         table[name] = test.scores | {"seconds": monotonic() - started}
-    return table
+    return {name: table[name] for name in ("baseline", *recipes)}
 
 
-def _over(folds: list[dict[str, float]], summary: Any) -> dict[str, float]:
-    return {key: float(summary([fold[key] for fold in folds])) for key in folds[0]}
+def _over(folds: list[dict[str, float]], summary: Any, fewest: int = 1) -> dict[str, float]:
+    """A fold that holds one class, for instance, has no AUC."""
+    known = {key: [fold[key] for fold in folds if not math.isnan(fold[key])] for key in folds[0]}
+    return {key: float(summary(v)) if len(v) >= fewest else math.nan for key, v in known.items()}

@@ -54,8 +54,8 @@ def tune(
     if study is not None:
         storage.check_writable(study)
     arguments = train_arguments("tune", data, target, choices, ("model", "refit", "memory"))
-    import_extra("optuna", "tune")
     started = monotonic()
+    import_extra("optuna", "tune")
     with executor_for(arguments["client"], arguments["threads"]) as executor:
         job = place_job(executor, arguments)
         bench = executor.submit(Bench.of, job, {name: arguments[name] for name in CHOICES})
@@ -99,8 +99,9 @@ def _search(
         if is_wanted and len(running) < at_once:
             share = part_of(report, number / count, (number + 1) / count)
             began, task = monotonic(), (number, [*record.trials], seconds_to_learn(deadline))
-            reporter = None if executor.is_remote else share
-            running.append((began, executor.submit(Bench.run_trial, bench, *task, reporter)))
+            reporter, (place,) = None if executor.is_remote else share, executor.places(1)
+            trial = executor.submit(Bench.run_trial, bench, *task, reporter, place=place)
+            running.append((began, trial))
         elif running:
             began, trial = running.popleft()
             record.add(executor.fetch(trial))
@@ -140,13 +141,16 @@ class _Record:
 
     def add(self, trial: Trial) -> None:
         loss = None
-        # When time runs short there are fewer members, and so other rows, which do not compare.
-        if trial.learned is not None and (
-            self.best is None or np.array_equal(trial.learned[1].rows, self.best[1].rows)
-        ):
-            loss = float(trial.losses.mean())
-            if self.best is None or self.is_beaten_by(trial.losses):
-                self.winner, self.best, self.losses = len(self.trials), trial.learned, trial.losses
+        if trial.learned is not None:
+            # Short of time, a run has fewer members, and so fewer held-out rows. A trial is judged
+            # on the leader's, and does not count unless it has them all.
+            rows, leaders = trial.learned[1].rows, (self.best or trial.learned)[1].rows
+            losses = trial.losses[np.isin(rows, leaders)]
+            if len(losses) == len(leaders):
+                loss = float(losses.mean())
+                if self.best is None or self.is_beaten_by(losses):
+                    self.winner, self.best = len(self.trials), trial.learned
+                    self.losses = trial.losses
         self.trials.append({"settings": trial.settings, "loss": loss, "checks": trial.checks})
         outcome = "stopped early" if loss is None else f"validation loss {loss:.5g}"
         log.info("Trial %d: %s; trial %d leads.", len(self.trials), outcome, self.winner + 1)

@@ -116,8 +116,10 @@ def fit_ensemble(
     )
     first, later = plan_rounds(len(kinds), splits)
     if crew.affordable(len(first), len(later)) < SHORTEST_RUN:
-        first = [Entry(0, split) for split in range(min(crew.side_by_side, len(splits)))]
-        later = range(0)
+        count = len(splits)
+        while count > crew.side_by_side and crew.affordable(count) < SHORTEST_RUN:
+            count -= 1
+        first, later = [Entry(0, split) for split in range(count)], range(0)
     crew.planned = len(first) + len(later)
 
     members = crew.train_all(first, crew.affordable(len(first), len(later)))
