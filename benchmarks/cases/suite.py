@@ -1,12 +1,11 @@
-"""The default model's error and time on ten real tables, beside boosted trees and RealMLP."""
+"""The default model's error and time on ten real tables, beside boosted trees."""
 
 import json
 import statistics
-import sys
 import time
 from pathlib import Path
 
-from benchmarks.harness import ROOT, Table, ratio, seconds
+from benchmarks.harness import ROOT, Table, seconds
 
 EFFORTS = ("default", "fast", "best")
 
@@ -121,51 +120,25 @@ def against_catboost(names, results):
     return table
 
 
-def against_realmlp(names, ours, theirs):
-    table = Table(
-        "The same tables beside RealMLP",
-        ["Table", "RealMLP", "Schuss's error, as a ratio", "Schuss's speed-up"],
-        "RealMLP is pytabkit's, with its tuned defaults. For classes it picks its epoch by log "
-        "loss and does not smooth the labels. Schuss is at its default effort.",
-    )
-    for name, (error, taken), (their_error, their_time) in zip(names, ours, theirs, strict=True):
-        table.add(
-            name,
-            f"{their_error:.5g} in {seconds(their_time)}",
-            f"{error / their_error:.3f}",
-            ratio(their_time, taken),
-        )
-    (error, taken), (their_error, their_time) = (
-        map(statistics.geometric_mean, zip(*each, strict=True)) for each in (ours, theirs)
-    )
-    table.add(
-        "**Geometric mean**",
-        "",
-        f"**{error / their_error:.3f}**",
-        f"**{ratio(their_time, taken)}**",
-    )
-    return table
+def prepare(bench):
+    """The tables' names, and the file that lists their parts."""
+    suite, listing = bench.data("suite/suite.json"), bench.scratch / "tables.json"
+    tables = bench.ours(split_tables, suite=suite, folder=bench.scratch).value
+    listing.write_text(json.dumps(tables))
+    return [table["name"] for table in tables], listing
+
+
+def each_table(bench, library, names, listing):
+    job = {"listing": listing, "library": library}
+    return [bench.peer(with_peer, position=at, **job).value for at in range(len(names))]
 
 
 def run(bench):
-    tables = bench.ours(
-        split_tables, suite=bench.data("suite/suite.json"), folder=bench.scratch
-    ).value
-    names, listing = [table["name"] for table in tables], bench.scratch / "tables.json"
-    listing.write_text(json.dumps(tables))
-
-    def peer(library):
-        results = []
-        for position, name in enumerate(names):
-            job = {"listing": listing, "library": library, "position": position}
-            results.append(bench.peer(with_peer, **job).value)
-            print(f"    {name}: {results[-1]}", file=sys.stderr)  # RealMLP is slow
-        return results
-
+    names, listing = prepare(bench)
     results = {
         f"Schuss, {effort}": bench.ours(with_schuss, listing=listing, effort=effort).value
         for effort in EFFORTS
     }
-    results |= {library: peer(library) for library in ("LightGBM", "CatBoost")}
+    for library in ("LightGBM", "CatBoost"):
+        results[library] = each_table(bench, library, names, listing)
     yield against_catboost(names, results)
-    yield against_realmlp(names, results["Schuss, default"], peer("RealMLP"))

@@ -131,7 +131,8 @@ def test_what_cannot_be_given_is_refused(linear, tmp_path):
 
 
 def test_a_file_without_the_optional_sections_predicts(linear):
-    state = {k: v for k, v in linear.to_state().items() if k not in ("intervals", "adjustments")}
+    optional = ("intervals", "profile", "reference")
+    state = {key: part for key, part in linear.to_state().items() if key not in optional}
     table = fanning_out(5)
     np.testing.assert_array_equal(
         schuss.Model.from_state(state).predict(table), linear.predict(table)

@@ -77,11 +77,18 @@ def test_load_opens_a_bare_network_too(tmp_path, cli, penguins):
     assert "bare network" in cli("predict", tmp_path / "n", penguins, status=2).err
 
 
-@pytest.mark.parametrize("name", ["ensemble", "network", "linear"])
+@pytest.mark.parametrize("name", ["ensemble", "network", "linear", "knn", "segments"])
 def test_version_1_files_still_predict_the_same(name):
     recorded = json.loads((FIXTURES / "version_1.json").read_text())
     model = schuss.load(FIXTURES / f"version_1_{name}.schuss")
-    columns = model.predict_columns(recorded["rows"], coverage=None if model.classes else 0.9)
+    columns = model.predict_columns(recorded["rows"], coverage=0.9 if name == "linear" else None)
     for key, values in recorded["expected"][name].items():
         is_label = isinstance(values[0], str)
         assert columns[key].tolist() == (values if is_label else pytest.approx(values, 1e-4, 1e-5))
+
+
+def test_version_1_networks_and_agents_give_the_same_values():
+    expected = json.loads((FIXTURES / "version_1.json").read_text())["expected"]["values"]
+    agent = schuss.load(FIXTURES / "version_1_agent.schuss")
+    for network in (agent.network, schuss.load(FIXTURES / "version_1_sequential.schuss")):
+        np.testing.assert_allclose(network.predict(np.eye(4)), expected, rtol=1e-4, atol=1e-5)

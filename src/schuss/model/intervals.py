@@ -61,7 +61,9 @@ class Intervals:
     def around(self, predicted: np.ndarray, encoded: Encoded, coverage: float) -> np.ndarray:
         """Lower and upper ends, of shape (rows, 2)."""
         if not isinstance(coverage, Real) or not 0 < coverage < 1:
-            raise SchussError(f"coverage must lie between 0 and 1, such as 0.9, not {coverage!r}.")
+            raise SchussError(
+                f"An interval's coverage must lie between 0 and 1, such as 0.9, not {coverage!r}."
+            )
         # A new row's error is as likely to fall in any of the gaps between the sorted errors.
         gaps = self.errors.shape[1] + 1
         spare = math.floor(gaps * (1 - coverage) + 1e-9)

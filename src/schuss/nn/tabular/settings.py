@@ -63,8 +63,8 @@ SMOOTH = CAUTIOUS | {
 # A sum of curves and levels, most of them zero. It wins where few of many columns matter.
 ADDITIVE = SMOOTH | {"depth": 0, "input_dropout": 0.0, "rate": 0.01, "lasso": 0.5}
 
-# For each effort: the members, their width, and the length of their runs.
-EFFORTS = {"fast": (2, 192, 0.35), "default": (5, 192, 1.0), "best": (9, 256, 2.0)}
+# For each effort: the members, their width and depth, and the length of their runs.
+EFFORTS = {"fast": (2, 192, 2, 0.35), "default": (5, 192, 2, 1.0), "best": (9, 256, 3, 2.5)}
 SMALL_TABLE = 10_000  # rows
 FEWEST_STEPS = 400
 # Kinds are compared on at least this many validation rows, if the members can hold out as many.
@@ -75,11 +75,11 @@ def kinds_for(rows: int, effort: str, chosen: Mapping[str, Any] | None) -> list[
     """The kinds to compare. A user's own settings are the only kind."""
     if effort not in EFFORTS:
         raise SchussError(f"effort must be one of {', '.join(EFFORTS)}, not {effort!r}.")
-    members, width, length = EFFORTS[effort]
+    members, width, depth, length = EFFORTS[effort]
     is_small = rows < SMALL_TABLE
-    if is_small:  # More members help, but wider or longer ones only overfit.
-        width, length = Settings.width, min(length, 1)
-    base = Settings(members, width, bins=min(Settings.bins, rows // 4))
+    if is_small:  # More members help, but larger or longer ones only overfit.
+        width, depth, length = Settings.width, Settings.depth, min(length, 1)
+    base = Settings(members, width, depth, bins=min(Settings.bins, rows // 4))
     if rows > 5 * SMALL_TABLE:
         base = replace(base, batch_size=2 * base.batch_size)
     # A small table is soon overfitted, and each pass over a very large one teaches more.
