@@ -81,6 +81,13 @@ def test_penalised_classes_are_fitted_to_all_rows(sales_csv, model, target):
     np.testing.assert_allclose(*(m.predict_proba(sales_csv) for m in (streamed, whole)), atol=1e-5)
 
 
+def test_the_medians_of_many_columns_are_exact(tmp_path):
+    rng = np.random.default_rng(0)
+    cells = np.where(rng.random((3_000, 40)) < 0.1, np.nan, rng.exponential(size=(3_000, 40)))
+    pl.DataFrame(cells, nan_to_null=True).write_parquet(path := tmp_path / "wide.parquet")
+    assert_same_fit(*both(path, "column_0", model="linear", only=None))
+
+
 def test_a_level_that_separates_the_classes_stays_modest(sales, tmp_path):
     is_rare = (pl.col("won") == "yes") & (pl.int_range(pl.len()) < 20)
     table = sales.with_columns(shop=pl.when(is_rare).then(pl.lit("new")).otherwise("shop"))

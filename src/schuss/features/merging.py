@@ -7,7 +7,7 @@ rows. Up to a bound on distinct values, the result is exactly that of the table 
 import math
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Protocol, Self, cast
 
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 MOST_VALUES = 2**15  # of a number. Beyond them, its quantiles come from the sample.
 MOST_LABELS = 100_000  # of a category. Beyond them, those that the sample lacks are not counted.
+_VALUES_IN_ALL, _LABELS_IN_ALL = 2**21, 2**21  # which the columns of a wide table share
 
 Steps = list[tuple[int, Step]]
 
@@ -54,7 +55,7 @@ class Summary:
             return cls(0, len(numbers), math.inf, -math.inf, 0.0, 0.0, exact)
         mean, ends = float(present.mean()), (float(present.min()), float(present.max()))
         squares = float(np.square(present - mean).sum())
-        return cls(len(present), len(numbers) - len(present), *ends, mean, squares, _few(exact))
+        return cls(len(present), len(numbers) - len(present), *ends, mean, squares, exact)
 
     def __add__(self, other: Self) -> Self:
         count, apart = self.count + other.count, other.mean - self.mean
@@ -66,12 +67,11 @@ class Summary:
             max(self.highest, other.highest),
             self.mean + share * apart,
             self.squares + other.squares + self.count * share * apart * apart,
-            _few(self.exact + other.exact) if self.exact and other.exact else None,
+            self.exact + other.exact if self.exact and other.exact else None,
         )
 
-
-def _few(seen: Distribution | None) -> Distribution | None:
-    return seen if seen and len(seen.values) <= MOST_VALUES else None
+    def within(self, most: int) -> Self:
+        return replace(self, exact=None) if self.exact and len(self.exact.values) > most else self
 
 
 @dataclass(frozen=True)
@@ -83,6 +83,7 @@ class Sampled(Distribution):
 
     whole: Summary
     find: Callable[[tuple[int, ...]], ranks.Found] | None
+    middle: Callable[[], np.ndarray]  # the two values nearest to the median
 
     @property
     def mean(self) -> float:
@@ -95,8 +96,7 @@ class Sampled(Distribution):
     def typical(self, how: str) -> float:
         if how != "median" or not self.gaps or self.find is None:
             return super().typical(how)
-        count = self.whole.count
-        lower, upper = ranks.as_numbers(self.find(((count - 1) // 2, count // 2)).keys)
+        lower, upper = self.middle()
         return float(lower + (upper - lower) / 2)
 
     def equal_cuts(self, parts: int) -> tuple[float, ...]:
@@ -136,33 +136,51 @@ class MergingWorkbench(Workbench):
             for position in positions
             if position not in counts
         }
-        in_detail = {position: _few(sample) is not None for position, sample in seen.items()}
+        most_values = min(MOST_VALUES, _VALUES_IN_ALL // (len(seen) or 1))
+        most_labels = min(MOST_LABELS, _LABELS_IN_ALL // (len(counts) or 1))
+        in_detail = {at: len(sample.values) <= most_values for at, sample in seen.items()}
         summaries: dict[int, Summary] = {}
         bounded: set[int] = set()
         for numbers, labels in self._map(_summarise, positions, in_detail, list(counts)):
-            summaries = {p: summaries[p] + s if summaries else s for p, s in numbers.items()}
+            for at, summary in numbers.items():
+                merged = summaries[at] + summary if at in summaries else summary
+                summaries[at] = merged.within(most_values)
             for position, more in labels.items():
                 total = counts[position]
                 total.update(
                     {k: more[k] for k in total.keys() & more} if position in bounded else more
                 )
-                if len(total) > MOST_LABELS and position not in bounded:
+                if len(total) > most_labels and position not in bounded:
                     bounded.add(position)
                     sampled = self.values[position].counts(self.rows)
                     counts[position] = Counter({label: total[label] for label in sampled})
         self._counts |= {position: dict(total) for position, total in counts.items()}
-        for position, summary in summaries.items():
-            self._distributions[position] = summary.exact or self._sampled(
-                position, seen[position], summary
-            )
+        with_gaps = {at: s.count for at, s in summaries.items() if s.gaps and not s.exact}
+        middles = cache(partial(self._middles, with_gaps))
+        for at, summary in summaries.items():
+            self._distributions[at] = summary.exact or self._sampled(at, seen[at], summary, middles)
 
-    def _sampled(self, position: int, sample: Distribution, whole: Summary) -> Sampled:
+    def _middles(self, counts: dict[int, int]) -> dict[int, np.ndarray]:
+        """Of many numbers in the same few passes."""
+        wanted = [((count - 1) // 2, count // 2) for count in counts.values()]
+        found = ranks.as_numbers(self._find(list(counts), np.ravel(wanted)).keys)
+        return dict(zip(counts, found.reshape(-1, 2), strict=True))
+
+    def _find(self, positions: list[int], wanted: np.ndarray) -> ranks.Found:
+        """Equally many ranks of each number."""
+        return ranks.keys_at(wanted, partial(self._map, _count, positions, positions))
+
+    def _sampled(
+        self, position: int, sample: Distribution, whole: Summary, middles: Callable[[], dict]
+    ) -> Sampled:
         def find(wanted: tuple[int, ...]) -> ranks.Found:
-            return ranks.keys_at(np.array(wanted), partial(self._map, _count, [position], position))
+            return self._find([position], np.array(wanted))
 
         seen = sample + Distribution.of(np.array([whole.lowest, whole.highest]))
         exact = cache(find) if self.is_exact else None
-        return Sampled(seen.values, seen.ranks, whole.gaps, whole, exact)
+        return Sampled(
+            seen.values, seen.ranks, whole.gaps, whole, exact, lambda: middles()[position]
+        )
 
     def _map(self, function: Callable[..., Any], positions: list[int], *shared: Any) -> Iterator:
         used = needed(self.steps, positions)
@@ -185,7 +203,12 @@ def _summarise(
 
 
 def _count(
-    frame: "pl.DataFrame", steps: Steps, position: int, question: ranks.Question
+    frame: "pl.DataFrame", steps: Steps, positions: list[int], question: ranks.Question
 ) -> np.ndarray:
-    numbers = _values(frame, steps)[position]
-    return question.count(ranks.as_keys(numbers[~np.isnan(numbers)]))
+    values, counts = _values(frame, steps), []
+    for at, beginnings in zip(
+        positions, np.split(question.beginnings, len(positions)), strict=True
+    ):
+        keys = ranks.as_keys(values[at][~np.isnan(values[at])])
+        counts.append(replace(question, beginnings=beginnings).count(keys))
+    return np.vstack(counts)

@@ -1,6 +1,7 @@
 """One typed piece of a large table, and what its cells showed about their columns."""
 
 import io
+import sys
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -41,16 +42,19 @@ class Part:
     @classmethod
     def of(cls, frame: pl.DataFrame, store: Store) -> Self:
         cells = frame if store.folder is None else store.write(as_arrow(frame).getbuffer())
-        return cls(cells, frame.height, tuple(frame.columns))
+        return cls(cells, frame.height, tuple(map(sys.intern, frame.columns)))
 
     def stored(self, columns: Collection[str]) -> pl.DataFrame:
         """A column that this part lacks is all gaps."""
-        frame, present = self.cells, {*self.names} & {*columns}
+        frame, present = self.cells, [*filter({*self.names}.__contains__, columns)]
         if isinstance(frame, Path):
             with blaming_disk(frame.parent):
-                frame = pl.read_ipc(frame, columns=sorted(present)) if present else pl.DataFrame()
+                frame = pl.read_ipc(frame, columns=present) if present else pl.DataFrame()
+        if len(present) == len(columns) > 0:
+            return frame if frame.columns == list(columns) else frame[list(columns)]
         gaps = pl.repeat(None, self.height, dtype=pl.String, eager=True)
-        return pl.DataFrame([frame[n] if n in present else gaps.alias(n) for n in columns])
+        found = frame.to_dict()
+        return pl.DataFrame([found[n] if n in found else gaps.alias(n) for n in columns])
 
     def frame(self, types: Types, columns: Collection[str], rows: Any = None) -> pl.DataFrame:
         """Typed, and with only the given `rows` if there are any."""
@@ -70,7 +74,8 @@ def _finished(cells: pl.Series, types: Types) -> pl.Series:
         return convert.read_text(cells, column).alias(cells.name)
     if cells.dtype == pl.String:  # it was found to be all gaps
         return pl.repeat(None, len(cells), dtype=dtype, eager=True).alias(cells.name)
-    return cells.cast(dtype) if dtype in (pl.Float64, pl.Datetime) else cells
+    is_narrower = cells.dtype != dtype and dtype in (pl.Float64, pl.Datetime)
+    return cells.cast(dtype) if is_narrower else cells
 
 
 class Finding(NamedTuple):

@@ -1,8 +1,9 @@
 """Some of a large table's rows, such as those for training: their totals, passes and sample."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -21,6 +22,7 @@ from schuss.workflow.splits import Splitter
 # The sample's training rows take a quarter of the budget, within these bounds.
 FEWEST_CELLS, FEWEST_ROWS, MOST_ROWS = 2_000_000, 2_000, 200_000
 _FEWEST_TEST_ROWS = 1_000
+_JOINED_AT_ONCE = 32  # parts
 
 Side = Literal["training", "test", "all"]
 
@@ -160,6 +162,12 @@ class Sample(NamedTuple):
     @classmethod
     def draw(cls, rows: Selection, sampling: Sampling) -> Self:
         parts = rows.table.space.executor.map(_draw, rows.marked, rows.types, sampling)
+        # Some at a time, since each column of each part takes room however few its rows.
+        batches = iter(lambda: list(islice(parts, _JOINED_AT_ONCE)), [])
+        return cls.joined(list(map(cls.joined, batches)))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Sample"]) -> Self:
         frames, answers, *arrays = zip(*parts, strict=True)
         truth = np.concatenate([each.truth for each in answers])
         weights = [each.weight for each in answers if each.weight is not None]
