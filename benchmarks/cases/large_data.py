@@ -6,11 +6,12 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
 
 from benchmarks.harness import Bench, Table, megabytes, seconds
 
-CAP = 1_500_000_000
+CAP, WARM_UP = 1_500_000_000, 30_000_000  # bytes
 NUMBERS, CHUNK_ROWS = 30, 50_000
 SETTINGS = {"members": 2, "epochs": 0.5}
 
@@ -56,7 +57,7 @@ def _capped(cap: int | None) -> Iterator[None]:
             watcher.kill()
 
 
-def train(path: str, model: str, cap: int | None, out: str) -> dict:
+def train(path: str, model: str, cap: int | None, out: str, memory: str = "1TB") -> dict:
     import schuss
 
     times = []
@@ -67,7 +68,7 @@ def train(path: str, model: str, cap: int | None, out: str) -> dict:
             model=model,
             settings=SETTINGS if model == "net" else None,
             validation_size=0,
-            memory=cap or "1TB",
+            memory=cap or memory,
             progress=lambda done: times.append(time.perf_counter()),
         )
         fitted.save(out)
@@ -113,8 +114,9 @@ def run(bench: Bench, size: int = 4 * CAP) -> Iterator[Table]:
         ["File", "Memory", "Rows a second, for each member", "As a share of that in memory"],
         "The same runs, from the first step of training to the last. The aim is 80%.",
     )
-    bench.ours(make_file, path=path, size=1)
-    bench.ours(train, env, path=path, model="net", cap=None, out=net)  # compiles the engine
+    bench.ours(make_file, path=path, size=WARM_UP)
+    for model, memory in product(("net", "linear"), ("1TB", "500MB")):  # so no timed run compiles
+        bench.ours(train, env, path=path, model=model, cap=None, out=net, memory=memory)
     in_memory = 0.0
     for share, cap in ((0.1, None), (0.1, CAP), (1, CAP)):
         if share == 1 or cap is None:

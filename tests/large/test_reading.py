@@ -174,6 +174,9 @@ def test_folders_as_spark_and_dask_write_them(sales, tmp_path, pattern):
     assert table.columns == ["a", "shop", "year", "city"]
     assert table[::300, 2:].rows() == [(2023, "New York"), (2024, "Oslo"), (2024, None)]
     assert read_typed(inner / "part-0.parquet").frame.columns == ["a", "shop"]
+    (top / "_delta_log").mkdir()
+    with pytest.raises(SchussError, match="is a Delta table"):
+        read_typed(top)
 
 
 @pytest.mark.parametrize("budget", [None, TINY])

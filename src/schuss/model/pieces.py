@@ -10,7 +10,6 @@ from schuss.errors import SchussError
 from schuss.memory import Budget, Memory
 from schuss.model.inputs import Inputs
 from schuss.model.scores import Comparison, compare
-from schuss.model.tallies import tally
 from schuss.tables import ReadOptions, fits, map_pieces
 
 if TYPE_CHECKING:
@@ -88,6 +87,8 @@ def joined(results: Iterable[Any]) -> Any:
 
 
 def compare_pieces(model: "Model", data: Any, **choices: Any) -> Comparison:
+    from schuss.model.tallies import tally
+
     inputs, average, rule = model.inputs, model.average, model.adjustments
     is_whole = is_one_piece(inputs, data, choices.get("memory"), choices.get("client"))
 

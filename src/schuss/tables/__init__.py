@@ -28,6 +28,9 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 
+_MOST_COST = 2_000  # bytes of memory for each byte of any file but one that was made to be tiny
+_NEGLIGIBLE = 200_000_000
+
 __all__ = [
     "Column",
     "Kind",
@@ -76,7 +79,12 @@ def read_table(source: object, **options: Unpack[ReadOptions]) -> pl.DataFrame:
 def fits(source: object, memory: Memory = None) -> bool:
     """Whether the source can be read at once. What is in memory or in a pipe always is."""
     budget = None if memory is None else Budget.of(memory)
-    if not (files := source_files(source)):
+    files = source_files(source)
+    # Small files are not looked into, and with no budget given, neither is the machine.
+    most = _MOST_COST * sum(file.stat().st_size for file in files)
+    if budget is None and most <= _NEGLIGIBLE:
+        return True
+    if most <= (budget := budget or Budget.of(None)).for_data:
         return True
     require_polars()
     from schuss.tables import pieces

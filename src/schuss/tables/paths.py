@@ -67,6 +67,11 @@ def _is_keyed(path: Path) -> bool:
 
 
 def _within(folder: Path) -> list[Path]:
+    if (folder / "_delta_log").is_dir():
+        raise SchussError(
+            f"{folder} is a Delta table, whose files also hold rows that were changed or deleted. "
+            "Export it as plain Parquet files."
+        )
     found = []
     for entry in folder.iterdir():
         if _is_keyed(entry):

@@ -30,8 +30,6 @@ _ONLY_WHOLE = re.compile(b"|".join([*sources.MARKS, codecs.BOM_UTF16_LE, codecs.
 # Bytes of memory at the peak of reading, typing and encoding.
 COST_OF_CELL, COST_OF_BYTE = 40, 4
 _COST_IF_UNKNOWN = 20  # for each byte of a workbook, an archive or JSON
-_MOST_COST = 2_000  # for each byte of any file but one that was made to be tiny
-_NEGLIGIBLE = 200_000_000
 _GLIMPSE, _HEAD, _GLIMPSED_ROWS = 1 << 20, 4 << 20, 1_000
 
 
@@ -118,14 +116,9 @@ class Slice(sources.Piece):
         return sources.with_keys(raw, self.file.keys)
 
 
-def all_fit(paths: list[Path], budget: Budget | None) -> bool:
-    """Small files are not looked into, and with no budget given, neither is the machine."""
-    files = [File.at(path, {}) for path in paths]
-    most = _MOST_COST * sum(file.size for file in files)
-    if not most or (budget is None and most <= _NEGLIGIBLE):
-        return True
-    left = (budget or Budget.of(None)).for_data
-    return most <= left or all((left := left - _measure(file).cost) >= 0 for file in files)
+def all_fit(paths: list[Path], budget: Budget) -> bool:
+    left = budget.for_data
+    return all((left := left - _measure(File.at(path, {})).cost) >= 0 for path in paths)
 
 
 def are_files(source: Any) -> bool:

@@ -96,7 +96,9 @@ def load(source: Any, options: ReadOptions) -> RawTable:
 
 def with_keys(raw: RawTable, keys: Keys) -> RawTable:
     """With the columns that a file's folders stand for, and without a frame's row numbers."""
-    frame = raw.frame.drop(_ROW_NUMBERS, strict=False) if raw.is_typed else raw.frame
+    frame = raw.frame
+    if raw.is_typed and (indexes := [name for name in _ROW_NUMBERS if name in frame.columns]):
+        frame = frame.drop(name for name in indexes if frame[name].dtype == pl.Int64)
     for name, value in keys.items():
         if name not in frame.columns:
             frame = frame.with_columns(pl.repeat(value, pl.len(), dtype=pl.String).alias(name))

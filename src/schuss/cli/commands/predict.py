@@ -48,10 +48,9 @@ def run(model: str, data: str, out: str | None = None, **choices: Any) -> None:
 
         yield from each_piece(predict, loaded.inputs, data, **choices)
 
-    stream = frames()
-    write_chunks(_until_none(lambda: interruptible(lambda: next(stream, None))), out or sys.stdout)
+    write_chunks(_each_interruptible(frames()), out or sys.stdout)
 
 
-def _until_none(take: Any) -> Iterator[Any]:
-    while (item := take()) is not None:
+def _each_interruptible(stream: Iterator[Any]) -> Iterator[Any]:
+    while (item := interruptible(lambda: next(stream, None))) is not None:
         yield item
