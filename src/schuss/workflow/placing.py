@@ -1,5 +1,6 @@
 """A job that lies where its tasks run, for folds and trials that each take a whole table."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from schuss.executors import Executor, Handle
 from schuss.features import as_specs
 from schuss.tables.paths import source_files
+from schuss.tables.pieces import are_files
 from schuss.workflow.training import start_job
 
 
@@ -21,7 +23,8 @@ def place_job(executor: Executor, arguments: Mapping[str, Any]) -> Handle:
         for name, source in sources.items()
         if source is not None
     }
-    if not all(files.values()):
-        return executor.share(replace(start_job(arguments), threads=1))
+    if not all(are_files(sources[name]) for name in files):
+        # Without the deadline, which is on this machine's clock.
+        return executor.share(replace(start_job(arguments), threads=1, deadline=math.inf))
     arguments |= files | {"features": as_specs(arguments["features"]), "threads": 1}
     return executor.submit(start_job, arguments)

@@ -9,11 +9,12 @@ from schuss.features.naming import name_of
 from schuss.memory import Memory
 from schuss.model import linear
 from schuss.model.pieces import looks_back, too_large
-from schuss.tables import fits
+from schuss.tables import fits, source_files
+from schuss.tables.pieces import are_files
 from schuss.workflow.preparation import Roles
 
 ESTIMATORS = ("LinearRegression", "Ridge", "Lasso", "ElasticNet")
-_THROUGH_THE_CLIENT = "1.4GB"  # a table that takes more is better read by a cluster's workers
+_THROUGH_THE_CLIENT = "500MB"  # as a budget, the libraries included; one such file is not worth dividing
 
 
 def is_large(arguments: Mapping[str, Any], roles: Roles, executor: Executor) -> bool:
@@ -21,8 +22,10 @@ def is_large(arguments: Mapping[str, Any], roles: Roles, executor: Executor) -> 
         return all(fits(arguments[name], memory) for name in ("data", "test_data"))
 
     if all_fit(arguments["memory"]):
-        is_worth_it = executor.is_remote and not all_fit(_THROUGH_THE_CLIENT)
-        return is_worth_it and not _obstacle(arguments, roles)
+        if not executor.is_remote or not are_files(data := arguments["data"]):
+            return False
+        has_partitions = len(source_files(data)) > 1 or not all_fit(_THROUGH_THE_CLIENT)
+        return has_partitions and not _obstacle(arguments, roles)
     if obstacle := _obstacle(arguments, roles):
         raise obstacle
     return True

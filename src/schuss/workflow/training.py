@@ -137,8 +137,9 @@ def recipe_for(arguments: Mapping[str, Any]) -> Recipe:
 @contextmanager
 def open_job(arguments: Mapping[str, Any]) -> Iterator[Job]:
     """For a table of any size. Temporary files and a cluster last as long as the block."""
+    started = monotonic()
     with executor_for(arguments["client"], arguments["threads"]) as executor:
-        choices, table_choices = _checked(arguments, None, executor)
+        choices, table_choices = _checked(arguments, None, executor, started)
         if not sizing.is_large(arguments, choices["roles"], executor):
             yield _with_table(
                 prepare(arguments["data"], choices["roles"], **table_choices), choices
@@ -155,7 +156,7 @@ def start_job(
     arguments: Mapping[str, Any], recipe: Recipe | None = None, executor: Executor = IN_PROCESS
 ) -> Job:
     """Check `train`'s arguments, then read the whole table and split it."""
-    choices, table_choices = _checked(arguments, recipe, executor)
+    choices, table_choices = _checked(arguments, recipe, executor, monotonic())
     return _with_table(prepare(arguments["data"], choices["roles"], **table_choices), choices)
 
 
@@ -170,10 +171,9 @@ def _check_threshold(job: Job) -> None:
 
 
 def _checked(
-    arguments: Mapping[str, Any], recipe: Recipe | None, executor: Executor
+    arguments: Mapping[str, Any], recipe: Recipe | None, executor: Executor, started: float
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """The fields of a `Job` but its table, and the choices for `prepare`."""
-    started = monotonic()
     require_polars()
     _check(arguments)
     threads, recipe = thread_count(arguments["threads"]), recipe or recipe_for(arguments)
