@@ -54,7 +54,7 @@ class Responder:
         graph.forward = tasks
         self.plan = Plan(graph, Strategy(1), penalises=False)
         program.assign(**self.plan.run_fields)
-        self.fields = memoryview(program.record.view(np.int64))  # far quicker than by name
+        self.fields = program.record.view(np.int64).data  # far quicker than by name
 
     def __call__(self, numbers: np.ndarray, codes: np.ndarray | None) -> np.ndarray | None:
         """None if an ordinary run is needed: for too many rows, or to name a bad value."""

@@ -14,7 +14,7 @@ from schuss.tables.pieces import are_files
 from schuss.workflow.preparation import Roles
 
 ESTIMATORS = ("LinearRegression", "Ridge", "Lasso", "ElasticNet")
-_THROUGH_THE_CLIENT = "500MB"  # as a budget, the libraries included; one such file is not worth dividing
+_THROUGH_THE_CLIENT = "500MB"  # one file that fits in this budget is not worth dividing
 
 
 def is_large(arguments: Mapping[str, Any], roles: Roles, executor: Executor) -> bool:
