@@ -187,3 +187,11 @@ def test_kept_columns_tie_predictions_to_their_rows(cli):
     lines = cli("predict", "m", "t.csv", "--keep", "id", "--keep", "X").out.splitlines()
     assert [line.rpartition(",")[0] for line in lines] == ["id,x", "007,1", "NA,2", ",3"]
     assert "Cannot keep" in cli("predict", "m", "t.csv", "--keep", "prediction", status=2).err
+
+
+def test_kept_columns_of_a_typed_file_keep_their_types(cli):
+    schuss.train(pd.DataFrame({"x": range(30), "y": range(30)}), "y", model="linear").save("m")
+    kept = pd.DataFrame({"id": [2**60 + 1, 5], "code": ["007", "1"], "price": [1.0, 2.5]})
+    kept.assign(x=[1, 2]).to_parquet("t.parquet")
+    cli("predict", "m", "t.parquet", "--out", "o.parquet", *(f"--keep={name}" for name in kept))
+    pd.testing.assert_frame_equal(pd.read_parquet("o.parquet")[list(kept)], kept)

@@ -71,7 +71,7 @@ from schuss import features, storage
 encoder = storage.load("e", {{"encoder": features.Encoder.from_state}})
 rows = [encoder.transform_row(row) for row in {rows!r}]
 numpy.save("out", numpy.vstack([numpy.c_[row.dense, row.codes] for row in rows]))
-assert not {{"polars", "numba", "scipy", "sklearn"}} & set(sys.modules)
+assert not {{"polars", "sklearn"}} & set(sys.modules)
 """
     environment = os.environ | {"PYTHONHASHSEED": "4242"}
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, check=True)

@@ -228,3 +228,14 @@ def test_axes_have_a_few_distinct_ticks_over_any_range():
 def test_rounding_never_claims_perfection():
     shown = [words.percent(share) for share in (0, 1e-6, 0.1234, 0.99996, 1)]
     assert shown == ["0%", "<0.1%", "12.3%", ">99.9%", "100%"]
+
+
+@pytest.mark.parametrize("words", [[], ["--memory", "100kB"]])
+def test_the_worst_row_of_a_test_file_has_its_number_in_that_file(cli, tmp_path, words):
+    x = np.random.default_rng(0).normal(size=2000)
+    pl.DataFrame({"x": x, "y": x + 0.01 * x[::-1]}).write_csv("train.csv")
+    y = [None, None, *x[2:39], 50.0, *x[40:100]]
+    pl.DataFrame({"x": x[:100], "y": y}).write_csv("test.csv")
+    choices = ["--target", "y", "--model", "linear", "--test", "test.csv", *words]
+    cli("train", "train.csv", *choices, "--report", "page.html")
+    assert re.search(r"The worst rows .*? 40 50\b", words_of(tmp_path / "page.html"))

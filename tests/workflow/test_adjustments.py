@@ -183,3 +183,22 @@ def test_only_a_target_that_is_never_negative_has_a_floor(learner):
 def test_bad_choices_are_named(table, arguments, message):
     with pytest.raises(SchussError, match=message):
         schuss.train(table(100), "y", **arguments)
+
+
+def test_calibration_does_not_undo_the_class_weights_of_an_estimator():
+    from schuss.estimators import LogisticRegression
+
+    rng = np.random.default_rng(0)
+    table = {"x": rng.normal(size=4000), "y": rng.random(4000) < 0.2}
+    model = schuss.train(table, "y", model=LogisticRegression(class_weight="balanced"))
+    assert model.predict_proba(table)[:, 1].mean() == pytest.approx(0.5, abs=0.02)
+
+
+@pytest.mark.parametrize("threshold", [None, 0.2, 0.5])
+@pytest.mark.parametrize(("power", "shift"), [(1, 0), (0.6, 0), (1, 0.7), (2, -0.4)])
+def test_one_row_is_decided_as_a_table_is(power, shift, threshold):
+    from schuss.model.adjustments import Adjustments
+
+    rule, chances = Adjustments(power, shift, threshold), np.random.default_rng(0).random(500)
+    rows = np.r_[np.c_[1 - chances, chances], [[0, 1], [1, 0]]]
+    assert list(map(rule.choose_one, rows.tolist())) == rule.choose(rule.apply(rows)).tolist()

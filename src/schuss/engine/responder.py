@@ -48,9 +48,10 @@ class Responder:
                 Matrix(self.results.ctypes.data, 0),
             )
             sizes = {"width": mixture.classes or 1, "depth": len(mixture.shares)}
+            units = {"scale": mixture.scale, "parameter": mixture.centre}
             # The run above has worked out the curves' heights for good.
             tasks = [task for task in tasks if task.operation is not lookups.accumulate_rises]
-            tasks.append(_serial(answers.average, y=y, extra=shares, **sizes))
+            tasks.append(_serial(answers.average, y=y, extra=shares, **sizes, **units))
         graph.forward = tasks
         self.plan = Plan(graph, Strategy(1), penalises=False)
         program.assign(**self.plan.run_fields)

@@ -49,6 +49,8 @@ class Mixture:
 
     shares: tuple[float, ...]
     classes: int
+    centre: float = 0.0  # The average is multiplied by `scale`, and then this is added.
+    scale: float = 1.0
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ from schuss.features.vocabulary import OTHER
 
 _PRIME = 2**31 - 1  # products of two residues fit in int64
 _SMOOTH_LIMIT = 3.0
-_LEAST, _MOST = np.array(-1e18), np.array(1e18)  # their squares are still finite in float32
-_ONE = np.array(1, np.float32)  # arrays, since converting a Python number is slow for one row
+LEAST, MOST = -1e18, 1e18  # their squares are still finite in float32
+_ONE = np.float32(1)
 
 
 def _where(condition: Any, yes: Any, no: Any) -> Any:
@@ -82,6 +82,22 @@ def _remainder(x: Any, divisor: int) -> Any:
     return x - x // divisor * divisor  # NumPy vectorises //, but not %
 
 
+def standardise(x: Any, centres: Any, scales: Any) -> Any:
+    """In place, and in float64, so that large values close together stay distinct."""
+    x -= centres
+    x /= scales
+    return x
+
+
+def soft_clip(z: Any, softness: Any) -> Any:
+    """In place."""
+    divisor = z * z
+    divisor *= softness
+    divisor += _ONE
+    z /= np.sqrt(divisor)
+    return z
+
+
 @dataclass(frozen=True)
 class Scaling:
     """The last step of all the numbers at once: fill gaps, centre, divide and clip smoothly."""
@@ -98,20 +114,13 @@ class Scaling:
         return cls(fills, centres, scales, (smooth / _SMOOTH_LIMIT**2).astype(np.float32))
 
     def apply(self, block: np.ndarray, dtype: type) -> np.ndarray:
-        """Scale a float64 block, (rows, numbers) or one row, which is overwritten."""
+        """Scale a float64 block, (rows, numbers), which is overwritten."""
         np.copyto(block, self.fills, where=block != block)
-        block -= self.centres  # in float64, so that large values close together stay distinct
-        block /= self.scales
+        block = standardise(block, self.centres, self.scales)
         if dtype is np.float64:
             return block
-        scaled = np.minimum(np.maximum(block, _LEAST, out=block), _MOST, out=block).astype(
-            np.float32
-        )
-        divisor = scaled * scaled
-        divisor *= self.softness
-        divisor += _ONE
-        scaled /= np.sqrt(divisor, out=divisor)
-        return scaled
+        block = np.minimum(np.maximum(block, LEAST, out=block), MOST, out=block)
+        return soft_clip(block.astype(np.float32), self.softness)
 
     def to_state(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}

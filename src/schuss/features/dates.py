@@ -62,6 +62,8 @@ def _counting(unit: float, part: Callable[[Any], Any]) -> Callable[[Any], Any]:
     """A function of the time, from one of the number of whole units in it."""
 
     def of_time(time: Any) -> Any:
+        if type(time) is float and time == time:
+            return float(part(int(time // unit)))  # Python divides integers sooner
         if not isinstance(time, np.ndarray):
             return part(time // unit)
         units = np.floor(time / unit)

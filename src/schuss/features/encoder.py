@@ -1,8 +1,8 @@
 """Fitted features, applied to tables and to single rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import astuple, dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -11,7 +11,7 @@ from schuss.encoded import Encoded, SparseRows
 from schuss.errors import SchussError
 from schuss.features.arithmetic import Scaling
 from schuss.features.layout import Category, Decision, Layout
-from schuss.features.lookups import FEW_ROWS, Labels
+from schuss.features.lookups import FEW_ROWS, Labels, usable
 from schuss.features.steps import (
     OPS,
     Step,
@@ -104,7 +104,9 @@ class Encoder:
         for start in range(0, len(rows), FEW_ROWS):
             block, values = rows[start : start + FEW_ROWS], Values()
             for position, (op, (column, *_), _) in self._plain_steps:
-                if isinstance(column, str):
+                if op == "read_number":
+                    values[position] = usable(np.array([row[column] for row in block], np.float64))
+                elif isinstance(column, str):
                     cells = [*map(OPS[op].function, [row[column] for row in block])]
                     values[position] = Labels.of(cells) if op == "read_labels" else np.array(cells)
             run([step for step in self._plain_steps if step[0] not in values], values)
@@ -133,10 +135,7 @@ class Encoder:
         codes = np.array([[row[step] for step in self._code_steps] for row in rows], np.int32)
         bags = [bag for row in rows if (bag := self._bags(row))] if self.bags else None
         sparse = SparseRows.concatenate(bags) if bags else None
-        if len(rows) > 1:
-            return Encoded(self.scaling.apply(numbers, self._dtype), codes, self._levels, sparse)
-        dense = self.scaling.apply(numbers[0], self._dtype)[None]  # broadcasting would cost more
-        return Encoded(dense, codes, self._levels, sparse)
+        return Encoded(self._scale_rows(numbers), codes, self._levels, sparse)
 
     def preview(self, data: Any, rows: int = 5, history: Any = None) -> "pl.DataFrame":
         """The first rows' features by name: numbers before scaling, and levels as text."""
@@ -192,6 +191,14 @@ class Encoder:
     @cached_property
     def _number_steps(self) -> list[int]:
         return [output.step for output in self.numbers]
+
+    @cached_property
+    def _scale_rows(self) -> Callable[[np.ndarray], np.ndarray]:
+        if self.learner == "linear":  # which predicts without Numba
+            return partial(self.scaling.apply, dtype=np.float64)
+        from schuss.features.row_scaling import RowScaling
+
+        return RowScaling(self.scaling)
 
     @cached_property
     def _plain_steps(self) -> list[tuple[int, Any]]:

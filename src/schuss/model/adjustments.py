@@ -43,6 +43,16 @@ class Adjustments:
             return probabilities.argmax(axis=1)
         return (probabilities[:, 1] >= self.threshold).astype(np.intp)
 
+    def choose_one(self, probabilities: list[float]) -> int:
+        """`choose` after `apply`, for one row. A power alone keeps the classes' order."""
+        if self.threshold is None and not self.shift:
+            return probabilities.index(max(probabilities))
+        if self.power == 1 and self.threshold is not None and not self.shift:
+            return int(probabilities[1] >= self.threshold)
+        no, yes = (math.log(max(each, _SMALLEST_PROBABILITY)) for each in probabilities)
+        positive = 0.5 + 0.5 * math.tanh((self.power * (yes - no) + self.shift) / 2)
+        return int(positive > 0.5 if self.threshold is None else positive >= self.threshold)
+
     @property
     def description(self) -> str:
         parts = []
@@ -60,6 +70,8 @@ class Adjustments:
         power, shift, threshold = float(state["power"]), float(state["shift"]), state["threshold"]
         if not (_POWERS[0] <= power <= _POWERS[1] and math.isfinite(shift)):
             raise ValueError("the calibration is out of range")
+        if shift and classes != 2:
+            raise ValueError("the calibration has a shift, which is for two classes")
         if threshold is not None and not (classes == 2 and 0 <= float(threshold) <= 1):
             raise ValueError("the threshold is not a probability of one of two classes")
         return cls(power, shift, threshold and float(threshold), bool(state["never_negative"]))

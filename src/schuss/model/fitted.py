@@ -181,7 +181,10 @@ class Model:
 
     def predict_one(self, row: Row, *, history: Sequence[Row] | None = None) -> Label:
         """The label or value of one raw row, as a plain Python value. It does not use Polars."""
-        return self._decode(self._output(self.inputs.encode_row(row, history), threads=1)).item()
+        (output,) = self.learner.predict(self.inputs.encode_row(row, history), 1).tolist()
+        if labels := self.inputs.target.labels:
+            return labels[self.adjustments.choose_one(output)]
+        return max(output, 0.0) if self.adjustments.never_negative else output
 
     def evaluate(self, data: Any, **options: Unpack[Scoring]) -> dict[str, float]:
         """Scores over all the labelled rows, weighted if the model was. NaN means undefined."""

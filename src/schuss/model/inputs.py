@@ -14,7 +14,7 @@ from schuss.features import Encoder
 from schuss.features.encoder import threads_for
 from schuss.features.steps import Values
 from schuss.model.target import Target
-from schuss.tables import Column, ReadOptions, Schema
+from schuss.tables import ReadOptions, Schema
 from schuss.tables.names import fold
 
 if TYPE_CHECKING:
@@ -76,11 +76,10 @@ class Inputs:
     def read_keeping(
         self, keep: Sequence[str], data: Any, options: ReadOptions
     ) -> tuple["pl.DataFrame", dict[str, np.ndarray]]:
-        """Also the columns to `keep`: features as the model reads them, and others as text."""
+        """Also the columns to `keep`: features as the model reads them, and others unchanged."""
         known = {fold(name): name for name in self._features}
         names = [known.get(fold(str(name)), str(name)) for name in keep]
-        schema = Schema({**dict.fromkeys(names, Column("text", verbatim=True)), **self._features})
-        frame = schema.read(data, optional=set(self.encoder.optional_inputs) - {*names}, **options)
+        frame = self._features.read_keeping(data, names, self.encoder.optional_inputs, options)
         return frame, {name: np.array(frame[name].to_list(), object) for name in names}
 
     def read_labelled(

@@ -28,6 +28,7 @@ class Recipe:
     task: str | None  # if the model serves only one
     fit: Callable[..., Learned]  # takes a `Problem`; the ensemble's also takes its arguments
     class_weight: Any = None  # that the model asks for, and leaves to `train`
+    weighs_classes: bool = False  # whether the model applies class weights of its own
 
 
 def choose_recipe(model: Any, **arguments: Any) -> Recipe:
@@ -57,7 +58,8 @@ def choose_recipe(model: Any, **arguments: Any) -> Recipe:
         if given.get("loss", "squared") != "squared":
             model = _linear_estimator(**given)
         task = "regression" if given else linear.task_of(model)
-        return Recipe("linear", "linear", task, partial(_fit_linear, model=model))
+        fit, weighs = partial(_fit_linear, model=model), getattr(model, "class_weight", None)
+        return Recipe("linear", "linear", task, fit, weighs_classes=weighs is not None)
     nets = sys.modules.get("schuss.estimators.net")  # without it, no such estimator can exist
     if nets and isinstance(model, nets.NetClassifier | nets.NetRegressor):
         task = "classification" if isinstance(model, nets.NetClassifier) else "regression"

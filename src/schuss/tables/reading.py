@@ -86,9 +86,14 @@ def _as_given(raw: RawTable, frame: pl.DataFrame, schema: Schema) -> dict[str, p
 
 
 def read_later(
-    source: object, options: ReadOptions, schema: Schema, optional: Collection[str]
+    source: object,
+    options: ReadOptions,
+    schema: Schema,
+    optional: Collection[str],
+    unconverted: Collection[str] = (),
 ) -> Table:
     raw, context = open_raw(source, options)
+    has_types = not (raw.separator or raw.is_workbook)
     found = match_names(schema, raw.frame.columns, raw.origin, optional)
     if {column.decimal for column in schema.values()} >= {".", ","}:
         context = as_saved(context)
@@ -96,6 +101,9 @@ def read_later(
     missing, reads = _missing(options), {}
     for name, column in schema.items():
         cells = raw.frame[found[name]]
+        if name in unconverted and has_types and cells.dtype != pl.String:
+            reads[name] = Converted(known.bare(cells), column)
+            continue
         column = replace(column, missing=column.missing + missing) if missing else column
         with located(cells, found[name], raw):
             reads[name] = known.read_as(cells, column, context)

@@ -100,6 +100,18 @@ class Schema(Mapping[str, Column]):
 
         return reading.read_later(source, options, self, optional)
 
+    def read_keeping(
+        self, source: object, kept: Collection[str], optional: Collection[str], options: ReadOptions
+    ) -> pl.DataFrame:
+        """As `read`, with other columns too: in the source's own types, or else as their text."""
+        require_polars()
+        from schuss.tables import reading
+
+        others = [name for name in kept if name not in self]
+        schema = Schema({**dict.fromkeys(others, Column("text", verbatim=True)), **self})
+        table = reading.read_later(source, options, schema, set(optional) - set(kept), others)
+        return reading.log_notes(table).frame
+
     def read_row(self, row: Mapping, optional: Collection[str] = ()) -> dict[str, Any]:
         """One row as `read` would give it, in plain Python values and without Polars."""
         return rows.read_row(self._columns, row, optional)

@@ -264,7 +264,7 @@ class Job:
                 intervals = Intervals.fit(problem.encoded.take(rows), output, truth, weight)
                 narrowed = intervals.errors * _gain_from_averaging(problem, learner, held)
                 return adjustments, replace(intervals, errors=narrowed)
-            if self.calibrate:
+            if self.calibrate and not self.recipe.weighs_classes:
                 # With the training weights, so as not to undo `class_weight`. A class's share in
                 # one period or in a few groups says little about the next, hence no shift there.
                 counted = None if problem.weight is None else problem.weight[rows]

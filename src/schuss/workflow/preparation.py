@@ -148,6 +148,7 @@ class Prepared:
     split: str  # in words
     not_in_test_file: frozenset[str]
     history: pl.DataFrame | None = None  # earlier rows, for rolling and lag features
+    test_file_start: int = 0  # the number of rows before those of a test file
 
     @property
     def candidates(self) -> list[str]:
@@ -237,6 +238,7 @@ def prepare(
     prepared = Prepared(
         *(frame, schema, target, weight, answers, withheld),
         *(splitter, train_rows, test_rows, described, absent),
+        test_file_start=0 if test_data is None else own_rows,
     )
     if (truth := answers.truth[train_rows]).min() == truth.max():
         raise prepared.lacks_variety(len(train_rows))

@@ -62,13 +62,12 @@ def _write_report(model: Any, job: Any, path: str) -> None:
 
     frame, rows = job.data.frame, job.data.test_rows
     rows = np.sort(np.random.default_rng(0).permutation(rows)[:_MOST_REPORTED_ROWS])
-    is_own = "test_data" not in model.training.arguments  # else its rows follow the table's
     write_report(
         model,
         frame[rows] if len(rows) else None,
         path,
         held_out=True,
-        row_numbers=job.positions(rows) if is_own and len(rows) else None,
+        row_numbers=job.positions(rows) - job.data.test_file_start if len(rows) else None,
         history=frame if model.features.history_inputs else None,
         threads=job.threads,
     )

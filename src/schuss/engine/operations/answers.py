@@ -46,7 +46,8 @@ def add_probabilities(total: Any, classes: int, scores: Any, share: float) -> No
 def average(task: Any, run: Any, part: Any) -> None:
     """y = the answers of `depth` networks, weighted by `extra`. Both are float64.
 
-    An answer is a value if `width` is 1, and otherwise the probabilities of that many classes.
+    An answer is the probabilities of `width` classes, or else one value, of which `scale` and
+    `parameter` give the units.
     """
     width, each = task.width, run.output_columns // task.depth
     for i in range(run.position, run.position + run.rows):
@@ -63,3 +64,4 @@ def average(task: Any, run: Any, part: Any) -> None:
                 total[1] += share * sigmoid(scores[0])
             else:
                 add_probabilities(total, width, scores, share)
+        total[0] = total[0] * task.scale + task.parameter

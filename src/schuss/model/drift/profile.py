@@ -226,7 +226,6 @@ class Profile:
             Histogram(each, part.reshape(-1, each.size))
             for each, part in zip(bins, parts, strict=True)
         )
-        unlearned = state.get("unlearned", ())
         profile = cls(
             dict(zip(names, columns, strict=True)),
             season,
@@ -234,7 +233,10 @@ class Profile:
             losses,
             float(state["mean_loss"]),
             bool(state["like_new_rows"]),
-            {name: np.asarray(each, np.uint16).astype(np.int64) for name, each in unlearned},
+            {
+                name: np.asarray(each, np.uint16).astype(np.int64)
+                for name, each in state["unlearned"]
+            },
         )
         if not profile._fits(inputs):
             raise ValueError("the profile does not match the model's columns")

@@ -115,7 +115,7 @@ def _ranks(values: np.ndarray) -> np.ndarray:
     return ((2 * counts.cumsum() - counts) / len(values) - 1)[places]
 
 
-def _correlated_draw(ranks: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+def _correlated_draw(ranks: np.ndarray, count: int, rng: "np.random.Generator") -> np.ndarray:
     """Random mixtures of all the rows. With more rows than columns, their correlations are those
     of `ranks` exactly."""
     root = np.linalg.qr(ranks, mode="r") if ranks.shape[1] < count else ranks

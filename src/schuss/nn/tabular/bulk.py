@@ -23,7 +23,7 @@ class Bulk(Protocol):
     def parts(self) -> Sequence[Handle] | None:
         """On a cluster, the handles of all the `Rows`, in the table's order."""
 
-    def blocks(self, rng: np.random.Generator) -> Iterator[Rows]:
+    def blocks(self, rng: "np.random.Generator") -> Iterator[Rows]:
         """On one machine, a pass over all the rows. Each block is a random sample of them."""
 
 

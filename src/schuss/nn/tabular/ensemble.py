@@ -49,7 +49,7 @@ class Ensemble:
         total = few_rows.outputs(stacks, encoded.dense, encoded.codes) if is_dense else None
         if total is None:
             return self.answers(member.predict(encoded, threads=threads) for member in self.members)
-        return total if self.classes else total[:, 0] * self.scale + self.centre
+        return total if self.classes else total[:, 0]
 
     def answers(self, outputs: Iterable[np.ndarray]) -> np.ndarray:
         """From each member's outputs."""
@@ -61,7 +61,7 @@ class Ensemble:
     @cached_property
     def _short_way(self) -> tuple[FewRows, list[Stack]]:
         stacks = [member.stack for member in self.members]
-        return FewRows(Mixture(tuple(self.shares), self.classes)), stacks
+        return FewRows(Mixture(tuple(self.shares), self.classes, self.centre, self.scale)), stacks
 
     def to_state(self) -> dict[str, Any]:
         members = [member.to_state(include_optimizer=False) for member in self.members]

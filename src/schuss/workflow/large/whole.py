@@ -86,6 +86,7 @@ def prepare_large(
         test_rows=np.flatnonzero(sample.is_test),
         split=splitter.description if test_data is None else SEPARATE,
         not_in_test_file=absent,
+        test_file_start=0 if test_data is None else own_rows,
     )
     if not training.varies:
         raise prepared.lacks_variety(training.rows)
