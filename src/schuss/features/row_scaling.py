@@ -6,9 +6,9 @@ from schuss.engine.jit import helper, kernel
 from schuss.features import arithmetic
 from schuss.features.arithmetic import LEAST, MOST, Scaling
 
-clip, standardise, soft_clip = map(
-    helper, (arithmetic.clip, arithmetic.standardise, arithmetic.soft_clip)
-)
+clip = helper(arithmetic.clip)
+standardise = helper(arithmetic.standardise)
+soft_clip = helper(arithmetic.soft_clip)
 
 
 class RowScaling:
