@@ -108,3 +108,10 @@ def test_a_few_rows_of_an_array_follow_the_weights_and_the_layers():
     with pytest.raises(SchussError, match="row 3, column 2"):
         network.predict(x[:7])
     assert np.isfinite(network.predict(x[:3])).all()
+
+
+@pytest.mark.parametrize("name", ["threads", "batch_size"])
+def test_a_wrong_argument_is_refused_for_a_few_rows_too(name):
+    network = nn.Sequential([nn.Input((2,)), nn.Dense(1)], seed=0)
+    with pytest.raises(SchussError, match=name):
+        network.predict(np.ones((1, 2)), **{name: -1})

@@ -24,6 +24,7 @@ from schuss.nn.progress import Progress
 from schuss.nn.sources import Source, as_source, as_validation
 from schuss.nn.stack import Stack
 from schuss.nn.summary import summary_lines
+from schuss.threads import thread_count
 
 Scores = float | list[float] | dict[str, float]
 
@@ -320,7 +321,10 @@ class Sequential:
         threads: int | None = None,
     ) -> np.ndarray:
         """float32 outputs, a row for each row of x. Several threads may call this at once."""
-        if steps is callbacks is None and (few := self.stack.predict_few(x)) is not None:
+        if threads is not None:
+            thread_count(threads)  # A wrong value is refused, however few the rows.
+        is_plain = batch_size is steps is callbacks is None
+        if is_plain and (few := self.stack.predict_few(x)) is not None:
             return few
         passes, source = Passes(self, threads=threads), as_source(x, None, None, batch_size)
         if callbacks is None:
