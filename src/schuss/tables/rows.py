@@ -64,7 +64,7 @@ def read_row(
 
 
 def _first_absent(names: Collection[str], row: Mapping, optional: Collection[str]) -> str | None:
-    for name in names:
+    for name in (each for each in names if each not in row):
         try:
             match_names([name], row, "the row", optional)
         except SchussError:
