@@ -113,7 +113,6 @@ CROSS_ENTROPY = Loss(
     lambda score, _, log_total: (share := softmax_share(score, log_total)) * (1 - share),
 )
 
-# Compiled code knows a loss by its position here.
 # An output whose target is NaN takes no part, as for the actions that Q-learning did not take.
 HUBER_WHERE_GIVEN = Loss(
     "huber_where_given",
@@ -121,6 +120,7 @@ HUBER_WHERE_GIVEN = Loss(
     lambda score, target, delta: np.where(target == target, within(score - target, delta), 0),
 )
 
+# Compiled code knows a loss by its position here.
 LOSSES = (
     SQUARED,
     ABSOLUTE,
