@@ -10,6 +10,7 @@ import pytest
 
 import schuss
 from schuss.engine import host
+from schuss.threads import run_in_threads
 
 # Trains a network, and prints how many functions Numba compiled on the way.
 TRAIN = """
@@ -49,9 +50,10 @@ def test_the_engine_compiles_once_for_all_networks_and_again_after_a_change(tmp_
         "PYTHONDONTWRITEBYTECODE": 1,
     }
 
-    first = python(TRAIN.format(layers="nn.Dense(3)", optimizer="sgd"), **place)
-    assert first.stderr.count("Compiling") == 1
-    assert int(first.stdout) > 0
+    code = TRAIN.format(layers="nn.Dense(3)", optimizer="sgd")
+    for first in run_in_threads(lambda _: python(code, **place), range(2), 2):  # racing to fill it
+        assert first.stderr.count("Compiling") == 1
+        assert int(first.stdout) > 0
     assert files_in(installed) == sources  # so a read-only installation works
 
     layers = "nn.Embedding(2, 9), nn.Flatten(), nn.BatchNormalization(), nn.Dense(300, 'gelu')"
@@ -72,8 +74,16 @@ def test_the_engine_compiles_once_for_all_networks_and_again_after_a_change(tmp_
 
 def test_a_cache_that_cannot_be_written_only_costs_time(tmp_path):
     (tmp_path / "file").touch()
-    code = "from schuss.engine.peak import *; multiply_in_place(0, 0, 0); print('ran')"
-    assert python(code, SCHUSS_CACHE_DIR=tmp_path / "file" / "cache").stdout.strip() == "ran"
+    code = """
+from schuss.engine import operations, team
+from schuss.engine.operations import answers
+operations.Operation.everything[:] = []  # The two kernels of `team` show as much, in less time.
+operations.compile_everything()
+print(len(team.lead.signatures))
+"""
+    result = python(code, SCHUSS_CACHE_DIR=tmp_path / "file" / "cache")
+    assert result.stdout.strip() == "1"
+    assert "cache cannot be written. Set SCHUSS_CACHE_DIR" in result.stderr
 
 
 @pytest.mark.skipif("+avx2" not in host.FEATURES, reason="needs a CPU that runs AVX2")

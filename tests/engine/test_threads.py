@@ -1,5 +1,6 @@
 import ctypes
 import mmap
+import os
 import sys
 import threading
 
@@ -7,7 +8,7 @@ import numpy as np
 import pytest
 
 from schuss import SchussError, nn
-from schuss.engine import program, team
+from schuss.engine import pool, program, team
 from schuss.threads import container_quota, run_in_threads, thread_count
 
 
@@ -60,11 +61,12 @@ def test_rows_that_end_at_an_unreadable_page_are_not_overrun(dtype):
     assert net.predict(x).tolist() == [[17]] * 9
 
 
-def test_an_interrupt_releases_the_helpers(monkeypatch):
+def test_an_interrupt_releases_the_other_threads(monkeypatch):
     def interrupt(*arguments):
         seen.update(threading.enumerate())
         raise KeyboardInterrupt
 
+    pool.close_idle_pools()
     before, seen = set(threading.enumerate()), set()
     program.prepare()
     monkeypatch.setattr(team, "lead", interrupt)
@@ -73,6 +75,34 @@ def test_an_interrupt_releases_the_helpers(monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         net.fit(np.ones((2000, 300)), np.ones(2000), verbose=0)
     assert len(seen - before) == 2
+    for thread in seen - before:
+        thread.join(30)
+    assert set(threading.enumerate()) <= before
+
+
+@pytest.mark.parametrize("rows", [17, 100, 256, 700])
+def test_calls_that_share_waiting_threads_give_the_bits_of_one_thread(rows, monkeypatch):
+    monkeypatch.setattr(program, "SECONDS_BETWEEN_CALLS", 1e6)
+    net = nn.Sequential([nn.Input(200), nn.Dense(256, "relu"), nn.Dense(70), nn.Dense(3)], seed=0)
+    batches = np.random.default_rng(0).normal(size=(30, rows, 200))
+    expected = [net.predict(x, threads=1) for x in batches]
+    found = run_in_threads(lambda x: net.predict(x, threads=3), batches, 2)
+    np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_threads_that_still_wait_are_ended_before_a_fork(monkeypatch):
+    monkeypatch.setattr(team, "PATIENCE", 10**12)
+    pool.close_idle_pools()
+    before = set(threading.enumerate())
+    net = nn.Sequential([nn.Input(300), nn.Dense(300)], threads=2)
+    x = np.ones((2000, 300))
+    expected = net.predict(x)
+    assert set(threading.enumerate()) - before
+    if (child := os.fork()) == 0:
+        os._exit(int(not np.array_equal(net.predict(x), expected)))
+    assert os.waitpid(child, 0)[1] == 0
     assert set(threading.enumerate()) <= before
 
 

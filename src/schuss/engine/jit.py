@@ -14,6 +14,7 @@ from typing import Any
 import llvmlite
 import numba
 import numba.extending
+import numpy as np
 import platformdirs
 from numba.core import serialize
 from numba.core.caching import NullCache
@@ -60,10 +61,17 @@ def cache_folder() -> Path:
     return Path(os.environ.get("SCHUSS_CACHE_DIR") or platformdirs.user_cache_dir("schuss", False))
 
 
+def can_cache() -> bool:
+    with suppress(OSError):
+        cache_folder().mkdir(parents=True, exist_ok=True)
+        return os.access(cache_folder(), os.W_OK)
+    return False
+
+
 @cache
 def source_digest(folder: Path) -> str:
     """Of everything that the kernels in one folder are compiled from."""
-    versions = sys.version, numba.__version__, llvmlite.__version__
+    versions = sys.version, numba.__version__, llvmlite.__version__, np.__version__
     sources = (
         DIGEST_AT_IMPORT,
         digest_of(ENGINE),

@@ -13,6 +13,7 @@ from schuss.engine.chooser import Chooser
 from schuss.engine.graph import Graph
 from schuss.engine.operations.inputs import gather
 from schuss.engine.plan import Plan
+from schuss.engine.pool import assistants
 from schuss.engine.records import RUN, aligned_zeros
 from schuss.engine.settings import Clock, Feed, Objective, Optimiser
 from schuss.engine.stages import cycles_of, strategies
@@ -21,6 +22,9 @@ from schuss.engine.stages import cycles_of, strategies
 SLICE = 512
 CYCLES_PER_SECOND = 3e9
 CYCLES_TO_START_THREADS = 1.5e6
+# A call this soon after another finds its threads still waiting, so less work repays them.
+SECONDS_BETWEEN_CALLS = 0.001
+CYCLES_TO_REUSE_THREADS = 1e5
 
 
 class Program:
@@ -58,6 +62,7 @@ class Program:
             rows / self.rows_per_second,
         )
         self.plan: Plan | None = None
+        self.ended = -math.inf
         self.bound: dict[str, int] | None = None
         self.record = aligned_zeros(1, dtype=RUN)
         self.state, self.address = self.record[0], self.record.ctypes.data
@@ -79,6 +84,11 @@ class Program:
     def assign(self, **fields: float) -> None:
         for name, value in fields.items():
             self.state[name] = value
+
+    def follow(self, plan: Plan) -> None:
+        if plan is not self.plan:
+            self.assign(**plan.run_fields)
+            self.plan = plan
 
     def bind(self, feed: Feed) -> Binding:
         """Check the data once, for any number of runs."""
@@ -139,15 +149,18 @@ class Program:
             raise data.bad_input(int(state["bad_row"]))
         return losses, outputs
 
+    def is_worth_threads(self, rows: int) -> bool:
+        is_repeated = time.perf_counter() - self.ended < SECONDS_BETWEEN_CALLS
+        least = CYCLES_TO_REUSE_THREADS if is_repeated else CYCLES_TO_START_THREADS
+        return rows * self.cycles_per_row >= least
+
     def advance(self, total: int, progress: Callable[[int], None] | None) -> None:
         chooser, size = self.chooser, self.batch_size
-        is_short = total * self.cycles_per_row < CYCLES_TO_START_THREADS
+        is_short = not self.is_worth_threads(total)
         while (position := int(self.state["position"])) < total and self.state["bad_row"] < 0:
             plan, calls = (chooser.serial, [math.inf]) if is_short else chooser.next()
-            if plan is not self.plan:
-                self.plan = plan
-                self.assign(**plan.run_fields)
-            with team.helpers(self.address, plan.threads) as mailboxes:
+            self.follow(plan)
+            with assistants(self.address, plan.threads) as mailboxes:
                 spent = 0.0
                 for seconds in calls:
                     stop = min(total, position + 1 + self.rows_per_second * seconds)
@@ -161,6 +174,7 @@ class Program:
                 chooser.record(self.rows_per_second, spent)
             if progress is not None:
                 progress(position // size if position < total else -(-total // size))
+        self.ended = time.perf_counter()
 
 
 def prepare() -> None:

@@ -1,6 +1,8 @@
 """Outputs for a few rows, where the arithmetic takes less time than setting up a run would."""
 
+import time
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,13 +12,16 @@ from schuss.engine.buffers import Node
 from schuss.engine.graph import Graph
 from schuss.engine.operations import Operation, answers, lookups
 from schuss.engine.plan import Plan
+from schuss.engine.pool import assistants
 from schuss.engine.program import CYCLES_TO_START_THREADS, Program
 from schuss.engine.records import RUN, Matrix
 from schuss.engine.settings import Feed, Mixture
 from schuss.engine.stages import Strategy
 from schuss.engine.tasks import Reach, Task
+from schuss.threads import thread_count
 
 _SLICE = 32
+_ROWS_PER_THREAD = 8
 _TOTAL, _POSITION, _BAD_ROW = map((RUN.names or ()).index, ("total", "position", "bad_row"))
 
 
@@ -30,7 +35,7 @@ class Responder:
     def __init__(self, build: Callable[[Graph], Node], rows: int, mixture: Mixture | None) -> None:
         self.program = program = Program(build, _SLICE)
         graph, constant = program.graph, program.graph.memory.constant
-        # Beyond this, an ordinary run of each network would use threads.
+        # Beyond this, the larger slices of an ordinary run repay its set-up.
         cycles = program.cycles_per_row / (len(mixture.shares) if mixture else 1)
         self.rows = rows = min(rows, max(_SLICE // 4, int(CYCLES_TO_START_THREADS / cycles)))
         levels = np.array([graph.levels[column] for column in range(len(graph.levels))])
@@ -53,20 +58,30 @@ class Responder:
             tasks = [task for task in tasks if task.operation is not lookups.accumulate_rises]
             tasks.append(_serial(answers.average, y=y, extra=shares, **sizes, **units))
         graph.forward = tasks
-        self.plan = Plan(graph, Strategy(1), penalises=False)
-        program.assign(**self.plan.run_fields)
+        self.plan_for = cache(lambda threads: Plan(graph, Strategy(threads), penalises=False))
+        self.serial = self.plan_for(1)
         self.fields = program.record.view(np.int64).data  # far quicker than by name
 
-    def __call__(self, numbers: np.ndarray, codes: np.ndarray | None) -> np.ndarray | None:
+    def __call__(
+        self, numbers: np.ndarray, codes: np.ndarray | None, threads: int | None
+    ) -> np.ndarray | None:
         """None if an ordinary run is needed: for too many rows, or to name a bad value."""
-        rows, fields = len(numbers), self.fields
+        rows, fields, program = len(numbers), self.fields, self.program
         if rows > self.rows:
             return None
         self.numbers[:rows] = numbers
         if self.codes is not None:
             self.codes[:rows] = codes
         fields[_TOTAL], fields[_POSITION], fields[_BAD_ROW] = rows, 0, -1
-        team.lead(self.program.address, 0, rows)
+        if rows >= 2 * _ROWS_PER_THREAD and program.is_worth_threads(rows):
+            plan = self.plan_for(min(thread_count(threads), _SLICE // _ROWS_PER_THREAD))
+            program.follow(plan)
+            with assistants(program.address, plan.threads) as mailboxes:
+                team.lead(program.address, mailboxes, rows)
+        else:
+            program.follow(self.serial)
+            team.lead(program.address, 0, rows)
+        program.ended = time.perf_counter()
         return self.results[:rows].copy() if fields[_BAD_ROW] < 0 else None
 
 

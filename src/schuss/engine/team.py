@@ -1,17 +1,13 @@
 """The training loop, and the threads that share its stages.
 
-One thread leads. For each stage it posts a part in every helper's mailbox, does its own part, and
-then takes back any part that nobody has started. So a helper that is late, or has no core, is
+One thread leads. For each stage it posts a part in every other's mailbox, does its own part, and
+then takes back any part that nobody has started. So a thread that is late, or has no core, is
 never waited for, and the result does not depend on who did what.
 """
 
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numba
-import numpy as np
 from llvmlite import ir
 from numba import types
 
@@ -22,10 +18,14 @@ from schuss.engine.pointers import at, doubles, int64s
 from schuss.engine.records import COLUMNS, ONE_PART, PART, ROWS, RUN, STAGE, TASK
 
 # A mailbox holds one of these, or a stage's number plus one. Each has two cache lines to itself.
-EMPTY, TAKEN, CLOSED = 0, -1, -2
+EMPTY, TAKEN = 0, -1
 MAILBOX = 16
+# Beside it is the address of the run that its thread assists, or one of these.
+RUN_SLOT = 1
+NO_RUN, CLOSED = 0, -1
 SIGNATURE = (types.int64,) * 3
-SPINS = 200
+SPINS = 200  # A thread that has waited this many times starts to yield its core,
+PATIENCE = 4000  # and after this many, a few milliseconds, ends if it has no run.
 
 
 def record_reader(dtype: Any) -> Any:
@@ -82,17 +82,11 @@ def swap(typing: Any, mailbox: Any, expected: Any, message: Any) -> Any:
 
 
 @helper
-def wait_for_change(mailbox: Any, current: int) -> int:
-    spins = 0
-    while True:
-        message = peek(mailbox)
-        if message != current:
-            return message
-        spins += 1
-        if spins < SPINS:
-            host.pause()
-        else:
-            host.yield_core()
+def rest(waits: int) -> None:
+    if waits < SPINS:
+        host.pause()
+    else:
+        host.yield_core()
 
 
 @helper
@@ -133,24 +127,33 @@ def run_stages(run: Any, first: int, last: int, mailboxes: Any) -> None:
             if index == 0 or (peek(mailbox) > 0 and swap(mailbox, number + 1, EMPTY)):
                 run_part(run, stage, index)
         for index in range(1, stage.parts):
-            wait_for_change(at(mailboxes, index * MAILBOX), TAKEN)
+            waits = 0
+            while peek(at(mailboxes, index * MAILBOX)) == TAKEN:
+                rest(waits)
+                waits += 1
         if run.bad_row >= 0:
             return
 
 
 @kernel
-def assist(run_address: int, mailboxes: int, index: int) -> None:
-    """Do the parts posted in one mailbox until it is closed."""
+def assist(mailboxes: int, index: int, patience: int) -> None:
+    """Do the parts posted in one mailbox, until no run has needed it for `patience` waits."""
     caller_mode = host.float_mode()
     host.set_float_mode(caller_mode | host.FLUSH_DENORMALS)
-    run, mailbox = run_at(run_address, 0), at(int64s(mailboxes), index * MAILBOX)
+    mailbox, waits = at(int64s(mailboxes), index * MAILBOX), 0
     while True:
-        message = wait_for_change(mailbox, EMPTY)
-        if message == CLOSED:
-            break
-        if swap(mailbox, message, TAKEN):
+        message = peek(mailbox)
+        if message > EMPTY and swap(mailbox, message, TAKEN):
+            run = run_at(peek(at(mailbox, RUN_SLOT)), 0)
             run_part(run, stage_at(run.stages, message - 1), index)
             post(mailbox, EMPTY)
+            waits = 0
+            continue
+        employer = peek(at(mailbox, RUN_SLOT))
+        if employer == CLOSED or (employer == NO_RUN and waits > patience):
+            break
+        rest(waits)
+        waits += 1
     host.set_float_mode(caller_mode)
 
 
@@ -186,30 +189,3 @@ def lead(run_address: int, mailboxes: int, stop: int) -> None:
             run.step += 1
             batch += 1
     host.set_float_mode(caller_mode)
-
-
-@contextmanager
-def helpers(run_address: int, threads: int) -> Iterator[int]:
-    """Start all but the leader, and give the address of their mailboxes.
-
-    They end with the block, so none is left over to trouble a fork or an exit.
-    """
-    if threads == 1:
-        yield 0
-        return
-    mailboxes = np.zeros((threads, MAILBOX), np.int64)
-
-    def work(index: int) -> None:
-        assist(run_address, mailboxes.ctypes.data, index)
-
-    if not assist.signatures:
-        assist.compile(SIGNATURE)
-    workers = [threading.Thread(target=work, args=(i,), daemon=True) for i in range(1, threads)]
-    try:
-        for worker in workers:
-            worker.start()
-        yield mailboxes.ctypes.data
-    finally:
-        mailboxes[:, 0] = CLOSED
-        for worker in filter(threading.Thread.is_alive, workers):
-            worker.join()

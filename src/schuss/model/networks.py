@@ -97,7 +97,7 @@ class NetworkLearner:
     def predict(self, encoded: Encoded, threads: int | None = None) -> np.ndarray:
         stack, output = self.network.stack, None
         if encoded.sparse is None:
-            output = stack.few_rows.outputs([stack], encoded.dense, encoded.codes)
+            output = stack.few_rows.outputs([stack], encoded.dense, encoded.codes, threads)
         if output is None:
             output = self.network.predict(encoded, verbose=0, threads=threads)
         return self.answers(output)

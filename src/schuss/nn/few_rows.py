@@ -28,7 +28,11 @@ class FewRows:
         return FewRows, (self.mixture,)  # responders hold addresses
 
     def outputs(
-        self, stacks: Sequence["Stack"], numbers: np.ndarray, codes: np.ndarray | None = None
+        self,
+        stacks: Sequence["Stack"],
+        numbers: np.ndarray,
+        codes: np.ndarray | None,
+        threads: int | None,
     ) -> np.ndarray | None:
         """The outputs, or None if the rows must go the long way.
 
@@ -44,6 +48,6 @@ class FewRows:
             responder = Responder(
                 lambda graph: [stack.add_to(graph) for stack in stacks][-1], MOST_ROWS, self.mixture
             )
-        outputs = responder(numbers, codes)
+        outputs = responder(numbers, codes, threads)
         self.idle.append(responder)
         return outputs

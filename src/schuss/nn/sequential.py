@@ -324,7 +324,8 @@ class Sequential:
         if threads is not None:
             thread_count(threads)  # A wrong value is refused, however few the rows.
         is_plain = batch_size is steps is callbacks is None
-        if is_plain and (few := self.stack.predict_few(x)) is not None:
+        threads = self.threads if threads is None else threads
+        if is_plain and (few := self.stack.predict_few(x, threads)) is not None:
             return few
         passes, source = Passes(self, threads=threads), as_source(x, None, None, batch_size)
         if callbacks is None:

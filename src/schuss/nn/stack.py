@@ -126,12 +126,12 @@ class Stack:
             graph.emit(outputs)
         return x
 
-    def predict_few(self, x: Any) -> np.ndarray | None:
+    def predict_few(self, x: Any, threads: int | None) -> np.ndarray | None:
         """The outputs, if x is a few rows that need no conversion."""
         is_plain = type(x) is np.ndarray and x.ndim == 2 and x.dtype.kind == "f"
         if not is_plain or self.reader or not self.working_layers or self.has_diverged():
             return None
-        outputs = self.few_rows.outputs([self], x)
+        outputs = self.few_rows.outputs([self], x, None, threads)
         return None if outputs is None else outputs.reshape(len(x), *self.output_shape)
 
     def new_program(self, job: Job) -> "Program":

@@ -15,7 +15,7 @@ from numba.core.ccallback import CFunc
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 
-from schuss.engine.jit import BARE, KernelCache
+from schuss.engine.jit import BARE, KernelCache, cache_folder, can_cache
 from schuss.engine.records import PART, RUN, TASK
 
 ARGUMENTS = tuple(numba.from_dtype(each) for each in (TASK, RUN, PART))
@@ -55,7 +55,13 @@ class Operation:
 def compile_everything() -> None:
     """All at once, so that no later network has to wait."""
     logging.getLogger("schuss").warning(
-        "Compiling the engine for this CPU. This takes about 10 seconds, once."
+        "Compiling the engine for this CPU, which takes 10 to 20 seconds. "
+        + (
+            "Later runs start at once."
+            if can_cache()
+            else f"Every run will do so, since {cache_folder()} cannot be written. "
+            "Set SCHUSS_CACHE_DIR to a folder that can."
+        )
     )
     from schuss.engine import team  # which imports operations
     from schuss.engine.operations import answers  # noqa: F401

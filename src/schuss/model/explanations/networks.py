@@ -76,7 +76,7 @@ class CutNetwork:
     def walk(self, route: Route, table: Encoded, places: np.ndarray) -> np.ndarray:
         stack, inputs = self.before.stack, None
         if table.sparse is None:
-            inputs = stack.few_rows.outputs([stack], table.dense, table.codes)
+            inputs = stack.few_rows.outputs([stack], table.dense, table.codes, threads=1)
         if inputs is None:
             inputs = self.before.predict(table, threads=1)
         stops = np.empty((len(places), 1 + route.swaps), np.intp)

@@ -45,8 +45,9 @@ class Ensemble:
     def predict(self, encoded: Encoded, threads: int | None = None) -> np.ndarray:
         """float64 probabilities of shape (rows, classes), or values of shape (rows,)."""
         few_rows, stacks = self._short_way
-        is_dense = encoded.sparse is None
-        total = few_rows.outputs(stacks, encoded.dense, encoded.codes) if is_dense else None
+        total = None
+        if encoded.sparse is None:
+            total = few_rows.outputs(stacks, encoded.dense, encoded.codes, threads)
         if total is None:
             return self.answers(member.predict(encoded, threads=threads) for member in self.members)
         return total if self.classes else total[:, 0]
