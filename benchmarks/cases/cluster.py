@@ -94,7 +94,7 @@ def overheads(executor, count: int = 500) -> dict[str, float]:
 def plans(rows: int, row_bytes: float, settings: dict | None = None) -> dict:
     """What Schuss itself would plan for a table of so many rows."""
     from schuss.executors import Executor
-    from schuss.nn.tabular.averaging import Plan, copies_for
+    from schuss.nn.tabular.averaging import RoundPlan, copies_for
     from schuss.nn.tabular.mixing import block_count, shuffled
     from schuss.nn.tabular.settings import kinds_for
 
@@ -108,7 +108,7 @@ def plans(rows: int, row_bytes: float, settings: dict | None = None) -> dict:
     count, kinds = block_count(training, row_bytes), kinds_for(training, "default", settings)
     blocks = len(shuffled(Counting(), [None] * (count + 1), count, [0]))
     steps = kinds[0].steps(training)
-    plan = Plan.of(steps, copies_for(steps), kinds[0].batch_size, training / blocks)
+    plan = RoundPlan.of(steps, copies_for(steps), kinds[0].batch_size, training / blocks)
     # The kinds are compared first, and then the other members train.
     waves = [len(kinds), kinds[0].members - 1]
     stages = math.ceil(tasks["mix"] / max(blocks, count))

@@ -30,7 +30,7 @@ def test_every_block_is_a_random_sample_and_no_row_is_lost(monkeypatch, seed):
     kept = [np.arange(10, 100), np.arange(90)]
     blocks = mixing.mixed_blocks(IN_PROCESS, numbered(0, 100), kept, bulk, lambda *two: two, seed)
 
-    whole = mixing.Block.concatenate(blocks)
+    whole = mixing.MixedBlock.concatenate(blocks)
     assert sorted(whole.target) == list(range(total))
     fields = whole.encoded.dense, whole.encoded.codes, whole.encoded.sparse.values, whole.weight - 1
     for field in fields:
@@ -45,7 +45,7 @@ def test_every_block_is_a_random_sample_and_no_row_is_lost(monkeypatch, seed):
 
 
 def test_the_copies_together_make_one_pass_before_any_piece_is_seen_again():
-    plan = averaging.Plan.of(steps=36_000, copies=4, batch_size=100, block_rows=90_000)
+    plan = averaging.RoundPlan.of(steps=36_000, copies=4, batch_size=100, block_rows=90_000)
     assert (plan.copies * plan.rounds * plan.steps, plan.steps) == (36_000, 300)
     visits = averaging.Rounds(range(40), plan, split=0, seed=[0]).visits
     seen = Counter((block, turn.piece) for own in visits for block, turn in own)

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from schuss import SchussError
-from schuss.nn import blocks
-from schuss.nn.dataset import Dataset
+from schuss.nn.data import blocks
+from schuss.nn.data.dataset import Dataset
 
 X = np.arange(69.0).reshape(23, 3)
 Y = np.arange(23)

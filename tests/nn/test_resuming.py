@@ -173,8 +173,8 @@ def test_each_of_a_generators_batches_is_one_step_whatever_its_size():
 
 
 def test_a_large_file_trains_alike_whether_it_is_read_in_place_or_in_pieces(tmp_path, monkeypatch):
-    monkeypatch.setattr(nn.blocks, "RESIDENT_BYTES", 2000)
-    monkeypatch.setattr(nn.blocks, "PIECE_BYTES", 1500)
+    monkeypatch.setattr(nn.data.blocks, "RESIDENT_BYTES", 2000)
+    monkeypatch.setattr(nn.data.blocks, "PIECE_BYTES", 1500)
     results = []
     for dtype, is_in_place in (("<f4", True), (">f4", False)):
         np.save(tmp_path / f"{is_in_place}.npy", X.astype(dtype))

@@ -189,7 +189,9 @@ def test_weights_by_name_are_those_in_use_and_cannot_be_changed_in_vain():
     assert np.array_equal(nn.Embedding(4, 3, weights=[table])(X), table[X.astype(int)])
 
 
-@pytest.mark.parametrize("rows", [X[:50], nn.data.Dataset.from_tensor_slices(X).take(50).batch(8)])
+@pytest.mark.parametrize(
+    "rows", [X[:50], *(nn.Dataset.from_tensor_slices(x).take(50).batch(8) for x in (X, COLUMNS))]
+)
 def test_normalization_standardises_by_the_rows_it_was_shown(rows):
     layer = nn.Normalization()
     layer.adapt(rows)

@@ -7,7 +7,7 @@ from schuss import SchussError
 from schuss.encoded import Encoded
 from schuss.features import Layout
 from schuss.nn import tabular
-from schuss.nn.tabular.member import bin_edges
+from schuss.nn.tabular.architecture import bin_edges
 
 
 def fit(x, y, classes=0, **options):
@@ -84,7 +84,6 @@ def test_an_error_in_one_member_ends_the_others(x):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"effort": "quick"}, "effort must be one of fast, default, best"),
         ({"settings": {"widht": 3}}, "Did you mean 'width'"),
         ({"settings": {"dropout": 2}}, "dropout must be"),
         ({"loss": "poisson"}, "never negative"),

@@ -9,7 +9,7 @@ from schuss import SchussError, nn
 from schuss import features as f
 from schuss.estimators import NetClassifier
 from schuss.features import growing
-from schuss.model.widening import widened
+from schuss.model.networks.widening import widened
 
 SHORT = {"settings": {"members": 2, "width": 32, "epochs": 25}}
 EFFECTS = {"A": -1, "B": 0, "C": 1, "D": 4}

@@ -102,18 +102,22 @@ def script_errors(monkeypatch, errors_for):
 
 
 def test_tuning_starts_from_the_default_prunes_and_gives_its_best_trial(monkeypatch):
-    script_errors(monkeypatch, lambda settings, rows: np.full(rows, settings.get("rate", 1)))
+    script_errors(
+        monkeypatch, lambda settings, rows: np.full(rows, settings.get("learning_rate", 1))
+    )
     model = schuss.tune(waves(), "y", trials=12, **QUICK)
     trials, settings = (model.training.tuning[key] for key in ("trials", "settings"))
     assert (len(trials), trials[0]["settings"]) == (12, QUICK["settings"])
     assert any(trial["loss"] is None for trial in trials)
-    assert settings["rate"] == min(trial["settings"]["rate"] for trial in trials[1:])
+    assert settings["learning_rate"] == min(
+        trial["settings"]["learning_rate"] for trial in trials[1:]
+    )
     assert schuss.train(waves(), "y", effort="fast", settings=settings).scores == model.scores
 
 
 def test_a_trial_that_is_better_by_luck_does_not_displace_the_default(monkeypatch):
     def errors_for(settings, rows):
-        return np.resize([0, 1.4] if "rate" in settings else [1], rows)
+        return np.resize([0, 1.4] if "learning_rate" in settings else [1], rows)
 
     script_errors(monkeypatch, errors_for)
     tuned = schuss.tune(waves(), "y", trials=2, **QUICK).training.tuning

@@ -35,6 +35,15 @@ def test_a_sequential_learns_and_is_saved(penguins, tmp_path, target, ending, sc
         np.testing.assert_allclose(model.predict_proba(penguins).sum(axis=1), 1)
 
 
+@pytest.mark.parametrize(("loss", "unit", "wild"), [("mse", 1e160, 1), ("mae", 1, 1e7)])
+def test_a_sequential_learns_a_target_in_any_units_and_despite_a_wild_one(loss, unit, wild):
+    x = np.random.default_rng(0).normal(size=400)
+    table = pd.DataFrame({"x": x, "y": unit * x * np.r_[[wild] * 3, [1] * 397]})
+    net = network(1, None, loss)
+    model = schuss.train(table, "y", model=net, epochs=15, test_size=0, validation_size=0)
+    assert np.median(np.abs(model.predict(table) / unit - x)) < 0.1
+
+
 def test_epochs_batches_and_callbacks_are_passed_on(penguins):
     steps = []
     counter = nn.callbacks.LambdaCallback(on_batch_end=lambda batch, logs: steps.append(batch))

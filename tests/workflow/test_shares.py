@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import schuss
-from schuss.nn.tabular.workshop import Workshop
+from schuss.nn.tabular.trainer import MemberTrainer
 
 
 def test_compared_models_get_the_arguments_that_suit_them(penguins):
@@ -33,7 +33,7 @@ def test_a_fold_of_one_class_does_not_blank_the_mean(penguins):
 
 @pytest.fixture
 def slow_members(monkeypatch):
-    monkeypatch.setattr(Workshop, "seconds_per_member", lambda _: 1000.0)
+    monkeypatch.setattr(MemberTrainer, "seconds_per_member", lambda _: 1000.0)
 
 
 def test_a_tight_budget_buys_as_many_members_as_fit(penguins, slow_members):

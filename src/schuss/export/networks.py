@@ -14,7 +14,7 @@ from schuss.export.builder import Builder
 from schuss.export.searching import count_reached
 from schuss.export.tracing import required, take
 from schuss.nn import Sequential
-from schuss.nn.layers import Bag, Columns, Embedding, OneHot
+from schuss.nn.layers import Columns
 
 # Runtimes fuse and vectorise their own operators. Any other activation is traced.
 OPERATORS = {
@@ -49,13 +49,7 @@ def bare_outputs(builder: Builder, network: Sequential) -> Any:
     stack.require_built()
     if stack.has_diverged():
         raise SchussError("Training has diverged, and the network holds NaN or infinity.")
-    parts = list(reader.walk()) if reader else []
-    tokens = sum(layer.input_dim for layer in parts if isinstance(layer, Bag))
-    levels = [
-        layer.levels if isinstance(layer, OneHot) else layer.input_dim
-        for layer in parts
-        if isinstance(layer, OneHot | Embedding) and not isinstance(layer, Bag)
-    ]
+    levels, tokens = (reader.levels_read, sum(reader.tokens_read)) if reader else ([], 0)
 
     def read(name: str, dtype: type, *shape: int) -> Any:
         name, width = name if isinstance(reader, Columns) else "x", int(np.prod(shape))

@@ -42,8 +42,8 @@ class Scoring(ReadOptions, total=False):
 
 # Imported when a file needs them: a linear model predicts without Numba.
 _LEARNERS = {
-    "ensemble": ("schuss.model.networks", "EnsembleLearner"),
-    "network": ("schuss.model.networks", "NetworkLearner"),
+    "ensemble": ("schuss.model.networks.learners", "EnsembleLearner"),
+    "network": ("schuss.model.networks.learners", "NetworkLearner"),
     "linear": ("schuss.model.linear", "LinearLearner"),
     "neighbours": ("schuss.model.neighbours.learner", "NeighbourLearner"),
 }

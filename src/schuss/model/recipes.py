@@ -8,9 +8,9 @@ from numbers import Real
 from typing import Any
 
 from schuss.errors import SchussError, did_you_mean
-from schuss.model import linear, network_fitting
+from schuss.model import linear
 from schuss.model.learner import Learned, Problem
-from schuss.model.networks import fit_ensemble
+from schuss.model.networks import fitting as networks
 from schuss.nn import Sequential, tabular
 from schuss.nn.arguments import whole
 
@@ -29,6 +29,7 @@ class Recipe:
     fit: Callable[..., Learned]  # takes a `Problem`; the ensemble's also takes its arguments
     class_weight: Any = None  # that the model asks for, and leaves to `train`
     weighs_classes: bool = False  # whether the model applies class weights of its own
+    clips_outliers: bool = False  # whether features should, since one would sway the whole fit
 
 
 def choose_recipe(model: Any, **arguments: Any) -> Recipe:
@@ -52,18 +53,19 @@ def choose_recipe(model: Any, **arguments: Any) -> Recipe:
     if name == "knn":
         return _neighbours(of_neighbours)
     if isinstance(model, Sequential):
-        fit = partial(network_fitting.fit_sequential, design=model, options=given)
-        return Recipe("sequential", "net", network_fitting.task_of(model), fit)
+        fit = partial(networks.fit_sequential, design=model, options=given)
+        return Recipe("sequential", "net", networks.task_of(model), fit)
     if linear.is_linear(model):
         if given.get("loss", "squared") != "squared":
             model = _linear_estimator(**given)
         task = "regression" if given else linear.task_of(model)
-        fit, weighs = partial(_fit_linear, model=model), getattr(model, "class_weight", None)
-        return Recipe("linear", "linear", task, fit, weighs_classes=weighs is not None)
+        fit = partial(_fit_linear, model=model)
+        clips, weighs = name in ("ridge", "lasso"), getattr(model, "class_weight", None) is not None
+        return Recipe("linear", "linear", task, fit, weighs_classes=weighs, clips_outliers=clips)
     nets = sys.modules.get("schuss.estimators.net")  # without it, no such estimator can exist
     if nets and isinstance(model, nets.NetClassifier | nets.NetRegressor):
         task = "classification" if isinstance(model, nets.NetClassifier) else "regression"
-        fit = partial(network_fitting.fit_estimator, estimator=model)
+        fit = partial(networks.fit_estimator, estimator=model)
         return Recipe("estimator", "net", task, fit, getattr(model, "class_weight", None))
     raise SchussError(
         f"model must be one of {', '.join(NAMES)}, an nn.Sequential, or an instance of an "
@@ -94,7 +96,7 @@ def _ensemble(given: dict[str, Any]) -> Recipe:
         raise SchussError(f"settings must be a dict such as {{'width': 256}}, not {settings!r}.")
     given.pop("time_budget", None)  # what is left of it comes with the problem
     task = "regression" if "loss" in given else None
-    return Recipe("net", "net", task, partial(fit_ensemble, **given))
+    return Recipe("net", "net", task, partial(networks.fit_ensemble, **given))
 
 
 def _neighbours(settings: Any) -> Recipe:
@@ -103,7 +105,7 @@ def _neighbours(settings: Any) -> Recipe:
     if not isinstance(settings, Mapping) or settings.keys() - {"k"}:
         raise SchussError(f"The one setting of knn is k, as in {{'k': 5}}, not {settings!r}.")
     k = whole("k", settings["k"]) if settings else None
-    return Recipe("knn", "linear", None, partial(fit_neighbours, k=k))
+    return Recipe("knn", "linear", None, partial(fit_neighbours, k=k), clips_outliers=True)
 
 
 def _fit_linear(problem: Problem, model: Any) -> Learned:

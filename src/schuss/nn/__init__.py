@@ -4,6 +4,7 @@ from schuss.nn import (
     activations,
     backend,
     callbacks,
+    data,
     initializers,
     layers,
     losses,
@@ -13,11 +14,9 @@ from schuss.nn import (
     regularizers,
     saving,
     schedules,
-    tabular,
     utils,
 )
-from schuss.nn import dataset as data
-from schuss.nn.dataset import AUTOTUNE, Dataset
+from schuss.nn.data import AUTOTUNE, Dataset
 from schuss.nn.layers import *  # noqa: F403
 from schuss.nn.saving import load_model
 from schuss.nn.sequential import Sequential
@@ -40,7 +39,6 @@ __all__ = [
     "regularizers",
     "saving",
     "schedules",
-    "tabular",
     "utils",
 ]
 __all__ += layers.__all__

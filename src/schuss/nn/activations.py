@@ -50,12 +50,12 @@ silu = swish = ActivationFunction(formulas.SILU)
 softplus = ActivationFunction(formulas.SOFTPLUS)
 exponential = ActivationFunction(formulas.EXPONENTIAL)
 
-_BY_NAME = {name: each for name, each in globals().items() if isinstance(each, ActivationFunction)}
-_REGISTRY = Registry(
-    "activation",
-    ActivationFunction,
-    {name: lambda each=each: each for name, each in _BY_NAME.items()},
-)
+_MAKERS = {
+    name: lambda each=each: each
+    for name, each in globals().items()
+    if isinstance(each, ActivationFunction)
+}
+_REGISTRY = Registry("activation", ActivationFunction, (), **_MAKERS)
 
 
 def get(given: Any) -> ActivationFunction:

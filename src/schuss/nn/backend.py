@@ -1,5 +1,5 @@
 """What Keras programs call between models."""
 
+from schuss.nn.utils import clear_session
 
-def clear_session() -> None:
-    """There is nothing to clear: a network's memory is freed with the network."""
+__all__ = ["clear_session"]

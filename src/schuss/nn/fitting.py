@@ -9,18 +9,18 @@ import numpy as np
 
 from schuss.engine.parameters import WEIGHTS, Parameter
 from schuss.errors import SchussError
-from schuss.nn.callbacks import CallbackList
-from schuss.nn.dataset import Chunk
-from schuss.nn.examples import Arrays
+from schuss.nn.callbacks.base import CallbackList
+from schuss.nn.data.arrays import Arrays
+from schuss.nn.data.dataset import Chunk
+from schuss.nn.data.sources import Batches, Source
 from schuss.nn.passes import DivergenceError, Passes, Tally
-from schuss.nn.sources import Batches, Source
 
 if TYPE_CHECKING:
     from schuss.nn.sequential import Sequential
 
 # A loss this many times the first epoch's has diverged, even if it is still finite.
 MOST_GROWTH = 1e6
-# That are kept for an epoch's metrics, when its rows come in chunks and may be countless.
+# The most outputs kept for an epoch's metrics, when its rows are streamed and may be countless.
 MOST_OUTPUTS = 2**21
 
 
@@ -60,30 +60,30 @@ class Fit:
             for epoch in range(self.begin(first_epoch), epochs):
                 if model.stop_training:
                     break
-                self.callbacks.on_epoch_begin(epoch)
+                self.callbacks.call("on_epoch_begin", epoch, {})
                 logs = self.training.logs(self.checked_epoch())
                 if self.validation is not None and (epoch + 1) % validation_freq == 0:
                     logs |= self.validate(self.validation, validation_steps)
-                model.progress.epochs_done = epoch + 1
-                self.callbacks.on_epoch_end(epoch, logs)
+                model.fit_state.epochs_done = epoch + 1
+                self.callbacks.call("on_epoch_end", epoch, logs)
         finally:
-            model.progress.callbacks = {}
-        self.callbacks.on_train_end(logs)
+            model.fit_state.callbacks = {}
+        self.callbacks.call("on_train_end", logs)
 
     def begin(self, first_epoch: int) -> int:
         """Take up a checkpoint's place if this run goes on from it, and give the first epoch."""
-        model, before = self.model, self.model.progress
+        model, before = self.model, self.model.fit_state
         model.stop_training = False
-        self.callbacks.on_train_begin()
-        progress = model.progress
-        if progress is not before:  # A callback has restored a backup.
-            first_epoch = progress.epochs_done
-        progress.callbacks = self.callbacks.remembering()
-        if progress.is_from_file and first_epoch == progress.epochs_done > 0:
-            progress.remind_callbacks()
-            if self.steps_per_epoch and progress.pass_start is not None:
-                self.replay(progress.pass_start)
-        progress.is_from_file, progress.memories = False, {}
+        self.callbacks.call("on_train_begin", {})
+        state = model.fit_state
+        if state is not before:  # A callback has restored a backup.
+            first_epoch = state.epochs_done
+        state.callbacks = self.callbacks.remembering()
+        if state.is_from_file and first_epoch == state.epochs_done > 0:
+            state.restore_callbacks()
+            if self.steps_per_epoch and state.pass_start is not None:
+                self.replay(state.pass_start)
+        state.is_from_file, state.callback_states = False, {}
         return first_epoch
 
     def checked_epoch(self) -> Tally:
@@ -101,15 +101,15 @@ class Fit:
         return tally
 
     def validate(self, source: Source, steps: int | None) -> dict[str, float]:
-        self.callbacks.on_test_begin()
+        self.callbacks.call("on_test_begin", {})
         with blaming_validation():
             scores = self.validating.score(source, steps)
-        self.callbacks.on_test_end(scores)
+        self.callbacks.call("on_test_end", scores)
         return {f"val_{name}": value for name, value in scores.items()}
 
     def open_pass(self, step: int) -> Batches:
         """A pass's order follows from the seed and its first step, which a checkpoint holds."""
-        self.model.progress.pass_start = step
+        self.model.fit_state.pass_start = step
         self.batches = Batches(self.source, [self.model.seed, 1, step])
         return self.batches
 
@@ -139,24 +139,20 @@ class Fit:
                 return
 
     def epoch(self) -> Tally:
-        is_in_memory = type(self.source) is Arrays
-        tally, callbacks, done = (
-            Tally(math.inf if is_in_memory else MOST_OUTPUTS),
-            self.callbacks,
-            0,
-        )
+        tally = Tally(math.inf if type(self.source) is Arrays else MOST_OUTPUTS)
+        callbacks, done = self.callbacks, 0
 
         def report(steps: int) -> None:
-            callbacks.on_progress(done + steps)
+            callbacks.call("on_progress", done + steps)
 
         for chunk, steps in self.chunks():
             if self.starting_weights is None:
                 self.prepare(chunk)
             if callbacks.wants_batches:
-                callbacks.on_train_batch_begin(done)
+                callbacks.call("on_train_batch_begin", done, {})
             self.training.learn(chunk, tally, report)
             if callbacks.wants_batches:
-                callbacks.on_train_batch_end(done, {"loss": tally.loss})
+                callbacks.call("on_train_batch_end", done, {"loss": tally.loss})
             done += steps
             if self.model.stop_training:
                 break

@@ -173,25 +173,13 @@ def _matrix(initializer: Initializer, shape: Shape) -> tuple[int, int]:
     return shape[0], shape[1]
 
 
-get = Registry(
-    "initializer",
-    Initializer,
-    {
-        "zeros": Zeros,
-        "ones": Ones,
-        "identity": Identity,
-        "orthogonal": Orthogonal,
-        "uniform": RandomUniform,
-        "random_uniform": RandomUniform,
-        "normal": RandomNormal,
-        "random_normal": RandomNormal,
-        "truncated_normal": TruncatedNormal,
-        "variance_scaling": VarianceScaling,
-        "glorot_uniform": GlorotUniform,
-        "glorot_normal": GlorotNormal,
-        "he_uniform": HeUniform,
-        "he_normal": HeNormal,
-        "lecun_uniform": LecunUniform,
-        "lecun_normal": LecunNormal,
-    },
-).get
+_KINDS = (
+    *(Zeros, Ones, Identity, Orthogonal, RandomUniform, RandomNormal, TruncatedNormal),
+    *(VarianceScaling, GlorotUniform, GlorotNormal, HeUniform, HeNormal, LecunUniform, LecunNormal),
+)
+_REGISTRY = Registry("initializer", Initializer, _KINDS, uniform=RandomUniform, normal=RandomNormal)
+
+
+def get(given: Any) -> Initializer:
+    """As in Keras, None stands for Glorot's uniform."""
+    return GlorotUniform() if given is None else _REGISTRY.get(given)

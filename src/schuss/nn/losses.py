@@ -11,6 +11,7 @@ from schuss.engine import losses as formulas
 from schuss.engine.settings import Objective
 from schuss.errors import SchussError
 from schuss.nn.arguments import number
+from schuss.nn.names import default_name
 from schuss.nn.registry import Configurable, Registry
 
 EPSILON = 1e-7  # Keras keeps probabilities this far from 0 and 1
@@ -26,7 +27,7 @@ class Loss(Configurable):
     is_classification: ClassVar[bool] = False
 
     def __init__(self, *, name: str | None = None) -> None:
-        self.name = name or self.formula.name
+        self.name = name or default_name(type(self))
 
     def objective(self, activation: str, outputs: int) -> tuple[Objective, bool]:
         """The engine's loss, and whether it takes the scores before the last activation."""
@@ -35,16 +36,12 @@ class Loss(Configurable):
     def targets(self, y: np.ndarray, outputs: int) -> np.ndarray:
         """Check finite targets of shape (rows, columns), and put them as the formula wants them."""
         if y.shape[1] != outputs:
+            advice = ' For class labels, use loss="sparse_categorical_crossentropy".'
             raise SchussError(
                 f"The targets have {y.shape[1]} columns, but the network has {outputs} outputs."
-                + self._shape_advice(y.shape[1], outputs)
+                + (advice if y.shape[1] == 1 else "")
             )
         return y
-
-    def _shape_advice(self, columns: int, outputs: int) -> str:
-        return (
-            ' For class labels, use loss="sparse_categorical_crossentropy".' if columns == 1 else ""
-        )
 
     def __call__(
         self, y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None = None
@@ -86,9 +83,11 @@ class MeanAbsoluteError(Loss):
 
 
 class Huber(Loss):
+    """Half the squared error up to `delta`, and a straight line beyond."""
+
     formula = formulas.HUBER
 
-    def __init__(self, delta: float = 1.0, *, name: str | None = None) -> None:
+    def __init__(self, delta: float = 1.0, *, name: str | None = "huber_loss") -> None:
         super().__init__(name=name)
         self.parameter = number("delta", delta, positive=True)
 
@@ -114,6 +113,8 @@ class Quantile(Loss):
 
 
 class Poisson(Loss):
+    """For counts. The outputs are their means, best from a last activation of "exponential"."""
+
     formula = formulas.POISSON_OF_MEAN
     parameter = EPSILON
 
@@ -172,7 +173,11 @@ class _Crossentropy(Loss):
 
 
 class BinaryCrossentropy(_Crossentropy):
-    """Each output answers a yes-or-no question of its own."""
+    """Each output answers a yes-or-no question of its own.
+
+    The outputs are sigmoids or, with `from_logits`, raw scores. `label_smoothing` moves the targets
+    that share of the way to one half.
+    """
 
     formula, link = formulas.LOGISTIC, "sigmoid"
 
@@ -193,7 +198,11 @@ class BinaryCrossentropy(_Crossentropy):
 
 
 class CategoricalCrossentropy(_Crossentropy):
-    """Targets are one-hot rows, or other shares that add up to 1."""
+    """Targets are one-hot rows, or other shares that add up to 1.
+
+    The outputs are a softmax or, with `from_logits`, raw scores. `label_smoothing` moves the
+    targets that share of the way to equal shares.
+    """
 
     formula, link = formulas.CROSS_ENTROPY, "softmax"
 
@@ -250,29 +259,33 @@ class SparseCategoricalCrossentropy(CategoricalCrossentropy):
         return y
 
 
-_REGISTRY = Registry(
-    "loss",
-    Loss,
-    {
-        "mse": MeanSquaredError,
-        "mean_squared_error": MeanSquaredError,
-        "mae": MeanAbsoluteError,
-        "mean_absolute_error": MeanAbsoluteError,
-        "huber": Huber,
-        "quantile": Quantile,
-        "poisson": Poisson,
-        "hinge": Hinge,
-        "squared_hinge": SquaredHinge,
-        "binary_crossentropy": BinaryCrossentropy,
-        "categorical_crossentropy": CategoricalCrossentropy,
-        "sparse_categorical_crossentropy": SparseCategoricalCrossentropy,
-    },
-)
-get = _REGISTRY.get
+class LossFunction:
+    """The function form of a loss. As in Keras, it gives a value for each row, not their mean."""
 
-# Keras programs also pass these to `compile`.
-mse = mean_squared_error = MeanSquaredError()
-mae = mean_absolute_error = MeanAbsoluteError()
-binary_crossentropy = BinaryCrossentropy()
-categorical_crossentropy = CategoricalCrossentropy()
-sparse_categorical_crossentropy = SparseCategoricalCrossentropy()
+    def __init__(self, kind: type[Loss]) -> None:
+        self.kind, self.__name__ = kind, default_name(kind)
+
+    def __call__(self, y_true: ArrayLike, y_pred: ArrayLike, **options: Any) -> np.ndarray:
+        """The last axis holds a row's outputs. `options` are those of the class."""
+        *shape, outputs = np.shape(y_pred)
+        predicted = np.reshape(y_pred, (-1, outputs))
+        truth = y_true if len(shape) == 1 else np.reshape(y_true, (len(predicted), -1))
+        return self.kind(**options).by_row(truth, predicted).reshape(shape)[()]
+
+
+mse = mean_squared_error = LossFunction(MeanSquaredError)
+mae = mean_absolute_error = LossFunction(MeanAbsoluteError)
+huber = LossFunction(Huber)
+binary_crossentropy = LossFunction(BinaryCrossentropy)
+categorical_crossentropy = LossFunction(CategoricalCrossentropy)
+sparse_categorical_crossentropy = LossFunction(SparseCategoricalCrossentropy)
+
+_KINDS = (
+    *(MeanSquaredError, MeanAbsoluteError, Huber, Quantile, Poisson, Hinge, SquaredHinge),
+    *(BinaryCrossentropy, CategoricalCrossentropy, SparseCategoricalCrossentropy),
+)
+_REGISTRY = Registry("loss", Loss, _KINDS, mse=MeanSquaredError, mae=MeanAbsoluteError)
+
+
+def get(given: Any) -> Loss:
+    return _REGISTRY.get(given.kind if isinstance(given, LossFunction) else given)

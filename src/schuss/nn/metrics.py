@@ -1,7 +1,6 @@
 """Keras's metrics, each computed exactly and over all rows at once."""
 
 import copy
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -11,9 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from schuss import metrics as scores
-from schuss.engine import activations, losses
 from schuss.errors import SchussError
-from schuss.nn.losses import EPSILON, Huber, Poisson
+from schuss.nn import losses
+from schuss.nn.arguments import refuse_unsupported
+from schuss.nn.names import default_name, numbered
 from schuss.nn.outcome import Outcome, as_table
 from schuss.nn.registry import Configurable, Registry
 
@@ -24,8 +24,7 @@ class Metric(Configurable):
     higher_is_better: ClassVar[bool | None] = None
 
     def __init__(self, name: str | None = None) -> None:
-        words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=K)(?=C)", "_", type(self).__name__)
-        self.name = name or words.lower()
+        self.name = name or default_name(type(self))
 
     def __call__(
         self,
@@ -52,6 +51,10 @@ class MeanMetricWrapper(Metric):
     def __init__(self, fn: Callable[..., ArrayLike], name: str | None = None) -> None:
         super().__init__(name or getattr(fn, "name", None) or getattr(fn, "__name__", None))
         self.fn = fn
+
+    @property
+    def higher_is_better(self) -> bool | None:  # type: ignore[override]
+        return False if isinstance(self.fn, losses.Loss) else None
 
     def compute(self, outcome: Outcome) -> float:
         # In a narrow integer type, `-y_true` and the like would wrap around.
@@ -89,7 +92,7 @@ class MeanAbsolutePercentageError(Metric):
     higher_is_better = False
 
     def compute(self, outcome: Outcome) -> float:
-        size = np.maximum(np.abs(outcome.targets), EPSILON)
+        size = np.maximum(np.abs(outcome.targets), losses.EPSILON)
         return 100 * outcome.mean(np.abs(outcome.targets - outcome.predicted) / size)
 
 
@@ -106,14 +109,10 @@ class LogLoss(Metric):
         return outcome.one_class_a_row
 
     def compute(self, outcome: Outcome) -> float:
-        categorical, raw = self._categorical(outcome), outcome.predicted.astype(np.float64)
-        if not (self.from_logits or outcome.logits):
-            chance = np.clip(raw, EPSILON, 1 - EPSILON)
-            raw = np.log(chance if categorical else chance / (1 - chance))
-        if not categorical:
-            return outcome.mean(losses.LOGISTIC.value(raw, outcome.targets, None))
-        terms = losses.CROSS_ENTROPY.value(raw, outcome.targets, activations.log_sum_exp(raw))
-        return outcome.mean(terms.sum(axis=1))
+        is_categorical = self._categorical(outcome)
+        kind = losses.CategoricalCrossentropy if is_categorical else losses.BinaryCrossentropy
+        loss = kind(from_logits=self.from_logits or outcome.logits)
+        return outcome.mean(loss.by_row(outcome.targets, outcome.predicted))
 
 
 class BinaryCrossentropy(LogLoss):
@@ -158,9 +157,8 @@ class Accuracy(Metric):
     higher_is_better = True
 
     def compute(self, outcome: Outcome) -> float:
-        return (CategoricalAccuracy if outcome.one_class_a_row else BinaryAccuracy)().compute(
-            outcome
-        )
+        kind = CategoricalAccuracy if outcome.one_class_a_row else BinaryAccuracy
+        return kind().compute(outcome)
 
 
 class TopKCategoricalAccuracy(Metric):
@@ -186,18 +184,13 @@ class _Decisions(Metric):
 
     higher_is_better: ClassVar[bool] = True
 
-    def __init__(
-        self,
-        thresholds: float | None = None,
-        name: str | None = None,
-        *,
-        class_id: int | None = None,
-    ) -> None:
+    class_id: int | None = None
+
+    def __init__(self, thresholds: float | None = None, name: str | None = None) -> None:
         super().__init__(name)
         if np.size(thresholds) != 1:  # type: ignore[arg-type]
             raise SchussError(f"{self.name} takes one threshold. Add a metric for each.")
         self.threshold = np.asarray(thresholds).item()
-        self.class_id = class_id
 
     def _arguments_of_score(self, outcome: Outcome) -> tuple[Any, Any, Any]:
         outputs = outcome.predicted.shape[1]
@@ -208,12 +201,25 @@ class _Decisions(Metric):
         return outcome.labels[:, columns], decisions[:, columns], outcome.weight
 
 
-class Precision(_Decisions):
+class _Ratio(_Decisions):
+    def __init__(
+        self,
+        thresholds: float | None = None,
+        top_k: None = None,
+        class_id: int | None = None,
+        name: str | None = None,
+    ) -> None:
+        refuse_unsupported(type(self).__name__, top_k=top_k)
+        super().__init__(thresholds, name)
+        self.class_id = class_id
+
+
+class Precision(_Ratio):
     def compute(self, outcome: Outcome) -> float:
         return scores.precision(*self._arguments_of_score(outcome))
 
 
-class Recall(_Decisions):
+class Recall(_Ratio):
     def compute(self, outcome: Outcome) -> float:
         return scores.recall(*self._arguments_of_score(outcome))
 
@@ -303,59 +309,66 @@ class AUC(Metric):
         return float(np.mean([self._area(*pair, outcome.weight) for pair in pairs]))
 
 
-_BY_NAME: dict[str, Any] = {
-    "acc": Accuracy,
-    "mse": MeanSquaredError,
-    "rmse": RootMeanSquaredError,
-    "mae": MeanAbsoluteError,
-    "mape": MeanAbsolutePercentageError,
-    "r2": R2Score,
-    "f1": F1Score,
-    "huber": partial(MeanMetricWrapper, Huber()),
-    "poisson": partial(MeanMetricWrapper, Poisson()),
-    "crossentropy": LogLoss,
-    "average_precision": partial(AUC, curve="PR"),
-} | {
-    kind().name: kind
-    for kind in (
-        *(MeanSquaredError, RootMeanSquaredError, MeanAbsoluteError, MeanAbsolutePercentageError),
-        *(R2Score, LogLoss, BinaryCrossentropy, CategoricalCrossentropy),
-        *(SparseCategoricalCrossentropy, Accuracy, BinaryAccuracy, CategoricalAccuracy),
-        *(SparseCategoricalAccuracy, TopKCategoricalAccuracy, SparseTopKCategoricalAccuracy),
-        *(TruePositives, TrueNegatives, FalsePositives, FalseNegatives),
-        *(Precision, Recall, F1Score, AUC),
-    )
-}
-_REGISTRY = Registry("metric", Metric, _BY_NAME)
+class _AccuracyFunction:
+    """The function form of an accuracy. As in Keras, it gives a value for each row."""
+
+    def __init__(self, kind: type[Metric]) -> None:
+        self.kind, self.__name__ = kind, default_name(kind)
+
+    def __call__(self, y_true: ArrayLike, y_pred: ArrayLike) -> np.ndarray:
+        outcome = Outcome(as_table(y_true), as_table(y_pred), None, logits=False)
+        if self.kind is BinaryAccuracy:
+            return (outcome.labels == outcome.decisions(None)).mean(axis=1)
+        return (outcome.classes == outcome.predicted.argmax(axis=1)).astype(float)
 
 
-def get(identifier: Any) -> Metric:
+mse = mean_squared_error = losses.mse
+mae = mean_absolute_error = losses.mae
+binary_accuracy = _AccuracyFunction(BinaryAccuracy)
+categorical_accuracy = _AccuracyFunction(CategoricalAccuracy)
+sparse_categorical_accuracy = _AccuracyFunction(SparseCategoricalAccuracy)
+
+_KINDS = (
+    *(MeanSquaredError, RootMeanSquaredError, MeanAbsoluteError, MeanAbsolutePercentageError),
+    *(R2Score, LogLoss, BinaryCrossentropy, CategoricalCrossentropy),
+    *(SparseCategoricalCrossentropy, Accuracy, BinaryAccuracy, CategoricalAccuracy),
+    *(SparseCategoricalAccuracy, TopKCategoricalAccuracy, SparseTopKCategoricalAccuracy),
+    *(TruePositives, TrueNegatives, FalsePositives, FalseNegatives),
+    *(Precision, Recall, F1Score, AUC),
+)
+_REGISTRY = Registry(
+    "metric",
+    Metric,
+    _KINDS,
+    acc=Accuracy,
+    mse=MeanSquaredError,
+    rmse=RootMeanSquaredError,
+    mae=MeanAbsoluteError,
+    mape=MeanAbsolutePercentageError,
+    r2=R2Score,
+    f1=F1Score,
+    huber=partial(MeanMetricWrapper, losses.Huber()),
+    poisson=partial(MeanMetricWrapper, losses.Poisson()),
+    crossentropy=LogLoss,
+    average_precision=partial(AUC, curve="PR"),
+)
+
+
+def get(given: Any) -> Metric:
     """The metric for a name, an object or a function. A name is kept as the key in the history."""
-    if callable(identifier) and not isinstance(identifier, Metric | type):
-        return MeanMetricWrapper(identifier)
-    metric = _REGISTRY.get(identifier)
-    if isinstance(identifier, str):
-        return type(metric)(**metric.get_config(), name=identifier)
-    return metric
+    if isinstance(given, losses.LossFunction | _AccuracyFunction):
+        given = given.__name__
+    if callable(given) and not isinstance(given, Metric | type):
+        return MeanMetricWrapper(given)
+    metric = _REGISTRY.get(given)
+    return type(metric)(**metric.get_config(), name=given) if isinstance(given, str) else metric
 
 
 def get_each(*given: Any) -> list[Metric]:
     """A copy of each metric in these lists, with repeated names numbered: auc, auc_1."""
-    chosen: dict[str, Metric] = {}
-    for some in filter(None, given):
-        for identifier in some if isinstance(some, list | tuple) else [some]:
-            metric = copy.copy(get(identifier))
-            stem, count = metric.name, 0
-            while metric.name == "loss" or metric.name in chosen:
-                count += 1
-                metric.name = f"{stem}_{count}"
-            chosen[metric.name] = metric
-    return list(chosen.values())
-
-
-# Keras programs also pass these to `compile`.
-mse = mean_squared_error = MeanSquaredError()
-mae = mean_absolute_error = MeanAbsoluteError()
-binary_accuracy = BinaryAccuracy()
-categorical_accuracy = CategoricalAccuracy()
-sparse_categorical_accuracy = SparseCategoricalAccuracy()
+    lists = [some if isinstance(some, list | tuple) else [some] for some in given if some]
+    metrics = [copy.copy(get(each)) for some in lists for each in some]
+    _, *names = numbered(["loss", *(metric.name for metric in metrics)])
+    for metric, name in zip(metrics, names, strict=True):
+        metric.name = name
+    return metrics

@@ -22,9 +22,16 @@ sys.modules[f"{__name__}.schedules"] = schedules  # where Keras programs import 
 
 
 class Optimizer(Configurable):
-    """What all optimisers share.
+    """What all optimisers share. Each takes `learning_rate` first, and the rest by keyword.
 
-    With `use_ema`, the network's weights are a moving average of those that training visits.
+    Args:
+        learning_rate: a number, or one of `nn.optimizers.schedules`.
+        weight_decay: at each step, the weights shrink by this share times the learning rate.
+        clipnorm: the largest norm of the gradient of each array of weights.
+        clipvalue: the largest size of each entry of the gradient.
+        global_clipnorm: the largest norm of all the gradients together. Give one clip at most.
+        use_ema: make the network's weights a moving average of those that training visits.
+        ema_momentum: the share of itself that this average keeps at each step.
     """
 
     def __init__(
@@ -131,6 +138,8 @@ def _share(name: str, decay: float) -> float:
 
 
 class SGD(Optimizer):
+    """Gradient descent, with plain or Nesterov's `momentum` if that is above 0."""
+
     def __init__(
         self,
         learning_rate: Rate = 0.01,
@@ -143,6 +152,8 @@ class SGD(Optimizer):
 
 
 class Adagrad(Optimizer):
+    """Divides each step by the root of the sum of all squared gradients so far."""
+
     def __init__(
         self,
         learning_rate: Rate = 0.001,
@@ -155,6 +166,8 @@ class Adagrad(Optimizer):
 
 
 class Adadelta(Optimizer):
+    """Scales each step by the ratio of recent steps to recent gradients, which fade by `rho`."""
+
     def __init__(
         self, learning_rate: Rate = 0.001, rho: float = 0.95, epsilon: float = 1e-7, **options: Any
     ) -> None:
@@ -164,6 +177,8 @@ class Adadelta(Optimizer):
 
 
 class RMSprop(Optimizer):
+    """Divides each step by the root mean square of recent gradients. `centered` must be False."""
+
     def __init__(
         self,
         learning_rate: Rate = 0.001,
@@ -180,6 +195,8 @@ class RMSprop(Optimizer):
 
 
 class Adam(Optimizer):
+    """Gradients fade by `beta_1`, and their squares by `beta_2`. `amsgrad` must be False."""
+
     def __init__(
         self,
         learning_rate: Rate = 0.001,
@@ -202,6 +219,8 @@ class Adam(Optimizer):
 
 
 class AdamW(Adam):
+    """Adam with `weight_decay` by default."""
+
     def __init__(
         self,
         learning_rate: Rate = 0.001,
@@ -218,4 +237,4 @@ class AdamW(Adam):
 
 
 _KINDS = (SGD, Adagrad, Adadelta, RMSprop, Adam, AdamW)
-get = Registry("optimizer", Optimizer, {each.__name__.lower(): each for each in _KINDS}).get
+get = Registry("optimizer", Optimizer, (), **{each.__name__.lower(): each for each in _KINDS}).get

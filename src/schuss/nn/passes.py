@@ -10,17 +10,11 @@ import numpy as np
 from schuss.engine.parameters import AVERAGE, WEIGHTS, Parameter
 from schuss.engine.settings import Optimiser
 from schuss.errors import SchussError
-from schuss.nn.dataset import Chunk
-from schuss.nn.examples import (
-    Examples,
-    as_inputs,
-    column_names,
-    feed_for,
-    labelled,
-    shape_of,
-)
+from schuss.nn.data.arrays import as_inputs, column_names
+from schuss.nn.data.dataset import Chunk
+from schuss.nn.data.sources import Batches, Source
+from schuss.nn.examples import Examples, feed_for, labelled, shape_of
 from schuss.nn.outcome import Outcome
-from schuss.nn.sources import Batches, Source
 from schuss.nn.stack import Job
 from schuss.threads import thread_count
 
@@ -197,11 +191,9 @@ class Passes:
     def logs(self, tally: Tally) -> dict[str, float]:
         logs = {"loss": tally.loss}
         if tally.parts:
-            is_squashed = self.stack.last_activation in ("sigmoid", "softmax")
             loss = self.model.compiled_loss()
-            outcome = tally.outcome(
-                loss.from_logits and not is_squashed, not loss.is_classification
-            )
+            logits = loss.from_logits and not self.stack.gives_probabilities
+            outcome = tally.outcome(logits, not loss.is_classification)
             logs |= {metric.name: outcome.score(metric) for metric in self.model.metrics}
         return logs
 

@@ -1,7 +1,7 @@
 """Look things up by their Keras names, and save them as their constructor's arguments."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from schuss.errors import SchussError, did_you_mean
 from schuss.nn.arguments import ChecksKeywords
+from schuss.nn.names import default_name
 
 Thing = TypeVar("Thing")
 
@@ -82,8 +83,11 @@ def from_state(state: Any) -> Any:
 class Registry(Generic[Thing]):
     """Names for one kind of thing. Case and underscores do not matter."""
 
-    def __init__(self, what: str, base: type[Thing], makers: dict[str, Any]) -> None:
-        """`makers` maps each name to a class or a function that takes no arguments."""
+    def __init__(
+        self, what: str, base: type[Thing], kinds: Iterable[type[Thing]], **others: Any
+    ) -> None:
+        """`kinds` go by their default names. `others` name classes, or functions that make one."""
+        makers = {default_name(kind): kind for kind in kinds} | others
         self.what, self.base, self.names = what, base, list(makers)
         self.makers = {self.fold(name): maker for name, maker in makers.items()}
 

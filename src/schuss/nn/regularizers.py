@@ -31,7 +31,7 @@ class L2(L1L2):
 
 
 l1, l2, l1_l2 = L1, L2, L1L2
-_REGISTRY = Registry("regularizer", L1L2, {"l1": L1, "l2": L2, "l1_l2": lambda: L1L2(0.01, 0.01)})
+_REGISTRY = Registry("regularizer", L1L2, (L1, L2), l1_l2=L1L2)
 
 
 def get(given: Any) -> L1L2:

@@ -10,9 +10,9 @@ from schuss.engine.parameters import AVERAGE, FIRST, SECOND
 from schuss.errors import SchussError
 from schuss.nn import registry
 from schuss.nn.arguments import whole
+from schuss.nn.fit_state import FitState
 from schuss.nn.layers.base import Shape, checked_weights
 from schuss.nn.layers.core import as_layers
-from schuss.nn.progress import Progress
 from schuss.nn.schedules import UnsavedSchedule
 
 if TYPE_CHECKING:
@@ -32,6 +32,10 @@ def load_model(
     if not compile:
         model.optimizer, model.loss, model.metrics = None, None, []
     return model
+
+
+def save_model(model: "Sequential", filepath: storage.FilePath, overwrite: bool = True) -> None:
+    model.save(filepath, overwrite)
 
 
 def to_state(model: "Sequential", include_optimizer: bool) -> dict[str, Any]:
@@ -68,7 +72,7 @@ def training_state(model: "Sequential") -> dict[str, Any]:
         "metrics": metrics,
         "step": optimizer.iterations,
         "slots": slots,
-        **model.progress.to_state(),
+        **model.fit_state.to_state(),
     }
 
 
@@ -101,17 +105,17 @@ def restore_training(model: "Sequential", training: dict[str, Any]) -> None:
         metric.name = str(each["name"])
     optimizer, loss = (registry.from_state(training[key]) for key in ("optimizer", "loss"))
     model.compile(optimizer, loss, metrics=metrics)
-    restore_progress(model, training)
+    restore_fit_state(model, training)
 
 
-def restore_progress(model: "Sequential", training: dict[str, Any]) -> None:
+def restore_fit_state(model: "Sequential", training: dict[str, Any]) -> None:
     optimizer, parameters = model.compiled_optimizer(), model.stack.parameters
     optimizer.clock.step = whole("step", training["step"], least=0)
     optimizer.claim(parameters)
     for parameter, arrays in zip(parameters, training["slots"], strict=True):
         for slot, array in zip(used_slots(model), arrays, strict=True):
             parameter.write(checked_weights(array, parameter.shape), slot)
-    model.progress = Progress.from_state(training)
+    model.fit_state = FitState.from_state(training)
 
 
 def load_weights(model: "Sequential", saved: "Sequential") -> None:
@@ -133,4 +137,4 @@ def resume(model: "Sequential", filepath: storage.FilePath) -> None:
     rate = saved.optimizer.get_config()["learning_rate"]
     if not isinstance(rate, UnsavedSchedule):
         own.learning_rate = rate
-    restore_progress(model, training_state(saved))
+    restore_fit_state(model, training_state(saved))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from schuss.errors import SchussError
+from schuss.nn.arguments import number
 from schuss.nn.registry import Configurable
 
 Steps = Any  # one step, counted from 0, or an array of them
@@ -52,7 +53,7 @@ class _DecayByPeriods(LearningRateSchedule):
         name: str | None = None,
     ) -> None:
         self.initial_learning_rate = initial_learning_rate
-        self.decay_steps = _positive(decay_steps)
+        self.decay_steps = number("decay_steps", decay_steps, positive=True)
         self.decay_rate = decay_rate
         self.staircase = staircase
 
@@ -106,7 +107,7 @@ class PolynomialDecay(LearningRateSchedule):
         name: str | None = None,
     ) -> None:
         self.initial_learning_rate = initial_learning_rate
-        self.decay_steps = _positive(decay_steps)
+        self.decay_steps = number("decay_steps", decay_steps, positive=True)
         self.end_learning_rate = end_learning_rate
         self.power = power
         self.cycle = cycle
@@ -133,7 +134,7 @@ class CosineDecay(LearningRateSchedule):
         if warmup_steps and warmup_target is None:
             raise SchussError("warmup_steps needs a warmup_target: the rate to rise to.")
         self.initial_learning_rate = initial_learning_rate
-        self.decay_steps = _positive(decay_steps)
+        self.decay_steps = number("decay_steps", decay_steps, positive=True)
         self.alpha = alpha
         self.warmup_target = warmup_target
         self.warmup_steps = warmup_steps
@@ -145,9 +146,3 @@ class CosineDecay(LearningRateSchedule):
         done = np.minimum((step - self.warmup_steps) / self.decay_steps, 1)
         falling = peak * (self.alpha + (1 - self.alpha) * (1 + np.cos(np.pi * done)) / 2)
         return np.where(step < self.warmup_steps, rising, falling)[()]
-
-
-def _positive(decay_steps: int) -> int:
-    if not decay_steps > 0:
-        raise SchussError(f"decay_steps must be positive, not {decay_steps!r}.")
-    return decay_steps

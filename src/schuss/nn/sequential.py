@@ -8,20 +8,23 @@ from typing import Any, Self
 import numpy as np
 
 from schuss import storage
+from schuss.engine.parameters import Parameter
 from schuss.errors import SchussError, did_you_mean
 from schuss.nn import losses, optimizers, saving, utils
 from schuss.nn import metrics as metric_objects
 from schuss.nn.arguments import checks_keywords, number, refuse_unsupported, whole
-from schuss.nn.callbacks import CallbackList, History, ProgbarLogger
-from schuss.nn.dataset import Chunk
-from schuss.nn.examples import Arrays, classes_of, count_rows
+from schuss.nn.callbacks import History, ProgbarLogger
+from schuss.nn.callbacks.base import CallbackList
+from schuss.nn.data.arrays import Arrays, count_rows
+from schuss.nn.data.dataset import Chunk
+from schuss.nn.data.sources import Source, as_source, as_validation
+from schuss.nn.examples import classes_of
+from schuss.nn.fit_state import FitState
 from schuss.nn.fitting import Fit
 from schuss.nn.layers import Input, Layer
-from schuss.nn.layers.base import Shape, checked_weights, read_only, write_weights
+from schuss.nn.layers.base import HasWeights, Shape, checked_weights
 from schuss.nn.layers.core import as_layers
 from schuss.nn.passes import Passes, Tally
-from schuss.nn.progress import Progress
-from schuss.nn.sources import Source, as_source, as_validation
 from schuss.nn.stack import Stack
 from schuss.nn.summary import summary_lines
 from schuss.threads import thread_count
@@ -29,8 +32,15 @@ from schuss.threads import thread_count
 Scores = float | list[float] | dict[str, float]
 
 
-class Sequential:
-    """Layers in a row. A `seed` fixes the starting weights, the shuffling and the dropout."""
+class Sequential(HasWeights):
+    """Layers in a row, with the methods of Keras's class.
+
+    Args:
+        layers: layers, or networks whose layers are shared. `add` appends more.
+        seed: fixes the starting weights, the shuffling and the dropout.
+        threads: by default SCHUSS_THREADS, or else the cores that the process may use.
+        precision: of training. Only "float32" exists.
+    """
 
     @checks_keywords
     def __init__(
@@ -52,7 +62,7 @@ class Sequential:
         self.metrics: list[metric_objects.Metric] = []
         self.history: History | None = None
         self.stop_training = False
-        self.progress = Progress()
+        self.fit_state = FitState()
         for layer in [layers] if isinstance(layers, Layer) else layers or ():
             self.add(layer)
         if not trainable:
@@ -102,10 +112,14 @@ class Sequential:
         return [layer for layer in self.stack.layers if not isinstance(layer, Input)]
 
     def get_layer(self, name: str | None = None, index: int | None = None) -> Layer:
-        by_name = {str(layer.name): layer for layer in self.stack.every_layer}
+        layers, by_name = self.layers, self.stack.layers_by_name
+        if (name is None) == (index is None):
+            raise SchussError("get_layer needs either a name or an index.")
         if index is None and name not in by_name:
             raise SchussError(f"There is no layer named {name!r}.{did_you_mean(name, by_name)}")
-        return by_name[str(name)] if index is None else self.layers[index]
+        if index is not None and not -len(layers) <= index < len(layers):
+            raise SchussError(f"There is no layer {index}: the network has {len(layers)}.")
+        return by_name[str(name)] if index is None else layers[index]
 
     @property
     def trainable(self) -> bool:
@@ -128,34 +142,16 @@ class Sequential:
     def output_shape(self) -> tuple[int | None, ...]:
         return (None, *self.stack.output_shape)
 
-    def count_params(self) -> int:
-        return sum(math.prod(parameter.shape) for parameter in self.stack.built_parameters())
-
-    def get_weights(self) -> list[np.ndarray]:
-        """Copies, in Keras's order and shapes."""
-        return [parameter.read() for parameter in self.stack.built_parameters()]
-
     @property
-    def weights(self) -> list[np.ndarray]:
-        return read_only(self.stack.parameters)
-
-    @property
-    def trainable_weights(self) -> list[np.ndarray]:
-        return read_only(each for each in self.stack.parameters if each.trainable)
-
-    @property
-    def non_trainable_weights(self) -> list[np.ndarray]:
-        return read_only(each for each in self.stack.parameters if not each.trainable)
-
-    variables, trainable_variables = weights, trainable_weights
-
-    def set_weights(self, weights: Sequence[Any]) -> None:
-        write_weights(self.stack.built_parameters(), weights)
+    def parameters(self) -> list[Parameter]:
+        self.stack.require_built()
+        return self.stack.parameters
 
     def named_weights(self) -> dict[str, np.ndarray]:
+        """Copies, under names such as "dense_1/kernel"."""
         return {
-            f"{layer.name}/{name}": parameter.read()
-            for layer in self.stack.every_layer
+            f"{layer_name}/{name}": parameter.read()
+            for layer_name, layer in self.stack.layers_by_name.items()
             for name, parameter in layer.own_weights.items()
         }
 
@@ -180,7 +176,11 @@ class Sequential:
         threads: int | None = None,
         precision: str = "float32",
     ) -> None:
-        """Choose the optimiser, the loss and the metrics. Keras's execution options do nothing."""
+        """Choose the optimiser, the loss and a list of metrics, each as an object or by name.
+
+        Sample weights count in `metrics` and `weighted_metrics` alike. `loss_weights` must be None,
+        and Keras's options for execution do nothing. `threads` replaces the network's own.
+        """
         check_precision(precision)
         refuse_unsupported("compile", loss_weights=loss_weights)
         chosen = metric_objects.get_each(metrics, weighted_metrics)
@@ -201,7 +201,7 @@ class Sequential:
 
     @property
     def epochs_done(self) -> int:
-        return self.progress.epochs_done
+        return self.fit_state.epochs_done
 
     @property
     def metrics_names(self) -> list[str]:
@@ -227,7 +227,19 @@ class Sequential:
         validation_batch_size: int | None = None,
         validation_freq: int = 1,
     ) -> History:
-        """Train from epoch `initial_epoch` up to `epochs`. Fitting again continues."""
+        """Train from epoch `initial_epoch` up to `epochs`. Fitting again continues.
+
+        Args:
+            x: (rows, ...) as an array, a data frame, a dict of columns or a sparse matrix; or a
+                `Dataset` or a generator, which gives the targets and weights too.
+            y: (rows, outputs), or (rows,) for one output or for class numbers.
+            batch_size: 32 by default. A `Dataset` with batches keeps its own.
+            validation_split: the share of the rows to hold back, at random and from each class in
+                proportion; with `shuffle=False`, the last rows.
+            validation_data: (x, y), (x, y, sample_weight) or a `Dataset`.
+            class_weight: a dict from class number to its weight in the training loss.
+            sample_weight: (rows,), for the loss and the metrics.
+        """
         self.compiled_loss()
         source = as_source(x, y, sample_weight, batch_size, shuffle)
         validation = None
@@ -236,7 +248,6 @@ class Sequential:
         elif number("validation_split", validation_split, below=1):
             source, validation = self._split(source, validation_split)
         steps_per_epoch, validation_steps = map(optional_steps, (steps_per_epoch, validation_steps))
-        given = list(callbacks) if isinstance(callbacks, list | tuple) else [callbacks]
         self.history = history = History()
         params = {
             "epochs": whole("epochs", epochs, least=0),
@@ -244,9 +255,8 @@ class Sequential:
             "verbose": verbose,
             "validates": validation is not None,
         }
-        listeners = CallbackList(
-            [*given, ProgbarLogger() if verbose else None, history], self, params
-        )
+        progress = ProgbarLogger() if verbose else None
+        listeners = CallbackList([callbacks, progress, history], self, params)
         Fit(self, source, validation, steps_per_epoch, class_weight, listeners).run(
             whole("initial_epoch", initial_epoch, least=0),
             epochs,
@@ -280,7 +290,7 @@ class Sequential:
         return as_scores(passes.logs(tally), return_dict)
 
     def reset_metrics(self) -> None:
-        """There is nothing to reset: each call scores only its own rows."""
+        """For Keras's training loops. There is nothing to reset: a call scores its own rows."""
 
     # Scores and predictions
 
@@ -296,11 +306,14 @@ class Sequential:
         callbacks: Any = None,
         return_dict: bool = False,
     ) -> Any:
-        """The loss, or a list of the loss and the metrics, over all rows."""
+        """The loss, or a list of the loss and the metrics, over all rows or `steps` batches.
+
+        The data is as for `fit`. With `return_dict`, the scores come by name.
+        """
         listeners = CallbackList(callbacks, self, {"verbose": verbose})
-        listeners.on_test_begin()
+        listeners.call("on_test_begin", {})
         logs = Passes(self).score(as_source(x, y, sample_weight, batch_size), optional_steps(steps))
-        listeners.on_test_end(logs)
+        listeners.call("on_test_end", logs)
         return as_scores(logs, return_dict)
 
     @checks_keywords
@@ -331,9 +344,9 @@ class Sequential:
         if callbacks is None:
             return passes.predict(source, optional_steps(steps))
         listeners = CallbackList(callbacks, self, {"verbose": verbose})
-        listeners.on_predict_begin()
+        listeners.call("on_predict_begin", {})
         outputs = passes.predict(source, optional_steps(steps))
-        listeners.on_predict_end()
+        listeners.call("on_predict_end", {})
         return outputs
 
     def predict_on_batch(self, x: Any) -> np.ndarray:

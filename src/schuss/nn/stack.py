@@ -1,13 +1,10 @@
 """Layers in a row, joined to the engine: their weights, and the programs that run them."""
 
 import math
-import re
-from collections import Counter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from schuss.engine.parameters import Parameter
 from schuss.engine.settings import Objective, Optimiser
 from schuss.errors import SchussError
 from schuss.nn.few_rows import FewRows
@@ -15,6 +12,7 @@ from schuss.nn.layers import Activation, BatchNormalization, Layer
 from schuss.nn.layers.base import Shape, Supply
 from schuss.nn.layers.lookups import Reader
 from schuss.nn.layers.shapes import ShapeOnly
+from schuss.nn.names import default_name, numbered
 
 if TYPE_CHECKING:
     from schuss.engine.buffers import Node
@@ -68,10 +66,6 @@ class Stack:
             self.is_unchecked = not all(parameter.is_finite() for parameter in self.parameters)
         return self.is_unchecked
 
-    def built_parameters(self) -> list[Parameter]:
-        self.require_built()
-        return self.parameters
-
     @property
     def output_shape(self) -> Shape:
         self.require_built()
@@ -90,6 +84,10 @@ class Stack:
         last = self.working_layers[-1]
         return last.formula.name if isinstance(last, Activation) else "linear"
 
+    @property
+    def gives_probabilities(self) -> bool:
+        return self.last_activation in ("sigmoid", "softmax")
+
     def connect(self, shape: Shape, supply: Supply) -> None:
         output = shape
         for layer in self.layers:
@@ -99,14 +97,17 @@ class Stack:
 
     def name_layers(self) -> None:
         """As Keras does: dense, dense_1, and so on."""
-        taken = {layer.name for layer in self.every_layer}
-        counts: Counter[str] = Counter()
-        for layer in self.every_layer:
-            while not layer.name:
-                stem = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", "_", type(layer).__name__).lower()
-                name = f"{stem}_{counts[stem]}" if counts[stem] else stem
-                counts[stem] += 1
-                layer.name = None if name in taken else name
+        taken = [layer.name for layer in self.every_layer if layer.name]
+        unnamed = [layer for layer in dict.fromkeys(self.every_layer) if not layer.name]
+        names = numbered([*taken, *(default_name(type(layer)) for layer in unnamed)])
+        for layer, name in zip(unnamed, names[len(taken) :], strict=True):
+            layer.name = name
+
+    @property
+    def layers_by_name(self) -> dict[str, Layer]:
+        """Layers from different networks may share a name. The later ones get a number here."""
+        names = numbered(str(layer.name) for layer in self.every_layer)
+        return dict(zip(names, self.every_layer, strict=True))
 
     def add_to(self, graph: "Graph", job: Job = PREDICTING) -> "Node":
         layers, reader = list(self.working_layers), self.reader

@@ -1,4 +1,4 @@
-"""Two of Keras's utilities."""
+"""A few of Keras's utilities."""
 
 import random
 
@@ -22,9 +22,13 @@ def next_seed() -> int:
     return _seeds.getrandbits(48)
 
 
+def clear_session() -> None:
+    """For Keras programs. There is nothing to clear: a network's memory goes with the network."""
+
+
 def to_categorical(x: ArrayLike, num_classes: int | None = None) -> np.ndarray:
-    """One-hot rows for class numbers."""
-    labels = as_numbers("The labels", x)
+    """One-hot rows, of shape (..., classes), for class numbers of shape (...) or (..., 1)."""
+    labels = as_numbers("The labels", np.atleast_1d(x)).reshape(np.shape(x))
     labels = labels[..., 0] if labels.ndim > 1 and labels.shape[-1] == 1 else labels
     classes = num_classes or int(labels.max(initial=0)) + 1
     rows = labels[..., None] == np.arange(classes)

@@ -110,10 +110,10 @@ def _on_arrays(model: Any, x: Any, y: Any, choices: dict[str, Any]) -> tuple[Tri
 
 def _untrained(network: Any) -> Any:
     from schuss.nn import Sequential
-    from schuss.nn.models import afresh
+    from schuss.nn.models import clone
 
-    copy = Sequential(afresh(network.stack.layers), seed=network.seed, threads=network.threads)
-    copy.compile(afresh(network.compiled_optimizer()), network.loss)
+    copy = Sequential(clone(network.stack.layers), seed=network.seed, threads=network.threads)
+    copy.compile(clone(network.compiled_optimizer()), network.loss)
     return copy
 
 

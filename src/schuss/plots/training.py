@@ -167,10 +167,10 @@ def _walk(
 ) -> np.ndarray:
     """The steps of a copy of the optimiser, taken by the real training loop."""
     from schuss import nn
-    from schuss.nn.models import afresh
+    from schuss.nn.models import clone
 
     line = nn.Sequential([nn.Dense(1, input_shape=(1,))], seed=0, threads=1)
-    line.compile(afresh(nn.optimizers.get(optimizer)), loss)
+    line.compile(clone(nn.optimizers.get(optimizer)), loss)
     line.set_weights([np.full((1, 1), start[0]), np.full(1, start[1])])
     path = [start]
     for _ in range(steps):

@@ -22,6 +22,7 @@ class Agent:
     lengths: np.ndarray  # and its steps
 
     def act(self, observation: Any) -> int:
+        """The best action for one observation, of shape (numbers,)."""
         values = self.network.predict(as_numbers("observation", observation)[None])
         return self.first_action + int(values.argmax())
 

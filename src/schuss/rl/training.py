@@ -12,7 +12,7 @@ from schuss.engine.settings import Objective
 from schuss.errors import SchussError
 from schuss.nn import Dense, Sequential, losses, optimizers
 from schuss.nn.arguments import number, refuse_unknown, whole
-from schuss.nn.models import afresh
+from schuss.nn.models import clone
 from schuss.rl.agent import Agent, check_suits
 from schuss.rl.environments import opened
 from schuss.rl.replay import Replay
@@ -24,6 +24,8 @@ _SQUARED_UP_TO = 100.0
 
 @dataclass(frozen=True)
 class Settings:
+    """The further arguments of `train`."""
+
     learning_rate: float = 0.005  # Adam's at the start; it falls in a straight line to 0
     gamma: float = 0.99  # what a reward is worth if it comes one step later
     lookahead: int = 5  # steps of real rewards in a target, before the target network's estimate
@@ -76,7 +78,9 @@ def train(
 
     Args:
         env: a Gymnasium environment with discrete actions and vector observations, or its name.
+        steps: in the environment, over all episodes.
         network: with an output for each action. It is copied, with its weights if it has any.
+        seed: fixes the starting weights, the exploring and the environment's resets.
         progress: called after each round with the share of the steps that is done.
         settings: any fields of `Settings`.
     """
@@ -102,7 +106,7 @@ def _starting_network(given: Any, env: Any, seed: int, threads: int | None) -> S
         given = Sequential(layers, seed=seed)
     if not isinstance(given, Sequential):
         raise SchussError(f"network must be an nn.Sequential, not {given!r:.80}.")
-    own = _copy(given).stack.layers if given.built else afresh(given.stack.layers)
+    own = _copy(given).stack.layers if given.built else clone(given.stack.layers)
     network = Sequential(own, seed=seed, threads=threads)
     if not network.built:
         network.build((None, *env.observation_space.shape))

@@ -23,7 +23,7 @@ from schuss.model.fitted import Model
 from schuss.model.inputs import Answers, Inputs
 from schuss.model.intervals import Intervals
 from schuss.model.learner import Learner, Problem, RowSplits
-from schuss.model.networks import EnsembleLearner
+from schuss.model.networks.learners import EnsembleLearner
 from schuss.model.recipes import Recipe
 from schuss.model.record import Training
 from schuss.model.scores import Comparison, average_answer, compare

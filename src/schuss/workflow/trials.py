@@ -11,7 +11,7 @@ from schuss.model.fitted import Model
 from schuss.model.learner import Learner
 from schuss.nn.losses import SparseCategoricalCrossentropy
 from schuss.nn.tabular import HeldOut
-from schuss.nn.tabular.goal import Goal
+from schuss.nn.tabular.target import ScaledTarget, loss_for
 from schuss.workflow.job import Job, Part, Progress
 
 CHOICES = ("effort", "settings", "loss", "quantile", "seed")  # of `train`'s, that a trial heeds
@@ -91,8 +91,9 @@ class Bench:
         """The training loss of each held-out row, times its weight."""
         problem, quantile = self.part.problem, self.choices["quantile"]
         loss = self.choices["loss"] or ("quantile" if quantile else "squared")
-        goal = Goal.of(problem.target, problem.weight, problem.classes, loss, quantile or 0.5)
-        answers, truth = (held.predictions - goal.centre) / goal.scale, goal.target[held.rows]
+        trained_on = loss_for(problem.classes, loss, quantile or 0.5)
+        goal = ScaledTarget.of(problem.target, problem.weight, problem.classes, trained_on)
+        answers, truth = (held.predictions - goal.centre) / goal.scale, goal.values[held.rows]
         function = SparseCategoricalCrossentropy() if problem.classes else goal.loss
         weight = 1 if goal.weight is None else goal.weight[held.rows]
         return function.by_row(truth, answers) * weight
@@ -133,7 +134,7 @@ def _space(kinds: Any) -> dict[str, Any]:
         "depth": kinds.IntDistribution(1, 4),
         "dropout": kinds.FloatDistribution(0, 0.5, step=0.05),
         "input_dropout": kinds.FloatDistribution(0, 0.3, step=0.05),
-        "rate": kinds.FloatDistribution(2e-3, 4e-2, log=True),
+        "learning_rate": kinds.FloatDistribution(2e-3, 4e-2, log=True),
         "weight_decay": kinds.FloatDistribution(0.02, 3, log=True),
         "curve_rate": kinds.FloatDistribution(0.02, 1, log=True),
         "activation": kinds.CategoricalDistribution(["relu", "silu"]),

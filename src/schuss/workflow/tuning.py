@@ -18,7 +18,7 @@ from schuss.errors import SchussError, import_extra
 from schuss.executors import Executor, Handle
 from schuss.model.fitted import Model
 from schuss.model.learner import Learner
-from schuss.model.networks import EnsembleLearner
+from schuss.model.networks.learners import EnsembleLearner
 from schuss.nn.tabular import HeldOut
 from schuss.workflow.job import Progress, part_of, seconds_to_learn
 from schuss.workflow.placing import place_job

@@ -17,8 +17,8 @@ from schuss.model.explanations.origins import Origins
 from schuss.model.explanations.reference import Reference
 from schuss.model.fitted import Model
 from schuss.model.intervals import Intervals
+from schuss.model.networks.rehearsal import Earlier, absent_classes
 from schuss.model.recipes import Recipe
-from schuss.model.rehearsal import Earlier, absent_classes
 from schuss.model.scores import compare
 from schuss.tables import Column, ReadOptions, Schema, read_typed, require_polars
 from schuss.tables.names import match_names
@@ -99,7 +99,7 @@ def _recipe(model: Model, epochs: float | None) -> Recipe:
             f"This model ({learner.description}) cannot be updated. Train it again on the old "
             "and the new rows together."
         )
-    from schuss.model import network_updating as networks
+    from schuss.model.networks import updating as networks
 
     if epochs is not None and not (isinstance(epochs, Real) and 0 < float(epochs) < math.inf):
         raise SchussError(f"epochs must be a number above 0, not {epochs!r}.")
@@ -238,7 +238,7 @@ class _Update:
     def _job(self, rows: int, adjusts: bool) -> Job:
         """With the choices of the first training."""
         old, asked = self.old, self.old.training.arguments
-        of_estimator = getattr(old.learner, "compiled", {}).get("class_weight")
+        of_estimator = getattr(old.learner, "training", {}).get("class_weight")
         class_weight = asked.get("class_weight", of_estimator)
         threshold = asked.get("threshold") if adjusts else None
         return Job(

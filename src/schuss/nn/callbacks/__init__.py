@@ -1,6 +1,6 @@
 """Keras's callbacks: code that runs at set points of `fit`."""
 
-from schuss.nn.callbacks.base import Callback, CallbackList, History, LambdaCallback
+from schuss.nn.callbacks.base import Callback, History, LambdaCallback
 from schuss.nn.callbacks.checkpoints import BackupAndRestore, ModelCheckpoint
 from schuss.nn.callbacks.control import (
     EarlyStopping,
@@ -14,7 +14,6 @@ __all__ = [
     "BackupAndRestore",
     "CSVLogger",
     "Callback",
-    "CallbackList",
     "EarlyStopping",
     "History",
     "LambdaCallback",

@@ -1,10 +1,11 @@
 """The hooks that `fit` calls, and the list that passes each call on."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 from schuss.errors import SchussError
 from schuss.nn.arguments import ChecksKeywords, refuse_unknown
+from schuss.nn.names import numbered
 
 Logs = dict[str, Any]
 
@@ -14,6 +15,7 @@ _BATCH_HOOKS = ("on_batch_begin", "on_batch_end", "on_train_batch_begin", "on_tr
 class Callback(ChecksKeywords):
     """Subclass this and override any hooks. `self.model` is the network being trained.
 
+    `self.params` holds `epochs`, `steps` and `verbose`. Set `self.model.stop_training` to stop.
     Overriding a batch hook makes `fit` return to Python after every step, which is slower.
     """
 
@@ -22,7 +24,7 @@ class Callback(ChecksKeywords):
     # Attributes that a checkpoint holds and a resumed run gets back: numbers, or lists of arrays.
     remembered: tuple[str, ...] = ()
     # Above 0 for those that save: they wait for the callbacks whose decisions they have to hold.
-    turn = 0
+    run_order = 0
 
     def set_model(self, model: Any) -> None:
         self.model = model
@@ -107,65 +109,36 @@ class LambdaCallback(Callback):
                 setattr(self, name, function)
 
 
-def _forwarded(hook: str, counted: bool = False) -> Callable[..., None]:
-    def with_count(self: "CallbackList", count: int, logs: Logs | None = None) -> None:
-        logs = {} if logs is None else logs
-        for callback in self.callbacks:
-            getattr(callback, hook)(count, logs)
-
-    def plain(self: "CallbackList", logs: Logs | None = None) -> None:
-        logs = {} if logs is None else logs
-        for callback in self.callbacks:
-            getattr(callback, hook)(logs)
-
-    return with_count if counted else plain
+def flattened(given: Any) -> list[Callback]:
+    """The callbacks in lists of any depth. None stands for no callback."""
+    if isinstance(given, list | tuple):
+        return [callback for each in given for callback in flattened(each)]
+    if given is not None and not isinstance(given, Callback):
+        raise SchussError(
+            f"Callbacks must be instances of schuss.nn.callbacks.Callback, but one is {given!r}."
+        )
+    return [] if given is None else [given]
 
 
 class CallbackList:
     """Calls each callback in turn. They share one `logs`, so later ones see what others add."""
 
-    def __init__(
-        self,
-        callbacks: Iterable[Callback | None] | Callback | None,
-        model: Any,
-        params: dict[str, Any],
-    ) -> None:
-        given = callbacks if isinstance(callbacks, Iterable) else [callbacks]
-        self.callbacks = [callback for callback in given if callback is not None]
+    def __init__(self, callbacks: Any, model: Any, params: dict[str, Any]) -> None:
+        self.callbacks = flattened(callbacks)
         for callback in self.callbacks:
-            if not isinstance(callback, Callback):
-                raise SchussError(
-                    f"Callbacks must be instances of schuss.nn.callbacks.Callback, "
-                    f"but one is {callback!r}."
-                )
             callback.set_model(model)
             callback.set_params(params)
         self.wants_batches = any(callback.wants_batches for callback in self.callbacks)
-        involved = [n for n, each in enumerate(self.callbacks) if each.remembered or each.turn]
+        involved = [n for n, each in enumerate(self.callbacks) if each.remembered or each.run_order]
         end = max(involved, default=0) + 1
-        self.callbacks[:end] = sorted(self.callbacks[:end], key=lambda each: each.turn)
+        self.callbacks[:end] = sorted(self.callbacks[:end], key=lambda each: each.run_order)
 
     def remembering(self) -> dict[str, Callback]:
         """Those with something to remember, under names that another run would give them too."""
-        named: dict[str, Callback] = {}
-        for callback in filter(lambda each: each.remembered, self.callbacks):
-            name = f"{type(callback).__name__} {getattr(callback, 'monitor', '')}"
-            while name in named:
-                name += " again"
-            named[name] = callback
-        return named
+        chosen = [each for each in self.callbacks if each.remembered]
+        names = numbered(f"{type(each).__name__} {getattr(each, 'monitor', '')}" for each in chosen)
+        return dict(zip(names, chosen, strict=True))
 
-    on_train_begin = _forwarded("on_train_begin")
-    on_train_end = _forwarded("on_train_end")
-    on_epoch_begin = _forwarded("on_epoch_begin", counted=True)
-    on_epoch_end = _forwarded("on_epoch_end", counted=True)
-    on_train_batch_begin = _forwarded("on_train_batch_begin", counted=True)
-    on_train_batch_end = _forwarded("on_train_batch_end", counted=True)
-    on_test_begin = _forwarded("on_test_begin")
-    on_test_end = _forwarded("on_test_end")
-    on_predict_begin = _forwarded("on_predict_begin")
-    on_predict_end = _forwarded("on_predict_end")
-
-    def on_progress(self, steps_done: int) -> None:
+    def call(self, hook: str, *arguments: Any) -> None:
         for callback in self.callbacks:
-            callback.on_progress(steps_done)
+            getattr(callback, hook)(*arguments)

@@ -12,8 +12,12 @@ from schuss.nn.callbacks.control import Monitor
 class ModelCheckpoint(Monitor):
     """Save the model, with its optimiser and random state, after each epoch.
 
-    `filepath` may name the epoch and any score: "net-{epoch:02d}-{val_loss:.3f}.schuss".
-    A whole number as `save_freq` saves after that many steps instead.
+    Args:
+        filepath: may name the epoch and any score: "net-{epoch:02d}-{val_loss:.3f}.schuss".
+        save_best_only: save only when `monitor` improves; `mode` is as in `EarlyStopping`.
+        save_weights_only: leave out the optimiser, so that training cannot resume exactly.
+        save_freq: "epoch", or a number of steps.
+        initial_value_threshold: the score that the first save must beat.
     """
 
     remembered = ("best",)
@@ -42,7 +46,7 @@ class ModelCheckpoint(Monitor):
         self.save_weights_only = save_weights_only
         self.save_freq = save_freq
         self.best = initial_value_threshold
-        self.turn = 1 if save_best_only else 2
+        self.run_order = 1 if save_best_only else 2
         self._epoch = self._steps_unsaved = 0
 
     @property
@@ -88,9 +92,11 @@ class ModelCheckpoint(Monitor):
 class BackupAndRestore(Callback):
     """Make `fit` go on from its last whole epoch when an interrupted program is run again."""
 
-    turn = 2
+    run_order = 2
 
-    def __init__(self, backup_dir: str | os.PathLike[str], delete_checkpoint: bool = True) -> None:
+    def __init__(
+        self, backup_dir: str | os.PathLike[str], *, delete_checkpoint: bool = True
+    ) -> None:
         self.path = Path(backup_dir) / "backup.schuss"
         self.delete_checkpoint = delete_checkpoint
 

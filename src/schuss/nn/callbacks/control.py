@@ -63,7 +63,16 @@ class Monitor(Callback):
 
 
 class EarlyStopping(Monitor):
-    """Stop after `patience` epochs in which the watched score has not improved."""
+    """Stop after `patience` epochs in which the watched score has not improved.
+
+    Args:
+        monitor: a key of the history, such as "val_loss".
+        min_delta: the least change that counts as an improvement.
+        mode: "min", "max", or "auto" to let the metric say which is better.
+        baseline: a score that must be beaten too.
+        restore_best_weights: end `fit` with the weights of the best epoch.
+        start_from_epoch: the epochs to pass over first.
+    """
 
     remembered = ("best", "best_epoch", "best_weights", "wait", "stopped_epoch")
 
@@ -120,7 +129,11 @@ class EarlyStopping(Monitor):
 
 
 class ReduceLROnPlateau(Monitor):
-    """Multiply the rate by `factor` after `patience` epochs without improvement."""
+    """Multiply the learning rate by `factor` after `patience` epochs without improvement.
+
+    It then waits for `cooldown` epochs, and never goes below `min_lr`. `monitor`, `mode` and
+    `min_delta` are as in `EarlyStopping`.
+    """
 
     remembered = ("best", "wait", "cooldown_counter")
 

@@ -134,8 +134,6 @@ class TensorBoard(Callback):
         if self.histogram_freq and epoch % self.histogram_freq == 0:
             for name, weights in self.model.named_weights().items():
                 self._writer("train").add_histogram(f"{name}/histogram", weights, epoch, bins=30)
-        for writer in self._writers.values():
-            writer.flush()
 
     def on_train_end(self, logs: Logs) -> None:
         self._close()
@@ -146,8 +144,9 @@ class TensorBoard(Callback):
             prepare_to_write(self.log_dir / run / "events")
             # The library names a file by the second, so a quick second fit would overwrite it.
             suffix = f".{time.time_ns()}"
+            # Its `flush` does not wait for its queue, so its own timer has to do the flushing.
             self._writers[run] = library.SummaryWriter(
-                str(self.log_dir / run), filename_suffix=suffix
+                str(self.log_dir / run), flush_secs=1, filename_suffix=suffix
             )
         return self._writers[run]
 

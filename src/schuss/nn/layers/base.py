@@ -1,5 +1,6 @@
 """What every layer has: a shape, weights, and a way to add itself to the engine's graph."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -25,8 +26,59 @@ def as_shape(given: Any) -> Shape:
     return tuple(whole("Each size of a shape", size) for size in sizes) or (1,)
 
 
-class Layer(Configurable):
-    """`rate_factor` multiplies the learning rate of the layer's own weights."""
+class HasWeights:
+    """Keras's access to the weights of a layer or a network, in Keras's order and shapes."""
+
+    @property
+    def parameters(self) -> list[Parameter]:
+        raise NotImplementedError
+
+    def count_params(self) -> int:
+        return sum(math.prod(parameter.shape) for parameter in self.parameters)
+
+    @property
+    def weights(self) -> list[np.ndarray]:
+        return read_only(self.parameters)
+
+    @property
+    def trainable_weights(self) -> list[np.ndarray]:
+        return read_only(each for each in self.parameters if each.trainable)
+
+    @property
+    def non_trainable_weights(self) -> list[np.ndarray]:
+        return read_only(each for each in self.parameters if not each.trainable)
+
+    variables, trainable_variables = weights, trainable_weights
+
+    def get_weights(self) -> list[np.ndarray]:
+        """Copies that may be changed."""
+        return [parameter.read() for parameter in self.parameters]
+
+    def set_weights(self, weights: Sequence[Any]) -> None:
+        """Replace all of them, or none."""
+        parameters = self.parameters
+        if len(weights) != len(parameters):
+            raise SchussError(f"Expected {len(parameters)} arrays of weights, not {len(weights)}.")
+        arrays = list(map(checked_weights, weights, (each.shape for each in parameters)))
+        for parameter, array in zip(parameters, arrays, strict=True):
+            if not parameter.is_finite():
+                parameter.slots[WEIGHTS] = 0  # A divergence reaches the padding too.
+            parameter.write(array)
+            if parameter.owner is not None and parameter.owner.use_ema:
+                parameter.write(array, AVERAGE)
+
+
+class Layer(HasWeights, Configurable):
+    """What all layers share. Each takes these arguments by keyword.
+
+    Args:
+        name: by default from the class, as in "dense" and "dense_1".
+        trainable: False freezes the weights. It can be set later, too.
+        rate_factor: multiplies the learning rate of the layer's own weights.
+        input_shape: of one row, so that a first layer has weights before it sees data.
+        input_dim: the same, for flat rows.
+        dtype: only float32.
+    """
 
     def __init__(
         self,
@@ -43,12 +95,12 @@ class Layer(Configurable):
         self.name = name
         self.rate_factor = number("rate_factor", rate_factor)
         self.layers: list[Layer] = []  # those inside this one
+        self.own_weights: dict[str, Parameter] = {}
+        self.statistics: set[str] = set()  # weights that no gradient changes
         self.trainable = trainable
         declared = input_dim if input_shape is None else input_shape
         self.input_shape = None if declared is None else as_shape(declared)
         self.output_shape: Shape | None = None
-        self.own_weights: dict[str, Parameter] = {}
-        self.statistics: set[str] = set()  # weights that no gradient changes
 
     @property
     def trainable(self) -> bool:
@@ -59,7 +111,7 @@ class Layer(Configurable):
         self._trainable = bool(trainable)
         for layer in self.layers:
             layer.trainable = trainable
-        for name, parameter in getattr(self, "own_weights", {}).items():
+        for name, parameter in self.own_weights.items():
             parameter.trainable = self._trainable and name not in self.statistics
 
     def contain(self, layers: list["Layer"]) -> None:
@@ -128,13 +180,6 @@ class Layer(Configurable):
     def parameters(self) -> list[Parameter]:
         return [parameter for layer in self.walk() for parameter in layer.own_weights.values()]
 
-    def count_params(self) -> int:
-        return sum(int(np.prod(parameter.shape)) for parameter in self.parameters)
-
-    @property
-    def weights(self) -> list[np.ndarray]:
-        return read_only(self.parameters)
-
     def __call__(self, x: Any) -> np.ndarray:
         """The layer's output for an array of rows, as it would be in `predict`."""
         from schuss.nn.sequential import Sequential
@@ -151,12 +196,6 @@ class Layer(Configurable):
             for layer, name in names.items():
                 layer.name = name
 
-    def get_weights(self) -> list[np.ndarray]:
-        return [parameter.read() for parameter in self.parameters]
-
-    def set_weights(self, weights: Sequence[Any]) -> None:
-        write_weights(self.parameters, weights)
-
     def get_config(self) -> dict[str, Any]:
         """Once there are weights, how they started no longer matters."""
         config = super().get_config() | {"name": self.name, "trainable": self.trainable}
@@ -166,6 +205,11 @@ class Layer(Configurable):
             for k, v in config.items()
             if k != "dtype" and not (is_built and k.endswith(("initializer", "weights")))
         }
+
+
+def check_last_axis(layer: Layer, axis: int) -> None:
+    if axis not in (-1, 1):
+        raise SchussError(f"{type(layer).__name__} works on flat rows, so axis must be -1.")
 
 
 def read_only(parameters: Iterable[Parameter]) -> list[np.ndarray]:
@@ -181,19 +225,6 @@ def weight_named(name: str) -> Any:
     return property(
         lambda layer: read_only([layer.own_weights[name]])[0] if name in layer.own_weights else None
     )
-
-
-def write_weights(parameters: list[Parameter], weights: Sequence[Any]) -> None:
-    """All of them, or none."""
-    if len(weights) != len(parameters):
-        raise SchussError(f"Expected {len(parameters)} arrays of weights, not {len(weights)}.")
-    arrays = [checked_weights(each, p.shape) for each, p in zip(weights, parameters, strict=True)]
-    for parameter, array in zip(parameters, arrays, strict=True):
-        if not parameter.is_finite():
-            parameter.slots[WEIGHTS] = 0  # A divergence reaches the padding too.
-        parameter.write(array)
-        if parameter.owner is not None and parameter.owner.use_ema:
-            parameter.write(array, AVERAGE)
 
 
 def checked_weights(given: Any, shape: Shape) -> np.ndarray:

@@ -8,7 +8,7 @@ from schuss.engine.parameters import Kernel
 from schuss.errors import SchussError
 from schuss.nn import activations, initializers, regularizers
 from schuss.nn.arguments import number, refuse_unsupported, whole
-from schuss.nn.layers.base import Layer, Shape, Supply, weight_named
+from schuss.nn.layers.base import Layer, Shape, Supply, check_last_axis, weight_named
 
 if TYPE_CHECKING:
     from schuss.engine.buffers import Node
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 
 class Activation(Layer):
+    """Applies one of `nn.activations`, given as itself or by name."""
+
     def __init__(self, activation: Any, **options: Any) -> None:
         super().__init__(**options)
         self.parameter: float | None = None
@@ -48,6 +50,8 @@ class Activation(Layer):
 
 
 class ReLU(Activation):
+    """max(x, negative_slope * x). `max_value` and `threshold` must keep their defaults."""
+
     def __init__(
         self,
         max_value: None = None,
@@ -61,6 +65,8 @@ class ReLU(Activation):
 
 
 class LeakyReLU(Activation):
+    """x, or negative_slope * x below 0. `alpha` is Keras 2's name for the slope."""
+
     def __init__(
         self, negative_slope: float = 0.3, *, alpha: float | None = None, **options: Any
     ) -> None:
@@ -69,18 +75,25 @@ class LeakyReLU(Activation):
 
 
 class ELU(Activation):
+    """x, or alpha * (exp(x) - 1) below 0."""
+
     def __init__(self, alpha: float = 1.0, **options: Any) -> None:
         super().__init__("elu", **options)
         self.parameter = number("alpha", alpha)
 
 
 class Softmax(Activation):
-    def __init__(self, **options: Any) -> None:
+    def __init__(self, axis: int = -1, **options: Any) -> None:
+        check_last_axis(self, axis)
         super().__init__("softmax", **options)
 
 
 class Dense(Activation):
-    """activation(x @ kernel + bias)."""
+    """activation(x @ kernel + bias), from flat rows to `units` outputs.
+
+    The kernel's shape is (inputs, units). Activations, initialisers and regularisers are objects or
+    names. `activity_regularizer` and the constraints must be None.
+    """
 
     kernel, bias = weight_named("kernel"), weight_named("bias")
 
@@ -132,7 +145,10 @@ class Dense(Activation):
 
 
 class Dropout(Layer):
-    """In training, sets a share of its inputs to 0 and scales up the rest."""
+    """In training, sets the share `rate` of its inputs to 0 and scales up the rest.
+
+    The network's seed decides which, so `seed` is ignored. `noise_shape` must be None.
+    """
 
     def __init__(
         self, rate: float, noise_shape: None = None, seed: int | None = None, **options: Any

@@ -28,6 +28,20 @@ class Reader(Layer):
     def add_to(self, graph: "Graph", x: "Node") -> "Node":
         raise SchussError(f"{self.title} reads the network's input, so it must be the first layer.")
 
+    @property
+    def levels_read(self) -> list[int]:
+        """The levels of each one-hot and embedding in it, in order."""
+        return [
+            layer.levels if isinstance(layer, OneHot) else layer.input_dim
+            for layer in self.walk()
+            if isinstance(layer, OneHot | Embedding) and not isinstance(layer, Bag)
+        ]
+
+    @property
+    def tokens_read(self) -> list[int]:
+        """The sparse columns of each bag in it, in order."""
+        return [layer.input_dim for layer in self.walk() if isinstance(layer, Bag)]
+
     def output_node(self, graph: "Graph") -> "Node":
         return graph.input_node(
             math.prod(self.output_shape or ()), any(map(graph.learns, self.parameters))
@@ -62,7 +76,11 @@ class OneHot(ColumnReader):
 
 
 class Embedding(ColumnReader):
-    """A learned vector for each code from 0 to `input_dim` - 1."""
+    """A learned vector of `output_dim` numbers for each code from 0 to `input_dim` - 1.
+
+    It comes first in a network, or in `Columns`. `weights` is a table of (input_dim, output_dim) to
+    start from, and `input_length` the codes in a row. There are no masks or constraints.
+    """
 
     source = "codes"
     embeddings = weight_named("embeddings")
@@ -83,10 +101,8 @@ class Embedding(ColumnReader):
             type(self).__name__, embeddings_constraint=embeddings_constraint, mask_zero=mask_zero
         )
         super().__init__(input_dim=input_length, **options)
-        self.input_dim, self.output_dim = (
-            whole("input_dim", input_dim),
-            whole("output_dim", output_dim),
-        )
+        self.input_dim = whole("input_dim", input_dim)
+        self.output_dim = whole("output_dim", output_dim)
         if weights is not None:
             table = weights[0] if isinstance(weights, list) and len(weights) == 1 else weights
             embeddings_initializer = initializers.Constant(table)
@@ -124,7 +140,8 @@ class Bag(Embedding):
 class PiecewiseLinear(ColumnReader):
     """Three learned curves of each of some numbers: straight within bins, and flat beyond them.
 
-    `edges[i]` are the increasing bin edges of number `columns[i]`; by default, of number i.
+    `edges[i]` are the increasing bin edges of number `columns[i]`; by default, of number i. A curve
+    starts as a random walk, whose whole rise has the standard deviation `spread`.
     """
 
     source, consumes = "numbers", 0
@@ -188,9 +205,8 @@ class Columns(Reader):
             raise SchussError("Columns takes OneHot, Embedding, Bag and PiecewiseLinear layers.")
 
     def build(self, shape: Shape, supply: Supply) -> Shape:
-        return (
-            self.numbers + sum(math.prod(layer.connect((1,), supply)) for layer in self.layers),
-        )
+        widths = (math.prod(layer.connect((1,), supply)) for layer in self.layers)
+        return (self.numbers + sum(widths),)
 
     def read(self, graph: "Graph") -> "Node":
         y = self.output_node(graph)

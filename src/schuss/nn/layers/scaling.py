@@ -9,9 +9,10 @@ from schuss.engine.parameters import Parameter
 from schuss.errors import SchussError
 from schuss.nn import initializers, regularizers
 from schuss.nn.arguments import as_numbers, number
-from schuss.nn.blocks import Block
-from schuss.nn.dataset import Dataset
-from schuss.nn.layers.base import Layer, Shape, Supply
+from schuss.nn.data.arrays import as_inputs
+from schuss.nn.data.blocks import Block
+from schuss.nn.data.dataset import Dataset
+from schuss.nn.layers.base import Layer, Shape, Supply, check_last_axis
 
 if TYPE_CHECKING:
     from schuss.engine.buffers import Node
@@ -47,15 +48,11 @@ class Rescaling(Layer):
         return graph.scale_and_shift(x, scale, offset)
 
 
-class _OnLastAxis(Layer):
-    def __init__(self, axis: int | None, **options: Any) -> None:
-        if axis not in (-1, 1):
-            raise SchussError(f"{type(self).__name__} works on flat rows, so axis must be -1.")
-        super().__init__(**options)
+class Normalization(Layer):
+    """Standardises each column by the `mean` and `variance` given, or found by `adapt`.
 
-
-class Normalization(_OnLastAxis):
-    """Standardises each column by the mean and variance that `adapt` found."""
+    With `axis=None`, all the columns share one mean and one variance.
+    """
 
     def __init__(
         self,
@@ -64,7 +61,8 @@ class Normalization(_OnLastAxis):
         variance: ArrayLike | None = None,
         **options: Any,
     ) -> None:
-        super().__init__(-1 if axis is None else axis, **options)
+        check_last_axis(self, -1 if axis is None else axis)
+        super().__init__(**options)
         self.pools_columns = axis is None
         self.moments = None if mean is None or variance is None else (mean, variance)
 
@@ -87,9 +85,9 @@ class Normalization(_OnLastAxis):
         if isinstance(data, Dataset):
             if data.endless:
                 raise SchussError("Normalization.adapt needs a Dataset that ends. Use take().")
-            chunks = data.chunks(seed=0)
-            data = np.concatenate([Block(np.asarray(c.x), c.order).gather() for c in chunks])
-        given = as_numbers("The data for adapt", data)
+            parts = [Block(as_inputs(each.x, None), each.order) for each in data.chunks(seed=0)]
+            data = np.concatenate([part.gather() for part in parts] or [[]])
+        given = as_numbers("The data for adapt", as_inputs(data, None))
         rows = given.astype(float).reshape(len(given), -1 if given.size else 0)
         if not (rows.size and np.isfinite(rows).all()):
             raise SchussError("Normalization.adapt needs rows of finite numbers.")
@@ -120,7 +118,7 @@ class Normalization(_OnLastAxis):
         return graph.standardise_columns(x, 1e-14, moments, None)
 
 
-class _LearnedNormalization(_OnLastAxis):
+class _LearnedNormalization(Layer):
     def __init__(
         self,
         axis: int,
@@ -134,7 +132,8 @@ class _LearnedNormalization(_OnLastAxis):
         gamma_regularizer: Any = None,
         **options: Any,
     ) -> None:
-        super().__init__(axis, **options)
+        check_last_axis(self, axis)
+        super().__init__(**options)
         self.epsilon = number("epsilon", epsilon, positive=True)
         wanted = [
             (scale, "gamma", gamma_initializer, gamma_regularizer),
@@ -158,6 +157,12 @@ class _LearnedNormalization(_OnLastAxis):
 
 
 class LayerNormalization(_LearnedNormalization):
+    """Standardises each row, and then multiplies by a learned gamma and adds a learned beta.
+
+    `scale=False` leaves out gamma, and `center=False` beta. Each takes an initialiser and a
+    regulariser by keyword, as in `gamma_initializer` and `beta_regularizer`.
+    """
+
     def __init__(
         self,
         axis: int = -1,
@@ -173,7 +178,11 @@ class LayerNormalization(_LearnedNormalization):
 
 
 class BatchNormalization(_LearnedNormalization):
-    """Uses each batch's statistics in training; otherwise, or if frozen, their moving averages."""
+    """Standardises each column, and then applies gamma and beta as `LayerNormalization` does.
+
+    In training it uses each batch's statistics. Otherwise, or if frozen, it uses their moving
+    averages, which keep the share `momentum` of themselves at each step.
+    """
 
     def __init__(
         self,

@@ -36,6 +36,8 @@ class Flatten(ShapeOnly):
 
 
 class Reshape(ShapeOnly):
+    """Gives each row `target_shape`, in which one size may be -1."""
+
     def __init__(self, target_shape: Any, **options: Any) -> None:
         super().__init__(**options)
         self.target_shape = tuple(np.ravel(target_shape).tolist())

@@ -14,10 +14,10 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from schuss.executors import Executor, Handle
-from schuss.nn.examples import Arrays
-from schuss.nn.progress import Progress
+from schuss.nn.data.arrays import Arrays
+from schuss.nn.fit_state import FitState
 from schuss.nn.sequential import Sequential
-from schuss.nn.tabular.mixing import Block
+from schuss.nn.tabular.mixing import MixedBlock
 
 LONGEST_ROUND = 400  # steps
 STEPS_FOR_ONE_COPY = 5_000
@@ -29,7 +29,7 @@ def copies_for(steps: int) -> int:
 
 
 @dataclass(frozen=True)
-class Plan:
+class RoundPlan:
     copies: int
     rounds: int
     steps: int  # of each copy in each round
@@ -44,7 +44,7 @@ class Plan:
         return cls(copies, round(each / in_round), in_round, batch_size, pieces)
 
 
-class Learned(NamedTuple):
+class Averaged(NamedTuple):
     network: Sequential  # compiled, with its optimiser's state
     losses: float  # the sum of the training losses of the rounds since the client sent it
 
@@ -60,7 +60,9 @@ class Turn(NamedTuple):
 class Rounds:
     """The order in which the copies visit the blocks."""
 
-    def __init__(self, blocks: Sequence[Handle], plan: Plan, split: int, seed: list[int]) -> None:
+    def __init__(
+        self, blocks: Sequence[Handle], plan: RoundPlan, split: int, seed: list[int]
+    ) -> None:
         self.plan, rng = plan, np.random.default_rng(seed)
         # A copy takes all the pieces of a block in a row, so the block seldom has to move.
         visits = (
@@ -72,11 +74,11 @@ class Rounds:
         self.visits = [list(islice(visits, plan.rounds)) for _ in range(plan.copies)]
 
     def submit(self, executor: Executor, network: Sequential, rounds: Iterable[int]) -> Handle:
-        """Gives `Learned`. If a worker is lost, no earlier round than these is repeated."""
-        network.compiled_optimizer().claim(network.stack.parameters)
+        """Gives `Averaged`. If a worker is lost, no earlier round than these is repeated."""
+        network.compiled_optimizer().claim(network.parameters)
         bare = copy.copy(network)
-        bare.history, bare.progress, bare.metrics, bare.threads = None, Progress(), [], 1
-        latest, places = executor.share(Learned(bare, 0.0)), executor.places(self.plan.copies)
+        bare.history, bare.fit_state, bare.metrics, bare.threads = None, FitState(), [], 1
+        latest, places = executor.share(Averaged(bare, 0.0)), executor.places(self.plan.copies)
         for number in rounds:
             copies = [
                 executor.submit(learn, latest, *own[number], self.plan, place=place)
@@ -86,7 +88,7 @@ class Rounds:
         return latest
 
 
-def learn(start: Learned, block: Block, turn: Turn, plan: Plan) -> Learned:
+def learn(start: Averaged, block: MixedBlock, turn: Turn, plan: RoundPlan) -> Averaged:
     network = copy.deepcopy(start.network)
     network.seed = turn.seed
     usable = np.flatnonzero(block.is_for_training[:, turn.split])
@@ -98,20 +100,21 @@ def learn(start: Learned, block: Block, turn: Turn, plan: Plan) -> Learned:
         steps_per_epoch=plan.steps,
         verbose=0,
     )
-    return Learned(network, start.losses + history.history["loss"][0])
+    return Averaged(network, start.losses + history.history["loss"][0])
 
 
-def average(*copies: Learned) -> Learned:
+def average(*copies: Averaged) -> Averaged:
     """Of the weights, their moving average and the optimiser's moments."""
     network = copy.deepcopy(copies[0].network)
-    for place, parameter in enumerate(network.stack.parameters):
-        slots = [each.network.stack.parameters[place].slots for each in copies]
+    for place, parameter in enumerate(network.parameters):
+        slots = [each.network.parameters[place].slots for each in copies]
         parameter.slots[...] = np.mean(slots, axis=0, dtype=np.float64)
-    return Learned(network, float(np.mean([each.losses for each in copies])))
+    return Averaged(network, float(np.mean([each.losses for each in copies])))
 
 
-def adopt(network: Sequential, learned: Learned) -> None:
+def adopt(network: Sequential, averaged: Averaged) -> None:
     """Bring the client's network to where the copies have got."""
-    for own, theirs in zip(network.stack.parameters, learned.network.stack.parameters, strict=True):
+    source = averaged.network
+    for own, theirs in zip(network.parameters, source.parameters, strict=True):
         own.slots[...] = theirs.slots
-    network.compiled_optimizer().clock = learned.network.compiled_optimizer().clock
+    network.compiled_optimizer().clock = source.compiled_optimizer().clock

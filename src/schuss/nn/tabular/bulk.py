@@ -7,8 +7,8 @@ from typing import Protocol
 import numpy as np
 
 from schuss.executors import Handle
-from schuss.nn.dataset import Chunk, Seed
-from schuss.nn.examples import Arrays
+from schuss.nn.data.arrays import Arrays
+from schuss.nn.data.dataset import Chunk, Seed
 from schuss.row_cache import Rows
 
 # Gives a target and a weight in the units that a network learns in.
@@ -39,7 +39,7 @@ class SampleAndBulk(Arrays):
         return super().steps + self.bulk.rows // self.batch_size
 
     def chunks(self, seed: Seed) -> Iterator[Chunk]:
-        from schuss.nn.shuffling import permutation  # loads Numba
+        from schuss.nn.data.shuffling import permutation  # loads Numba
 
         yield from super().chunks(seed)
         (rng,), size = np.random.default_rng(seed).spawn(1), self.batch_size

@@ -1,28 +1,55 @@
-"""The fitted ensemble."""
+"""The fitted ensemble, and how its members' outputs become predictions."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from schuss.encoded import Encoded
+from schuss.engine.activations import SOFTMAX, sigmoid
 from schuss.engine.settings import Mixture
 from schuss.nn.few_rows import FewRows
 from schuss.nn.sequential import Sequential
 from schuss.nn.stack import Stack
-from schuss.nn.tabular.goal import LOSSES, probabilities
 from schuss.nn.tabular.settings import Settings
+from schuss.nn.tabular.target import LOSSES
 
 
-def answers_of(member: Sequential, rows: Any, classes: int, threads: int | None) -> np.ndarray:
+class HeldOut(NamedTuple):
+    """Training rows, and the predictions of the members that did not learn from them."""
+
+    rows: np.ndarray
+    predictions: np.ndarray
+
+    @classmethod
+    def average(cls, parts: Sequence["HeldOut"], shares: Iterable[float]) -> "HeldOut":
+        """For each row, the weighted average over the parts that have it."""
+        rows = np.unique(np.concatenate([part.rows for part in parts]))
+        totals = np.zeros((len(rows), *parts[0].predictions.shape[1:]))
+        weights = np.zeros(len(rows))
+        for part, share in zip(parts, shares, strict=True):
+            places = rows.searchsorted(part.rows)
+            totals[places] += share * part.predictions
+            weights[places] += share
+        return cls(rows, (totals.T / weights).T)
+
+
+def probabilities(scores: np.ndarray) -> np.ndarray:
+    """(rows, classes) from raw scores. A single score is the log odds of the second of two."""
+    return sigmoid(scores * [-1, 1]) if scores.shape[1] == 1 else SOFTMAX.value(scores, None)
+
+
+def member_predictions(
+    member: Sequential, rows: Any, classes: int, threads: int | None
+) -> np.ndarray:
     """One member's probabilities, or its values before they are scaled back."""
-    return _answers(member.predict(rows, threads=threads), classes)
+    return _predictions(member.predict(rows, threads=threads), classes)
 
 
-def _answers(outputs: np.ndarray, classes: int) -> np.ndarray:
+def _predictions(outputs: np.ndarray, classes: int) -> np.ndarray:
     outputs = outputs.astype(np.float64)
     return probabilities(outputs) if classes else outputs[:, 0]
 
@@ -56,7 +83,7 @@ class Ensemble:
         """From each member's outputs."""
         total: Any = 0
         for share, output in zip(self.shares, outputs, strict=True):
-            total += share * _answers(output, self.classes)
+            total += share * _predictions(output, self.classes)
         return total if self.classes else total * self.scale + self.centre
 
     @cached_property

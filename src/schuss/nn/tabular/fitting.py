@@ -3,19 +3,20 @@
 import math
 import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from schuss.encoded import Encoded
 from schuss.executors import IN_PROCESS, Executor
+from schuss.nn.tabular.architecture import bin_edges
 from schuss.nn.tabular.bulk import Bulk
-from schuss.nn.tabular.crews import crew_for
-from schuss.nn.tabular.ensemble import Ensemble
-from schuss.nn.tabular.goal import Goal
-from schuss.nn.tabular.member import bin_edges
+from schuss.nn.tabular.ensemble import Ensemble, HeldOut
+from schuss.nn.tabular.member import JointProgress
+from schuss.nn.tabular.runners import runner_for
 from schuss.nn.tabular.settings import ROWS_TO_COMPARE, kinds_for
-from schuss.nn.tabular.workshop import Entry, Split, Trained, Workshop
+from schuss.nn.tabular.target import ScaledTarget, loss_for
+from schuss.nn.tabular.trainer import MemberId, MemberTrainer, Split, TrainedMember
 from schuss.threads import thread_count
 
 if TYPE_CHECKING:
@@ -26,49 +27,34 @@ WORTH_KEEPING = 1.3  # times the best kind's error
 SHORTEST_RUN = 0.4  # of its full length. Under a time limit, fewer members beat shorter runs.
 
 
-class HeldOut(NamedTuple):
-    """Training rows, and the predictions of the members that did not learn from them."""
-
-    rows: np.ndarray
-    predictions: np.ndarray
-
-
-def plan_rounds(kinds: int, splits: Sequence[Split]) -> tuple[list[Entry], range]:
+def plan_rounds(kinds: int, splits: Sequence[Split]) -> tuple[list[MemberId], range]:
     """Every kind on the first splits, until there are rows enough to compare; and the rest."""
     held = np.cumsum([len(rows) for _, rows in splits])
     compared = int(held[:-1].searchsorted(ROWS_TO_COMPARE)) + 1 if kinds > 1 else len(splits)
-    first = [Entry(kind, split) for split in range(compared) for kind in range(kinds)]
+    first = [MemberId(kind, split) for split in range(compared) for kind in range(kinds)]
     return first, range(compared, len(splits))
 
 
-def weigh_kinds(goal: Goal, rows: np.ndarray, answers: list[np.ndarray]) -> np.ndarray:
-    """Greedy selection with replacement (Caruana and others, 2004), from each kind's answers.
+def weigh_kinds(target: ScaledTarget, members: list[TrainedMember]) -> np.ndarray:
+    """Greedy selection with replacement (Caruana and others, 2004), on the validation rows.
 
     Few rows cannot tell good kinds apart, so there each starts with one pick.
     """
-    if not len(rows) or len(answers) == 1:
-        return np.ones(len(answers))
-    errors = np.array([goal.error(rows, each) for each in answers])
+    kinds = sorted({each.id.kind for each in members})
+    held = [[each.held for each in members if each.id.kind == kind] for kind in kinds]
+    rows = np.concatenate([part.rows for part in held[0]])
+    if not len(rows) or len(kinds) == 1:
+        return np.ones(len(kinds))
+    by_kind = [np.concatenate([part.predictions for part in parts]) for parts in held]
+    errors = np.array([target.error(rows, each) for each in by_kind])
     picks = (errors <= WORTH_KEEPING * errors.min()) * float(len(rows) < ROWS_TO_COMPARE)
     for _ in range(PICKS):
         choices = picks + np.eye(len(picks))
-        picks = min(choices, key=lambda each: goal.error(rows, np.average(answers, 0, each)))
+        picks = min(choices, key=lambda each: target.error(rows, np.average(by_kind, 0, each)))
     return picks
 
 
-def held_out_by(
-    members: list[Trained], shares: np.ndarray, splits: Sequence[Split], goal: Goal
-) -> HeldOut:
-    rows = np.unique(np.concatenate([splits[each.entry.split][1] for each in members]))
-    totals, weights = np.zeros((len(rows), *members[0].answers.shape[1:])), np.zeros(len(rows))
-    for member, share in zip(members, shares, strict=True):
-        places = rows.searchsorted(splits[member.entry.split][1])
-        totals[places] += share * member.answers
-        weights[places] += share
-    return HeldOut(rows, (totals.T / weights).T * goal.scale + goal.centre)
-
-
-def far_enough(members: list[Trained]) -> list[Trained]:
+def far_enough(members: list[TrainedMember]) -> list[TrainedMember]:
     """Without those that the deadline stopped before they had learned much."""
     furthest = max(each.done for each in members)
     return [each for each in members if each.done >= furthest / 2]
@@ -107,43 +93,41 @@ def fit_ensemble(
     bulk_rows = 0 if bulk is None else bulk.rows
     bulk = bulk if bulk_rows else None
     kinds, threads = kinds_for(len(encoded) + bulk_rows, effort, settings), thread_count(threads)
-    goal, splits = Goal.of(target, weight, classes, loss, quantile), holdouts(kinds[0].members)
+    scaled = ScaledTarget.of(target, weight, classes, loss_for(classes, loss, quantile))
+    splits = holdouts(kinds[0].members)
     prepare()
     edges = bin_edges(encoded.dense, kinds[0].bins)
-    workshop = Workshop(encoded, layout, edges, goal, kinds, splits, seed, bulk_rows)
-    crew = crew_for(executor, bulk)(
-        workshop, bulk, executor, threads, deadline, progress, on_validation
+    trainer = MemberTrainer(encoded, layout, edges, scaled, kinds, splits, seed, bulk_rows)
+    runner = runner_for(executor, bulk)(
+        trainer, bulk, executor, threads, deadline, JointProgress(progress), on_validation
     )
     first, later = plan_rounds(len(kinds), splits)
-    if crew.affordable(len(first), len(later)) < SHORTEST_RUN:
+    if runner.affordable(len(first), len(later)) < SHORTEST_RUN:
         count = len(splits)
-        while count > crew.side_by_side and crew.affordable(count) < SHORTEST_RUN:
+        while count > runner.side_by_side and runner.affordable(count) < SHORTEST_RUN:
             count -= 1
-        first, later = [Entry(0, split) for split in range(count)], range(0)
-    crew.planned = len(first) + len(later)
+        first, later = [MemberId(0, split) for split in range(count)], range(0)
+    runner.progress.count = len(first) + len(later)
 
-    members = crew.train_all(first, crew.affordable(len(first), len(later)))
-    rows = np.concatenate([splits[each.split][1] for each in first if each.kind == 0])
-    by_kind = (
-        [each.answers for each in members if each.entry.kind == kind] for kind in range(len(kinds))
-    )
-    picks = weigh_kinds(goal, rows, [np.concatenate(answers) for answers in by_kind if answers])
+    members = runner.train_all(first, runner.affordable(len(first), len(later)))
+    picks = weigh_kinds(scaled, members)
     if later and time.perf_counter() < deadline:
-        more = [Entry(int(picks.argmax()), split) for split in later]
-        members += crew.train_all(more, crew.affordable(len(more)))
+        more = [MemberId(int(picks.argmax()), split) for split in later]
+        members += runner.train_all(more, runner.affordable(len(more)))
 
-    members = far_enough([each for each in members if picks[each.entry.kind]])
-    shares = picks[[each.entry.kind for each in members]]
+    members = far_enough([each for each in members if picks[each.id.kind]])
+    shares = picks[[each.id.kind for each in members]]
     shares /= shares.sum()
     ensemble = Ensemble(
         [each.network for each in members],
         shares.tolist(),
         classes,
-        goal.centre,
-        goal.scale,
+        scaled.centre,
+        scaled.scale,
         curves=[each.curve for each in members],
-        settings=[kinds[each.entry.kind] for each in members],
+        settings=[kinds[each.id.kind] for each in members],
         loss=loss,
         quantile=quantile,
     )
-    return ensemble, held_out_by(members, shares, splits, goal)
+    held = HeldOut.average([each.held for each in members], shares)
+    return ensemble, held._replace(predictions=held.predictions * scaled.scale + scaled.centre)

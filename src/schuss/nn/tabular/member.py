@@ -1,118 +1,34 @@
-"""One network of the ensemble: its layers, and its run of training."""
+"""One network's run of training: its optimiser, its checks on validation rows, its progress."""
 
 import math
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from schuss.nn import initializers, optimizers, schedules
+from schuss.nn import optimizers, schedules
 from schuss.nn.callbacks import Callback
-from schuss.nn.examples import Arrays
-from schuss.nn.layers import (
-    Bag,
-    Columns,
-    Dense,
-    Dropout,
-    Embedding,
-    Layer,
-    OneHot,
-    PiecewiseLinear,
-    Scale,
-)
-from schuss.nn.regularizers import L1, L2
+from schuss.nn.data.arrays import Arrays
+from schuss.nn.losses import Loss
 from schuss.nn.sequential import Sequential
-from schuss.nn.tabular.goal import Goal
 from schuss.nn.tabular.settings import Settings
-
-if TYPE_CHECKING:
-    from schuss.features import Layout
 
 CHECKS = 32  # of the validation rows, in one run
 # Both are shares of the run.
 WARM_UP, AVERAGED_OVER = 0.05, 0.05
-ROWS_FOR_BINS = 100_000
-
-
-def input_layer(
-    layout: "Layout", curves: PiecewiseLinear | None = None, penalty: float = 0.0
-) -> Columns:
-    """The first layer of a network for encoded rows: numbers, one-hots, embeddings and bags."""
-    layers: list[Layer] = [] if curves is None else [curves]
-    for category in layout.categories:
-        levels = len(category.levels)
-        if category.embedding is None:
-            # A weight that no training row reaches would stay at its random start.
-            layers.append(OneHot(levels, mask_zero=levels > 1 and category.counts[0] == 0))
-        else:
-            layers.append(Embedding(levels, category.embedding, "uniform", L2(penalty)))
-    layers += [
-        Bag(len(bag.levels), bag.embedding or 1, "uniform", L2(penalty)) for bag in layout.bags
-    ]
-    return Columns(len(layout.numbers), layers)
-
-
-def bin_edges(numbers: np.ndarray, bins: int) -> dict[int, np.ndarray]:
-    """For each column with more than two values.
-
-    A value counts by the root of its rows. Plain quantiles would spend nearly all the bins on the
-    zeros of a column such as capital gains, and blur the rare amounts that matter.
-    """
-    if len(numbers) > ROWS_FOR_BINS:
-        numbers = numbers[
-            np.random.default_rng(0).choice(len(numbers), ROWS_FOR_BINS, replace=False)
-        ]
-    edges = {}
-    for column, values in enumerate(numbers.T if bins else ()):
-        distinct, counts = np.unique(values.round(6).astype(np.float32), return_counts=True)
-        if len(distinct) > bins + 1:
-            reached = np.cumsum(np.sqrt(counts))
-            places = reached.searchsorted(np.linspace(0, reached[-1], bins + 1))
-            distinct = distinct[np.unique(places)]
-        if len(distinct) > 2:
-            edges[column] = distinct
-    return edges
-
-
-def make_member(
-    layout: "Layout",
-    edges: dict[int, np.ndarray],
-    goal: Goal,
-    settings: Settings,
-    rows: int,
-    seed: int,
-) -> Sequential:
-    """Its last kernel is zero, so it begins by giving every row the average answer."""
-    curves = None
-    if edges:
-        curves = PiecewiseLinear(
-            list(edges.values()),
-            list(edges),
-            settings.curve_spread,
-            rate_factor=settings.curve_rate,
-        )
-    first = input_layer(layout, curves, settings.embedding_penalty / rows)
-    scale = [Scale()] if settings.depth else []  # With no hidden layer it would undo the lasso.
-    layers = [first, *scale, Dropout(settings.input_dropout)]
-    for _ in range(settings.depth):
-        layers += [Dense(settings.width, settings.activation), Dropout(settings.dropout)]
-    start = initializers.Constant(goal.start)
-    # The slope of a log loss is smaller than that of a squared error.
-    lasso = L1(settings.lasso * (0.4 if goal.classes else 1) / math.sqrt(rows))
-    layers.append(Dense(len(goal.start), goal.last_activation, True, "zeros", start, lasso))
-    return Sequential(layers, seed=seed)
 
 
 def compile_member(
-    member: Sequential, goal: Goal, settings: Settings, steps: int, threads: int
+    member: Sequential, loss: Loss, settings: Settings, steps: int, threads: int
 ) -> None:
     warm_up = math.ceil(WARM_UP * steps)
     rate = schedules.CosineDecay(
-        settings.rate / warm_up,
+        settings.learning_rate / warm_up,
         max(1, steps - warm_up),
-        warmup_target=settings.rate,
+        warmup_target=settings.learning_rate,
         warmup_steps=warm_up,
     )
     momentum = 1 - 1 / max(1, AVERAGED_OVER * steps)
@@ -123,7 +39,27 @@ def compile_member(
     for layer in member.layers:
         for name, parameter in layer.own_weights.items():
             parameter.decays = name == "kernel" and layer is not member.layers[-1]
-    member.compile(optimizer, goal.loss, threads=threads)
+    member.compile(optimizer, loss, threads=threads)
+
+
+class Abandoned(Exception):
+    """Another network failed, or the user interrupted."""
+
+
+class JointProgress:
+    """The share done by `count` networks together. Once it is abandoned, a report ends a run."""
+
+    def __init__(self, progress: Callable[[float], None] | None, count: int = 1) -> None:
+        self.progress, self.count = progress, count
+        self.done: dict[Hashable, float] = {}
+        self.abandoned = threading.Event()
+
+    def report(self, network: Hashable, share: float) -> None:
+        if self.abandoned.is_set():
+            raise Abandoned
+        self.done[network] = share
+        if self.progress is not None:  # The list is a snapshot, since other threads report too.
+            self.progress(min(1, sum(list(self.done.values())) / self.count))
 
 
 class OutOfTime(Exception):
@@ -176,7 +112,7 @@ class Supervisor(Callback):
 
 def train_member(
     member: Sequential,
-    goal: Goal,
+    loss: Loss,
     settings: Settings,
     steps: int,
     data: tuple[Arrays, Arrays],
@@ -189,7 +125,7 @@ def train_member(
     batch_size = math.ceil(len(training) / math.ceil(len(training) / settings.batch_size))
     checks = max(1, min(CHECKS, steps // 10))
     between_checks = math.ceil(steps / checks)
-    compile_member(member, goal, settings, checks * between_checks, threads)
+    compile_member(member, loss, settings, checks * between_checks, threads)
     with suppress(OutOfTime):
         member.fit(
             training,

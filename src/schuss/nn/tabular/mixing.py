@@ -24,7 +24,7 @@ MOST_SOURCES = 32
 
 
 @dataclass(frozen=True)
-class Block:
+class MixedBlock:
     encoded: Encoded
     target: np.ndarray  # in the network's units
     weight: np.ndarray | None
@@ -65,7 +65,7 @@ def mixed_blocks(
     for split, rows in enumerate(kept):
         is_for_training[rows, split] = True
     count = block_count(len(encoded) + bulk.rows, row_bytes(encoded))
-    sources, shared = [executor.share(Block(*sample, is_for_training))], executor.share(scaled)
+    sources, shared = [executor.share(MixedBlock(*sample, is_for_training))], executor.share(scaled)
     for places in np.array_split(np.arange(len(parts)), min(count, len(parts))):
         sources.append(executor.submit(as_block, shared, len(kept), *(parts[n] for n in places)))
     return shuffled(executor, sources, count, [seed])
@@ -112,21 +112,21 @@ def exchanged(
     ]
 
 
-def as_block(scaled: Scaler, splits: int, *parts: Rows) -> Block:
-    return Block.concatenate(
+def as_block(scaled: Scaler, splits: int, *parts: Rows) -> MixedBlock:
+    return MixedBlock.concatenate(
         [
-            Block(encoded, *scaled(target, weight), np.ones((len(target), splits), bool))
+            MixedBlock(encoded, *scaled(target, weight), np.ones((len(target), splits), bool))
             for encoded, target, weight in parts
         ]
     )
 
 
-def deal(source: Block, hand: int, hands: int, seed: list[int]) -> Block:
+def deal(source: MixedBlock, hand: int, hands: int, seed: list[int]) -> MixedBlock:
     """The tasks for one source draw the same numbers, so each row is in exactly one hand."""
     drawn = np.random.default_rng(seed).integers(hands, size=len(source))
     return source.take(np.flatnonzero(drawn == hand))
 
 
-def mix(seed: list[int], *hands: Block) -> Block:
-    block = Block.concatenate(hands)
+def mix(seed: list[int], *hands: MixedBlock) -> MixedBlock:
+    block = MixedBlock.concatenate(hands)
     return block.take(np.random.default_rng(seed).permutation(len(block)))

@@ -21,8 +21,8 @@ class Settings:
     input_dropout: float = 0.0
     bins: int = 128  # for the curves of each number; 0 for no curves
     curve_spread: float = 0.5  # how much the curves bend at the start
-    curve_rate: float = 1.0  # as a share of `rate`
-    rate: float = 0.01
+    curve_rate: float = 1.0  # as a share of `learning_rate`
+    learning_rate: float = 0.01
     weight_decay: float = 0.12
     embedding_penalty: float = 2.0  # L2, against the summed loss, so that rare levels stay near 0
     lasso: float = 0.0  # L1 on the last layer, in standard errors of a weight's slope
@@ -32,7 +32,7 @@ class Settings:
     def __post_init__(self) -> None:
         for name in ("members", "width", "depth", "bins", "batch_size"):
             whole(name, getattr(self, name), least=0 if name in ("depth", "bins") else 1)
-        for name in ("rate", "epochs"):
+        for name in ("learning_rate", "epochs"):
             number(name, getattr(self, name), positive=True)
         for name in ("dropout", "input_dropout"):
             number(name, getattr(self, name), below=1)
@@ -50,7 +50,7 @@ CAUTIOUS = {
     "dropout": 0.1,
     "input_dropout": 0.1,
     "curve_rate": 0.1,
-    "rate": 0.015,
+    "learning_rate": 0.015,
     "weight_decay": 1.0,
 }
 SMOOTH = CAUTIOUS | {
@@ -61,7 +61,7 @@ SMOOTH = CAUTIOUS | {
     "weight_decay": 0.5,
 }
 # A sum of curves and levels, most of them zero. It wins where few of many columns matter.
-ADDITIVE = SMOOTH | {"depth": 0, "input_dropout": 0.0, "rate": 0.01, "lasso": 0.5}
+ADDITIVE = SMOOTH | {"depth": 0, "input_dropout": 0.0, "learning_rate": 0.01, "lasso": 0.5}
 
 # For each effort: the members, their width and depth, and the length of their runs.
 EFFORTS = {"fast": (2, 192, 2, 0.35), "default": (5, 192, 2, 1.0), "best": (9, 256, 3, 2.5)}
@@ -73,8 +73,6 @@ ROWS_TO_COMPARE = 1000
 
 def kinds_for(rows: int, effort: str, chosen: Mapping[str, Any] | None) -> list[Settings]:
     """The kinds to compare. A user's own settings are the only kind."""
-    if effort not in EFFORTS:
-        raise SchussError(f"effort must be one of {', '.join(EFFORTS)}, not {effort!r}.")
     members, width, depth, length = EFFORTS[effort]
     is_small = rows < SMALL_TABLE
     if is_small:  # More members help, but larger or longer ones only overfit.

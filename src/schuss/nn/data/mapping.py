@@ -17,8 +17,8 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 
-from schuss.nn import blocks
-from schuss.nn.blocks import Block, Tree
+from schuss.nn.data import blocks
+from schuss.nn.data.blocks import Block, Tree
 
 _PURE_BUILTINS = (abs, dict, float, int, len, max, min, range, round, sum, tuple, zip)
 _CONSTANT_TYPES = (numbers.Number, str, type(None), np.ndarray, np.generic, np.dtype, np.ufunc)

@@ -12,7 +12,7 @@ import polars as pl
 from schuss.encoded import Encoded
 from schuss.errors import SchussError
 from schuss.memory import Budget, Memory
-from schuss.nn.blocks import Block, Tree
+from schuss.nn.data.blocks import Block, Tree
 from schuss.row_cache import RowCache, Rows, Shard
 from schuss.tables import ReadOptions, Table, open_table
 

@@ -11,10 +11,10 @@ import numpy as np
 
 from schuss.errors import SchussError
 from schuss.memory import Memory
-from schuss.nn import blocks
 from schuss.nn.arguments import checks_keywords, whole
-from schuss.nn.blocks import Block, Tree
-from schuss.nn.mapping import Mapper
+from schuss.nn.data import blocks
+from schuss.nn.data.blocks import Block, Tree
+from schuss.nn.data.mapping import Mapper
 
 AUTOTUNE = -1
 Seed = int | list[int]
@@ -129,7 +129,7 @@ class Dataset:
         `x` holds the `columns`, by default all the others. `shuffle`, if it comes first, mixes
         the whole table.
         """
-        from schuss.nn.files import TableRows
+        from schuss.nn.data.table_rows import TableRows
 
         rows = TableRows(source, target, columns, weight, memory, cast(Any, options))
         dataset = Dataset(lambda _: rows.in_order(), rows.table.height)

@@ -8,8 +8,8 @@ import numpy as np
 
 from schuss.errors import SchussError
 from schuss.nn.arguments import whole
-from schuss.nn.dataset import Chunk, Dataset
-from schuss.nn.examples import Arrays, count_rows
+from schuss.nn.data.arrays import Arrays, count_rows
+from schuss.nn.data.dataset import Chunk, Dataset
 
 Source = Arrays | Dataset
 

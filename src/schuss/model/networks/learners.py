@@ -8,29 +8,9 @@ import numpy as np
 
 from schuss.encoded import Encoded
 from schuss.features import Layout
-from schuss.model.learner import Learned, Problem
 from schuss.nn import Sequential, tabular
-from schuss.nn.layers import Bag, Columns, Embedding, OneHot
-from schuss.nn.tabular.ensemble import answers_of
-
-
-def fit_ensemble(problem: Problem, **choices: Any) -> Learned:
-    ensemble, held = tabular.fit_ensemble(
-        problem.encoded,
-        problem.target,
-        layout=problem.encoder.layout,
-        classes=problem.classes,
-        holdouts=problem.holdouts,
-        weight=problem.weight,
-        seconds=problem.seconds,
-        seed=problem.seed,
-        threads=problem.threads,
-        progress=problem.progress,
-        executor=problem.executor,
-        bulk=problem.bulk,
-        **choices,
-    )
-    return EnsembleLearner(ensemble), held
+from schuss.nn.layers import Columns
+from schuss.nn.tabular.ensemble import member_predictions
 
 
 @dataclass(frozen=True)
@@ -58,7 +38,9 @@ class EnsembleLearner:
     def disagreement(self, encoded: Encoded, threads: int | None) -> float:
         """The root mean square distance of the members' values from their average."""
         whole, shares = self.ensemble, self.ensemble.shares
-        values = np.array([answers_of(member, encoded, 0, threads) for member in whole.members])
+        values = np.array(
+            [member_predictions(member, encoded, 0, threads) for member in whole.members]
+        )
         return whole.scale * math.sqrt(np.mean(shares @ (values - shares @ values) ** 2))
 
     def check(self, layout: Layout, classes: int) -> None:
@@ -84,7 +66,7 @@ class NetworkLearner:
     centre: float = 0.0  # of the target
     scale: float = 1.0
     history: dict[str, list[Any]] = field(default_factory=dict)  # of its `fit`; losses are saved
-    compiled: dict[str, Any] = field(default_factory=dict)  # how it trained, so that it can go on
+    training: dict[str, Any] = field(default_factory=dict)  # its loss and so on, for `update`
 
     @property
     def description(self) -> str:
@@ -107,7 +89,7 @@ class NetworkLearner:
         output = output.astype(np.float64)
         if not self.classes:
             return output[:, 0] * self.scale + self.centre
-        if self.network.stack.last_activation not in ("sigmoid", "softmax"):
+        if not self.network.stack.gives_probabilities:
             return tabular.probabilities(output)
         if output.shape[1] == 1:
             return np.concatenate([1 - output, output], axis=1)
@@ -120,7 +102,7 @@ class NetworkLearner:
 
     def to_state(self) -> dict[str, Any]:
         network = self.network.to_state(include_optimizer=False)
-        plain = {key: getattr(self, key) for key in ("classes", "centre", "scale", "compiled")}
+        plain = {key: getattr(self, key) for key in ("classes", "centre", "scale", "training")}
         return {"network": network, "curves": self.curves, **plain}
 
     @classmethod
@@ -130,7 +112,7 @@ class NetworkLearner:
             raise ValueError("the scale of the target is not finite")
         network = Sequential.from_state(state["network"])
         curves = {key: list(map(float, curve)) for key, curve in state["curves"].items()}
-        return cls(network, int(state["classes"]), centre, scale, curves, dict(state["compiled"]))
+        return cls(network, int(state["classes"]), centre, scale, curves, dict(state["training"]))
 
 
 def output_shapes(classes: int) -> list[tuple[int]]:
@@ -142,12 +124,6 @@ def check_reads(network: Sequential, layout: Layout) -> None:
     reader = network.stack.reader
     if not isinstance(reader, Columns):
         raise ValueError("the network does not start with a layer that reads features")
-    bags = [layer.input_dim for layer in reader.layers if isinstance(layer, Bag)]
-    levels = [
-        layer.levels if isinstance(layer, OneHot) else layer.input_dim
-        for layer in reader.layers
-        if isinstance(layer, OneHot | Embedding) and not isinstance(layer, Bag)
-    ]
     expected = ([len(each.levels) for each in part] for part in (layout.categories, layout.bags))
-    if (reader.numbers, levels, bags) != (len(layout.numbers), *expected):
+    if (reader.numbers, reader.levels_read, reader.tokens_read) != (len(layout.numbers), *expected):
         raise ValueError("the network's inputs do not match the features")

@@ -5,7 +5,6 @@ by the new rows' share of all the rows, or further if validation rows show that 
 """
 
 import math
-import threading
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -15,14 +14,14 @@ import numpy as np
 from schuss.encoded import Encoded
 from schuss.errors import SchussError
 from schuss.model.learner import Learned, Problem
-from schuss.model.networks import EnsembleLearner, NetworkLearner
-from schuss.model.rehearsal import Earlier, rehearse
-from schuss.model.widening import widened
+from schuss.model.networks.learners import EnsembleLearner, NetworkLearner
+from schuss.model.networks.rehearsal import Earlier, rehearse
+from schuss.model.networks.widening import widened
 from schuss.nn import Sequential, losses, registry
-from schuss.nn.examples import Arrays
+from schuss.nn.data.arrays import Arrays
 from schuss.nn.tabular import HeldOut, Settings
-from schuss.nn.tabular.goal import Goal
-from schuss.nn.tabular.member import Supervisor, train_member
+from schuss.nn.tabular.member import JointProgress, Supervisor, train_member
+from schuss.nn.tabular.target import ScaledTarget, loss_for
 from schuss.threads import run_in_threads
 
 _EPOCHS, _FEWEST_STEPS = 20, 300
@@ -60,21 +59,16 @@ def update_ensemble(
     starts = [widened(member, problem.encoder.layout) for member in old.members]
     teacher = replace(old, members=[member for member, _ in starts])
     encoded, target, weight = _with_rehearsal(problem, teacher, earlier)
-    goal = Goal.of(target, weight, old.classes, old.loss, old.quantile, (old.centre, old.scale))
-    runs = _train(problem, starts, old.settings, encoded, goal, earlier.rows, epochs)
+    loss = loss_for(old.classes, old.loss, old.quantile)
+    scaled = ScaledTarget.of(target, weight, old.classes, loss, (old.centre, old.scale))
+    runs = _train(problem, starts, old.settings, encoded, scaled, earlier.rows, epochs)
 
-    totals = np.zeros((len(problem.target), max(old.classes, 1)))
-    shares = np.zeros(len(totals))
-    for run, share in zip(runs, old.shares, strict=True):
-        if len(run.held):
-            alone = replace(old, members=[run.network], shares=[1.0])
-            answers = alone.predict(encoded.take(run.held), problem.threads)
-            totals[run.held] += share * answers.reshape(len(run.held), -1)
-            shares[run.held] += share
-    rows = np.flatnonzero(shares)
-    held = HeldOut(rows, (totals[rows] / shares[rows, None])[:, slice(None) if old.classes else 0])
+    def held_out(run: _Run) -> HeldOut:
+        alone = replace(old, members=[run.network], shares=[1.0])
+        return HeldOut(run.held, alone.predict(encoded.take(run.held), problem.threads))
+
     new = replace(old, members=[run.network for run in runs], curves=[run.curve for run in runs])
-    return EnsembleLearner(new), held
+    return EnsembleLearner(new), HeldOut.average([*map(held_out, runs)], old.shares)
 
 
 def update_network(
@@ -83,19 +77,17 @@ def update_network(
     loss, settings = _loss_and_settings(learner)
     start = widened(learner.network, problem.encoder.layout)
     encoded, target, weight = _with_rehearsal(problem, replace(learner, network=start[0]), earlier)
-    goal = Goal.of(target, weight, learner.classes, "squared", 0.5, (learner.centre, learner.scale))
-    if learner.network.output_shape[1] != 1 and not loss.class_indices:
-        goal = replace(goal, target=np.eye(learner.classes, dtype=np.float32)[target])
-    goal = replace(goal, loss=loss)
-    (run,) = _train(problem, [start], [settings], encoded, goal, earlier.rows, epochs)
+    units, (outputs,) = (learner.centre, learner.scale), learner.network.stack.output_shape
+    scaled = ScaledTarget.of(target, weight, learner.classes, loss, units, outputs)
+    (run,) = _train(problem, [start], [settings], encoded, scaled, earlier.rows, epochs)
     new = replace(learner, network=run.network, history={"val_loss": run.curve})
     return new, HeldOut(run.held, new.predict(encoded.take(run.held))) if len(run.held) else None
 
 
 def _loss_and_settings(learner: NetworkLearner) -> tuple[losses.Loss, Settings]:
     try:
-        loss = losses.get(registry.from_state(learner.compiled["loss"]))
-        return loss, Settings(batch_size=learner.compiled["batch_size"], weight_decay=0)
+        loss = losses.get(registry.from_state(learner.training["loss"]))
+        return loss, Settings(batch_size=learner.training["batch_size"], weight_decay=0)
     except (LookupError, TypeError, AttributeError):
         raise SchussError(
             "This network cannot be updated, since its loss is not one of Schuss's own and so "
@@ -119,66 +111,60 @@ def _train(
     starts: list[tuple[Sequential, list[np.ndarray]]],
     settings: list[Settings],
     encoded: Encoded,
-    goal: Goal,
+    target: ScaledTarget,
     earlier_rows: int,
     epochs: float | None,
 ) -> list[_Run]:
     """Side by side, one network to a thread. Each ends with its final weights."""
     real, count = len(problem.target), len(starts)
     fair, splits = real / (real + earlier_rows), problem.holdouts(count)
-    done, abandoned = [0.0] * count, threading.Event()
+    progress = JointProgress(problem.progress, count)
 
     def train(index: int) -> _Run:
-        def report(share: float) -> None:
-            if abandoned.is_set():
-                raise InterruptedError
-            done[index] = share
-            if problem.progress is not None:
-                problem.progress(sum(done) / count)
-
         (network, are_new), (kept, held), kind = starts[index], splits[index], settings[index]
         network.seed = int(np.random.SeedSequence([problem.seed, index]).generate_state(1)[0])
         # Whatever pulls weights towards zero wears away what only the old rows taught.
-        for parameter in network.stack.parameters:
+        for parameter in network.parameters:
             parameter.l1 = parameter.l2 = 0.0
-        kind = replace(kind, rate=_RATE_SHARE * kind.rate, weight_decay=fair * kind.weight_decay)
+        rate, decay = _RATE_SHARE * kind.learning_rate, fair * kind.weight_decay
+        kind = replace(kind, learning_rate=rate, weight_decay=decay)
         kept = np.r_[kept, real : len(encoded)]
         usual = _EPOCHS * math.sqrt(min(1, _MANY_ROWS / len(kept)))
         steps = replace(kind, epochs=epochs or usual).steps(len(kept))
         steps = steps if epochs else max(steps, _FEWEST_STEPS)
-        training, validation = (Arrays(encoded, goal.target, goal.weight, r) for r in (kept, held))
-        before, supervisor = network.get_weights(), Supervisor(report)
+        training, validation = (
+            Arrays(encoded, target.values, target.weight, r) for r in (kept, held)
+        )
+        before, supervisor = network.get_weights(), Supervisor(partial(progress.report, index))
         threads = max(1, problem.threads // count)
         network = train_member(
-            network, goal, kind, steps, (training, validation), supervisor, threads
+            network, target.loss, kind, steps, (training, validation), supervisor, threads
         )
         after = network.get_weights()
         before = list(map(np.where, are_new, after, before))
         return _Run(network, before, after, held, supervisor.curve)
 
-    runs = run_in_threads(train, range(count), problem.threads, abandoned)
-    share = _share_to_move(runs, encoded, goal, fair, problem.threads)
+    runs = run_in_threads(train, range(count), problem.threads, progress.abandoned)
+    share = _share_to_move(runs, encoded, target, fair, problem.threads)
     for run in runs:
         run.moved(share)
     return runs
 
 
 def _share_to_move(
-    runs: list[_Run], encoded: Encoded, goal: Goal, fair: float, threads: int
+    runs: list[_Run], encoded: Encoded, target: ScaledTarget, fair: float, threads: int
 ) -> float:
     """The least that does as well on the validation rows as the best one, but for chance."""
-    runs, shares = (
-        [run for run in runs if len(run.held)],
-        [fair, *(s for s in _FURTHER if s > fair)],
-    )
+    runs = [run for run in runs if len(run.held)]
+    shares = [fair, *(share for share in _FURTHER if share > fair)]
     rows = np.concatenate([run.held for run in runs]) if runs else np.arange(0)
     if (distinct := len(np.unique(rows))) < 2:
         return fair
 
     def losses_at(share: float) -> np.ndarray:
         outputs = [r.moved(share).predict(encoded.take(r.held), threads=threads) for r in runs]
-        weight = 1 if goal.weight is None else goal.weight[rows]
-        return goal.loss.by_row(goal.target[rows], np.concatenate(outputs)) * weight
+        weight = 1 if target.weight is None else target.weight[rows]
+        return target.loss.by_row(target.values[rows], np.concatenate(outputs)) * weight
 
     table = np.array([losses_at(share) for share in shares])
     excess = table - table[table.mean(axis=1).argmin()]

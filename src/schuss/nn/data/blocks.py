@@ -17,6 +17,7 @@ from schuss.nn.arguments import unmasked
 
 Tree = Any  # an array, or a tuple or dict of trees
 BRANCHES = (tuple, dict)
+SCALARS = (np.generic, int, float)
 
 RESIDENT_BYTES = 512 << 20  # the most that is held in memory on the user's behalf
 PIECE_BYTES = 8 << 20  # how much is read or transformed at a time
@@ -48,10 +49,10 @@ def leaves(tree: Tree) -> list[Any]:
 
 def count_rows(tree: Tree) -> int:
     """The length that all the arrays of a tree share."""
-    lengths = {len(leaf) if leaf.ndim else None for leaf in leaves(tree)}
+    lengths = {len(leaf) if np.ndim(leaf) else None for leaf in leaves(tree)}
     rows = lengths.pop() if lengths else None
     if lengths or rows is None:
-        shapes = ", ".join(str(leaf.shape) for leaf in leaves(tree))
+        shapes = ", ".join(str(np.shape(leaf)) for leaf in leaves(tree))
         raise SchussError(
             f"The arrays of a Dataset must all have the same number of rows, but their shapes "
             f"are {shapes}. Give features and targets as a tuple: (x, y)."
@@ -170,11 +171,9 @@ def _split(tree: Tree, batch: int | None) -> Iterator[Tree]:
 
 def _copied(element: Tree) -> Tree:
     """Generators often reuse one buffer. This runs for every row, so the usual cases come first."""
-    if type(element) is np.ndarray:
-        return element.copy()
     if isinstance(element, tuple):
-        return tuple([_copied(part) for part in element])
-    if isinstance(element, np.generic):
+        return tuple([x.copy() if type(x) is np.ndarray else _copied(x) for x in element])
+    if isinstance(element, SCALARS):
         return element
     if isinstance(element, dict):
         return {key: _copied(part) for key, part in element.items()}
@@ -269,7 +268,7 @@ def _permuted(block: Block, buffer: int, rng: np.random.Generator) -> Block:
 
 def _permutation_by_windows(count: int, window: int, rng: np.random.Generator) -> np.ndarray:
     """A permutation in which each window mixes a few runs of neighbours: a disk reads runs fast."""
-    from schuss.nn.shuffling import permutation  # loads Numba
+    from schuss.nn.data.shuffling import permutation  # loads Numba
 
     if window >= count:
         return permutation(count, rng)

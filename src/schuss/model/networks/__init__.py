@@ -1,0 +1,1 @@
+"""Networks inside a `Model`: the `learners`, their `fitting`, and their `updating` on new rows."""
