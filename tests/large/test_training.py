@@ -75,7 +75,7 @@ def test_logistic_regression_by_passes(sales_csv, target):
 def test_penalised_classes_are_fitted_to_all_rows(sales_csv, model, target):
     choices = {"only": COLUMNS, "threads": 1, "calibrate": False}
     streamed = schuss.train(sales_csv, target, model=model, memory=TINY, **choices)
-    method, kind = streamed.learner.method, "l1" if model == "lasso" else "l2"
+    method, kind = streamed.learner.settings, "l1" if model == "lasso" else "l2"
     same = LogisticRegression(penalty=kind, C=1 / getattr(method, kind), tol=1e-8)
     whole = schuss.train(sales_csv, target, model=same, **choices)
     np.testing.assert_allclose(*(m.predict_proba(sales_csv) for m in (streamed, whole)), atol=1e-5)

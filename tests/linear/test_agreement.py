@@ -4,14 +4,24 @@ import numpy as np
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose
+from sklearn import config_context
 from sklearn import linear_model as theirs
 from sklearn.metrics import log_loss, mean_pinball_loss
-from sklearn.model_selection import KFold, TimeSeriesSplit
+from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit
+from sklearn.pipeline import make_pipeline
+from threadpoolctl import threadpool_limits
 
 from schuss import estimators as ours
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 both_intercepts = pytest.mark.parametrize("fit_intercept", [True, False])
+
+
+@pytest.fixture(autouse=True, scope="module")
+def references_on_one_thread():
+    """On matrices this small, BLAS's threads mostly wait for each other."""
+    with threadpool_limits(1):
+        yield
 
 
 def fit_both(name, sample, y, exactly=None, **parameters):
@@ -111,6 +121,22 @@ def test_elastic_net_cv(sample, cv):
     assert_allclose(mine.mse_path_, reference.mse_path_, rtol=1e-5)
     assert (mine.alpha_, mine.l1_ratio_) == pytest.approx((reference.alpha_, reference.l1_ratio_))
     assert_same(mine, reference, 1e-5)
+
+
+@pytest.mark.parametrize("shape", ["tall"])
+@pytest.mark.parametrize(
+    ("name", "parameters"),
+    [("LassoCV", {}), ("RidgeCV", {}), ("RidgeCV", {"scoring": "neg_mean_absolute_error"})],
+)
+def test_groups_are_routed_to_the_splitter(sample, name, parameters):
+    groups, make = np.arange(len(sample.y)) % 7, {"alphas": [0.01, 0.1, 30], **parameters}
+    splits = list(GroupKFold(3).split(sample.x, groups=groups))
+    reference = getattr(theirs, name)(cv=splits, **make).fit(sample.x, sample.y, sample.weights)
+    with config_context(enable_metadata_routing=True):
+        mine = getattr(ours, name)(cv=GroupKFold(3), **make).set_fit_request(sample_weight=True)
+        make_pipeline(mine).fit(sample.x, sample.y, groups=groups, sample_weight=sample.weights)
+    assert mine.alpha_ == reference.alpha_
+    assert_same(mine, reference, 1e-3)
 
 
 def test_each_point_of_a_path_is_the_fit_at_its_alpha(sample):

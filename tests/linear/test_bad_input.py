@@ -91,12 +91,13 @@ def test_poisson_refuses_a_negative_count():
         e.PoissonRegressor().fit(x, y - 1)
 
 
-def test_a_sparse_index_out_of_range_never_reaches_compiled_code():
+@pytest.mark.parametrize("model", [e.Ridge, e.SGDRegressor])
+def test_a_sparse_index_out_of_range_never_reaches_compiled_code(model):
     x, y = data()
     matrix = scipy.sparse.csr_array(x)
     matrix.indices[-1] = 99
-    with pytest.raises(SchussError, match="outside its shape"):
-        e.Ridge().fit(matrix, y)
+    with pytest.raises(SchussError, match=r"outside its shape|out of range"):
+        model().fit(matrix, y)
 
 
 def test_repeated_sparse_entries_add_up_and_the_input_is_left_alone():

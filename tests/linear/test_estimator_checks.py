@@ -1,6 +1,8 @@
 """scikit-learn's own checks of the estimator contract."""
 
+import numpy as np
 import pytest
+from sklearn import linear_model
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from schuss import estimators as e
@@ -25,6 +27,16 @@ EXACT = [
 @parametrize_with_checks(EXACT)
 def test_exact_estimators(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("name", [name for name in e.__all__ if hasattr(linear_model, name)])
+def test_scikit_learns_parameters_and_defaults_are_taken(name):
+    mine, theirs = getattr(e, name), getattr(linear_model, name)().get_params()
+    different = {key for key, value in theirs.items() if mine().get_params()[key] != value}
+    documented = {"Ridge": {"tol"}, "LogisticRegression": {"penalty"}}
+    assert different <= documented.get(name, {"eta0"})
+    x = np.linspace(0, 1, 40).reshape(20, 2)
+    assert mine(**theirs).fit(x, np.arange(20) // 10).predict(x).shape == (20,)
 
 
 def waived(estimator):

@@ -74,6 +74,26 @@ def test_sparse_rows_take_the_steps_of_dense_ones(parameters):
     assert_same(mine, reference, 1e-2)
 
 
+def test_repeated_sparse_entries_add_up():
+    plain = scipy.sparse.csr_array(X)
+    doubled = scipy.sparse.csr_array(
+        (plain.data.repeat(2) / 2, plain.indices.repeat(2), plain.indptr * 2)
+    )
+    assert_same(*(ours.SGDRegressor(**IN_ORDER).fit(x, Y) for x in (doubled, plain)))
+
+
+@pytest.mark.parametrize("name", ["SGDRegressor", "SGDClassifier"])
+def test_descent_starts_at_given_coefficients(name):
+    settings = IN_ORDER | {"learning_rate": "constant", "eta0": 1e-3}
+    mine, reference = (
+        getattr(library, name)(**settings).fit(X, Y > 1, np.linspace(-1, 1, 19), [2.0])
+        for library in (ours, theirs)
+    )
+    assert_same(mine, reference)
+    with pytest.raises(SchussError, match=r"coef_init .* shape is \(150,\)"):
+        mine.fit(X, Y > 1, WEIGHTS)
+
+
 @pytest.mark.parametrize("batch_size", [16, 149, None])
 def test_batches_follow_the_mean_gradient_and_every_step_is_recorded(batch_size):
     model = ours.SGDRegressor(

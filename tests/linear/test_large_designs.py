@@ -7,9 +7,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from schuss import estimators as e
 from schuss.engine import losses
 from schuss.errors import SchussError
+from schuss.linear.column_store import ColumnStore
 from schuss.linear.conjugate import ridge_within
+from schuss.linear.coordinate import Expansion, descend
+from schuss.linear.data import Data
 from schuss.linear.design import Design
 from schuss.linear.objective import Objective
+from schuss.linear.problem import Penalty
 from schuss.linear.workers import share_out
 
 
@@ -36,12 +40,28 @@ def test_iterative_ridge_is_exact_or_gives_up(intercept):
     rng = np.random.default_rng(0)
     x, weights = rng.standard_normal((5100, 200), np.float32) + 0.1, rng.random(5100)
     y = x.sum(axis=1) + rng.standard_normal(5100) + 7
-    fitted = ridge_within(Design.of(x, intercept), y[None], weights, 2.0, 100)
+    fitted = ridge_within(Data(Design.of(x, intercept), y[None], weights), 2.0, 100)
     z = np.column_stack([x, np.ones(len(x))])[:, : 200 + intercept]
     penalty = np.diag(2.0 * (np.arange(z.shape[1]) < 200))
     expected = np.linalg.solve(z.T * weights @ z + penalty, z.T * weights @ y)
     assert_allclose(np.append(fitted.coef, fitted.intercept)[: z.shape[1]], expected, rtol=1e-7)
-    assert ridge_within(Design.of(x.cumsum(axis=1), intercept), y[None], weights, 2.0, 100) is None
+    correlated = Data(Design.of(x.cumsum(axis=1), intercept), y[None], weights)
+    assert ridge_within(correlated, 2.0, 100) is None
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+def test_float32_steps_end_at_the_float64_minimum_at_any_number_of_threads(intercept):
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((1301, 801)) * np.exp(rng.standard_normal(801))
+    x[:, 0], x[5:, 1], x[:, 2] = 3.0, 0, x[:, 2] + 1e6 * intercept
+    y, weights = x[:, 3:30].sum(axis=1) > 1, rng.integers(0, 3, len(x))
+    one, three = (
+        e.LogisticRegression(fit_intercept=intercept, tol=1e-9, threads=count).fit(x, y, weights)
+        for count in (1, 3)
+    )
+    assert_array_equal(one.coef_, three.coef_)
+    slope = (one.predict_proba(x)[:, 1] - y) * weights
+    assert np.abs(slope @ (x - intercept * x.mean(axis=0)) + one.coef_).max() < 1e-6
 
 
 def test_a_lasso_swept_by_columns_is_optimal_at_any_number_of_threads():
@@ -55,6 +75,18 @@ def test_a_lasso_swept_by_columns_is_optimal_at_any_number_of_threads():
     pull, used = centred.T @ (y - y.mean() - centred @ one.coef_) / 900, one.coef_ != 0
     assert used.sum() > 300 and np.abs(pull).max() < 0.003 * 1.001
     assert_allclose(pull[used], 0.003 * np.sign(one.coef_[used]), rtol=1e-3)
+
+
+def test_a_value_beyond_float32_does_not_stop_a_lasso_swept_by_columns():
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((900, 700))
+    y = x[:, 4:100].sum(axis=1) + rng.standard_normal(900)
+    x[1, 0] = 1e39
+    store = ColumnStore(Design.of(x))
+    model = Expansion(y.mean() - y, None, (y.mean() - y) @ x, y.var() * 900, 0.0)
+    assert store.rounded
+    step = descend(store, model, np.full(700, 1e-60), Penalty(l1=2.7), 1e-6)
+    assert not store.rounded and np.var(y - step.scores) < 1.5
 
 
 def test_the_fused_pass_names_a_gap():

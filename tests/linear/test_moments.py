@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from schuss.encoded import Encoded, SparseRows
 from schuss.linear.design import Design
 from schuss.linear.gram_kernel import gram
-from schuss.linear.moments import Moments
+from schuss.linear.moments import DesignMoments
 
 LAYOUTS = {
     "rows": lambda x: x,
@@ -35,7 +35,7 @@ def test_merged_chunks_give_the_weighted_covariance(seed):
     rng = np.random.default_rng(seed)
     x, y, weights = rng.standard_normal((200, 4)) + 1e6, rng.random((2, 200)), rng.random(200)
     first, second, third = (
-        Moments.of(Design.of(x[rows]), y[:, rows], weights[rows])
+        DesignMoments.of(Design.of(x[rows]), y[:, rows], weights[rows])
         for rows in np.split(np.arange(200), np.sort(rng.choice(199, 2, replace=False) + 1))
     )
     merged, both = first + second + third, np.vstack([x.T, y])
@@ -47,7 +47,7 @@ def test_merged_chunks_give_the_weighted_covariance(seed):
 
 def test_rows_of_no_weight_far_from_the_others_cost_no_digits():
     x = np.r_[np.full(90, 1e12), np.arange(10.0)][:, None]
-    moments = Moments.of(Design.of(x), None, np.r_[np.zeros(90), np.ones(10)])
+    moments = DesignMoments.of(Design.of(x), None, np.r_[np.zeros(90), np.ones(10)])
     assert moments.scatter[0, 0] == pytest.approx(82.5, rel=1e-12)
 
 
@@ -60,5 +60,5 @@ def test_codes_and_bags_act_as_their_expansion():
     expanded = np.hstack(
         [dense, np.eye(2)[codes[:, 0]], np.eye(3)[codes[:, 1]], [[2, 1], [0, 0], [0, 3]]]
     )
-    moments = Moments.of(Design.of(Encoded(dense, codes, (2, 3), bags)))
+    moments = DesignMoments.of(Design.of(Encoded(dense, codes, (2, 3), bags)))
     assert_allclose(moments.scatter, 3 * np.cov(expanded.T, ddof=0), atol=1e-13)

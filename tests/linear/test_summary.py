@@ -10,7 +10,6 @@ import statsmodels.api as sm
 from numpy.testing import assert_allclose
 
 from schuss.estimators import Lasso, LinearRegression, LogisticRegression
-from schuss.linear.summary import Summary
 
 rng = np.random.default_rng(0)
 X = np.column_stack([rng.random(300) < 0.2, rng.normal(50, 10, 300), rng.standard_normal(300)])
@@ -52,6 +51,31 @@ def test_many_classes_are_compared_with_their_average():
     assert_allclose(values[..., 1].ravel(), errors, rtol=1e-6)
 
 
+SEPARATED = {
+    "wholly": X[:, 1] > 50,
+    "at one level": (Y > 5) | (X[:, 0] == 1),
+    "at the baseline": (Y > 6) & (X[:, 0] == 1),
+    "one of three classes": np.where(X[:, 1] > 60, 2, Y > 5),
+}
+
+
+@pytest.mark.parametrize("container", [np.array, scipy.sparse.csr_array])
+@pytest.mark.parametrize("tol", [0.1, 1e-4, 1e-12])
+@pytest.mark.parametrize("how", SEPARATED)
+def test_separated_classes_have_a_note_in_place_of_standard_errors(how, tol, container):
+    summary = LogisticRegression(C=np.inf, tol=tol).fit(container(X), SEPARATED[how]).summary()
+    assert {row["standard_error"] for row in summary.to_dicts()} == {None}
+    assert "separate the classes" in str(summary)
+
+
+@pytest.mark.parametrize("tol", [0.1, 1e-4])
+def test_classes_that_barely_overlap_keep_their_standard_errors(tol):
+    y = X[:, 1] + np.resize([1, -1], 300) > 50
+    x = np.vstack([X, [0, 1e5, 0]])  # far out on the wrong side, but of no weight
+    model = LogisticRegression(C=np.inf, tol=tol).fit(x, np.append(y, False), np.arange(301) < 300)
+    assert np.isfinite(model.summary().values[..., 1]).all() and not model.summary().notes
+
+
 def test_a_penalised_fit_has_named_coefficients_and_no_p_values():
     model = Lasso(0.1).fit(pd.DataFrame(X, columns=["flag", "age", "noise"]), Y)
     rows = json.loads(json.dumps(model.summary().to_dicts(), allow_nan=False))
@@ -66,7 +90,7 @@ def test_names_cannot_act_on_the_terminal():
 
 
 def test_a_long_table_is_cut_and_says_so():
-    summary = Summary.of("Title", [f"c{j}" for j in range(5000)], np.zeros((1, 5000)))
+    summary = LinearRegression().fit(np.eye(3, 4999), np.arange(3)).summary()
     assert len(str(summary).splitlines()) < 110 and "4,900 more terms" in str(summary)
     assert len(summary.to_dicts()) == 5000
 

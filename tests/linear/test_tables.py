@@ -72,6 +72,8 @@ def test_every_name_learns_every_task_and_survives_saving(tmp_path, name, kind):
     loaded = schuss.load(tmp_path / "model.schuss")
     assert np.array_equal(loaded.predict(fresh), model.predict(fresh))
     assert str(loaded.summary()) == str(model.summary())
+    answer = model.predict if kind == "number" else model.predict_proba
+    assert_allclose([answer(fresh[row : row + 1])[0] for row in range(4)], answer(fresh)[:4])
 
 
 @pytest.mark.parametrize(

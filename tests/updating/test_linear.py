@@ -127,7 +127,7 @@ def test_the_file_does_not_hold_a_row_that_is_alone(kind, model):
     models = [train(first, **choices)]
     models += [train(old, **choices).update(first[-9:])] * (kind != "number")
     for each in models:
-        (moments,) = each.learner.evidence.moments()
+        (moments,) = each.learner.statistics.moments()
         layout = each.features.layout
         terms = [*layout.numbers, *layout.categories[0].levels]
         term = terms.index({"level": "Z", "gap": "w_missing", "number": "rare"}[kind])
@@ -139,9 +139,9 @@ def test_the_file_does_not_hold_a_row_that_is_alone(kind, model):
 
 def test_named_ridge_keeps_the_penalty_that_it_chose():
     old = train(OLD, model="ridge")
-    whole = train(pl.concat([OLD, NEW]), model=e.Ridge(alpha=old.learner.method.l2))
+    whole = train(pl.concat([OLD, NEW]), model=e.Ridge(alpha=old.learner.settings.l2))
     np.testing.assert_allclose(
-        old.predict(OLD), train(OLD, model=e.Ridge(old.learner.method.l2)).predict(OLD)
+        old.predict(OLD), train(OLD, model=e.Ridge(old.learner.settings.l2)).predict(OLD)
     )
     np.testing.assert_allclose(old.update(NEW).predict(LATER), whole.predict(LATER), atol=1e-8)
 
@@ -186,17 +186,18 @@ def test_logistic_regression_learns_from_rows_on_another_scale(target, a):
     assert ours < best + 0.02
 
 
-def test_a_new_level_with_one_class_is_not_taken_for_certain():
+@pytest.mark.parametrize("model", ["linear", e.LogisticRegression(C=np.inf)], ids=repr)
+def test_a_new_level_with_one_class_is_not_taken_for_certain(model):
     new = table(3, 12, "Z").with_columns(bought=True)
-    chance = train(OLD, "bought").update(new).predict_proba(new)[:, 1]
+    chance = train(OLD, "bought", model).update(new).predict_proba(new)[:, 1]
     assert 0.6 < chance.mean() < 0.97
 
 
 def test_the_file_does_not_grow_with_the_rows():
     sizes = []
     for rows in (2_000, 20_000):
-        evidence = train(OLD).update(table(4, rows)).learner.evidence
-        sizes.append(sum(array.nbytes for array in vars(evidence).values()))
+        statistics = train(OLD).update(table(4, rows)).learner.statistics
+        sizes.append(sum(np.asarray(each).nbytes for each in vars(statistics).values()))
     assert sizes[0] == sizes[1] < 1_000
 
 
@@ -208,6 +209,14 @@ def test_other_models_are_refused(choices):
         train(OLD, **choices).update(NEW)
 
 
+def test_a_fit_without_a_maximum_is_refused():
+    old = OLD.with_columns(bought=pl.col("bought") | (pl.col("city") == "A"))
+    model = train(old, "bought", e.LogisticRegression(C=np.inf))
+    assert "separate the classes" in str(model.summary())
+    with pytest.raises(SchussError, match=r"cannot be updated.*separate"):
+        model.update(NEW)
+
+
 def test_too_many_terms_are_refused():
     new = table(5, 1_100).with_columns(city=pl.format("c{}", pl.int_range(1_100)))
     with pytest.raises(SchussError, match=r"With [\d,]+ terms .* at most 1,000"):
@@ -217,12 +226,12 @@ def test_too_many_terms_are_refused():
 @pytest.mark.parametrize(
     ("part", "key", "value"),
     [
-        ("evidence", "triangles", np.zeros((1, 3))),
-        ("evidence", "weights", np.zeros(1)),
-        ("evidence", "sums", np.zeros((2, 1))),
-        ("evidence", "totals", np.array([np.nan, 1])),
-        ("method", "l2", -1),
-        ("method", "standardised", [5]),
+        ("statistics", "upper_scatters", np.zeros((1, 3))),
+        ("statistics", "working_weights", np.zeros(1)),
+        ("statistics", "sums", np.zeros(1)),
+        ("statistics", "total_weight", 0),
+        ("settings", "l2", -1),
+        ("settings", "standardised", [5]),
     ],
 )
 def test_statistics_that_do_not_fit_are_refused_on_loading(part, key, value, tmp_path):

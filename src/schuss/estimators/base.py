@@ -21,10 +21,10 @@ from schuss.estimators.inputs import (
     read_weights,
 )
 from schuss.linear.blas import one_blas_thread
+from schuss.linear.data import Data, class_targets
 from schuss.linear.design import Design
-from schuss.linear.objective import class_targets
 from schuss.linear.problem import Fit
-from schuss.linear.summary import INTERCEPT, UNIDENTIFIED, Summary
+from schuss.linear.summary import Summary
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -57,7 +57,10 @@ class LinearModel(BaseEstimator):
 
     def _design(self, x: Any, reset: bool = True) -> Design:
         check_parameters(self)
-        return Design.of(read_matrix(self, x, reset), bool(self.fit_intercept), self.threads)
+        return self._as_design(read_matrix(self, x, reset))
+
+    def _as_design(self, matrix: Any) -> Design:
+        return Design.of(matrix, bool(self.fit_intercept), self.threads)
 
     def _keep(self, design: Design, fit: Fit, flat: bool) -> None:
         """`flat` drops the axis of outputs."""
@@ -66,26 +69,33 @@ class LinearModel(BaseEstimator):
         self.coef_: np.ndarray = coef[0] if flat else coef
         self.intercept_: Any = intercept[0] if flat else intercept
         self.n_iter_: Any = fit.iterations
-        self._uncertainty, self._order = fit.uncertainty, design.order
+        self._covariance, self._separated = fit.covariance, fit.separated
+        if fit.covariance and design.sparse:
+            self._covariance = fit.covariance.take(np.argsort(design.order))
         if not fit.converged:
             message = f"{type(self).__name__} stopped before converging. Raise max_iter or tol."
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
-    def _earlier_fit(self, design: Design, outputs: int) -> Fit | None:
-        """Where a warm start begins."""
+    def _fitted(self) -> Fit:
+        """What `_keep` was given, in the caller's order of columns."""
+        self._require_fitted()
+        coef, intercept = np.atleast_2d(self.coef_), np.atleast_1d(self.intercept_)
+        return Fit(coef, intercept, covariance=self._covariance, separated=self._separated)
+
+    def _warm_start(self, data: Data) -> Fit | None:
         if not (self.warm_start and hasattr(self, "coef_")):
             return None
-        coef = np.atleast_2d(self.coef_)
-        if coef.shape != (outputs, design.width):
+        design, coef = data.design, np.atleast_2d(self.coef_)
+        if coef.shape != (len(data.targets), design.width):
             return None
         return Fit(coef[:, design.order], np.atleast_1d(self.intercept_) * design.intercept)
 
     def _is_unpenalised(self) -> bool:
         return not hasattr(self, "alphas") and not np.any(getattr(self, "alpha", 0))
 
-    def _link(self, classes: int) -> str:
-        """How a `Model` turns scores into predictions."""
-        return "identity" if classes == 0 else "logit" if classes == 2 else "softmax"
+    def _link(self) -> str | None:
+        """How a `Model` turns scores into predictions, if not in the task's usual way."""
+        return None
 
     def _require_fitted(self) -> None:
         if not hasattr(self, "coef_"):
@@ -105,40 +115,23 @@ class LinearModel(BaseEstimator):
         return scores + self.intercept_
 
     def summary(self, names: Sequence[str] | None = None, confidence: float = 0.95) -> Summary:
-        """The coefficients by name. Unpenalised least-squares and logistic fits also get standard
-        errors, confidence intervals and p-values.
+        """The coefficients by name.
 
-        `names` defaults to the columns of the frame that was fitted, else to x0, x1, ...
+        Unpenalised least-squares and logistic fits also get standard errors, p-values, and
+        intervals at this `confidence`. `names` defaults to the columns of the frame that was
+        fitted, else to x0, x1, ...
         """
-        self._require_fitted()
-        coef = np.atleast_2d(self.coef_)
-        outputs, width = coef.shape
+        fitted = self._fitted()
+        outputs, width = fitted.coef.shape
         if names is None:
             names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(width)])
         if np.ndim(names) == 0:
             raise SchussError(f"names must be a list with a name for each column, not {names!r}.")
         if len(names) != width:
             raise SchussError(f"The model has {width} columns, but {len(names)} names were given.")
-        shown = np.arange(-1 if self.fit_intercept else 0, width)
-        errors, freedom, notes = None, np.inf, []
-        if self._uncertainty is not None:
-            errors, freedom = (
-                self._uncertainty.standard_errors(),
-                self._uncertainty.degrees_of_freedom,
-            )
-            errors[:, self._order] = errors[:, :-1].copy()
-            errors = errors[:, shown]
-            notes += [UNIDENTIFIED] * bool(self._uncertainty.unidentified.any())
-        return Summary.of(
-            f"{type(self).__name__}{self._meaning}",
-            [INTERCEPT] * bool(self.fit_intercept) + list(map(str, names)),
-            np.column_stack([coef, np.atleast_1d(self.intercept_)])[:, shown],
-            errors,
-            freedom,
-            outputs=getattr(self, "classes_", range(outputs)) if outputs > 1 else (),
-            confidence=confidence,
-            notes=notes,
-        )
+        title, intercept = type(self).__name__ + self._meaning, bool(self.fit_intercept)
+        labels = getattr(self, "classes_", range(outputs))
+        return Summary.of(title, names, fitted, intercept, labels, confidence=confidence)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coef_")
@@ -151,15 +144,13 @@ class LinearModel(BaseEstimator):
 
 
 class LinearRegressor(RegressorMixin, LinearModel):
-    def _read(
-        self, x: Any, y: Any, sample_weight: Any, reset: bool = True
-    ) -> tuple[Design, np.ndarray, np.ndarray | None, bool]:
-        """The design, targets of shape (outputs, rows), weights, and whether y was flat."""
+    def _read(self, x: Any, y: Any, sample_weight: Any, reset: bool = True) -> Data:
         design = self._design(x, reset)
         y = read_targets(y, len(design), self._several_targets)
-        return design, np.atleast_2d(y.T), read_weights(sample_weight, len(design)), y.ndim == 1
+        return Data(design, np.atleast_2d(y.T), read_weights(sample_weight, len(design)))
 
     def predict(self, X: Any) -> np.ndarray:
+        """Of shape (rows,), or (rows, targets) if there are several."""
         scores = self._scores(X)
         return scores[:, 0] if self.coef_.ndim == 1 else scores
 
@@ -167,13 +158,12 @@ class LinearRegressor(RegressorMixin, LinearModel):
 class LinearClassifier(ClassifierMixin, LinearModel):
     def _read(
         self, x: Any, y: Any, sample_weight: Any, classes: Any = None, reset: bool = True
-    ) -> tuple[Design, np.ndarray, np.ndarray | None]:
-        """The design, 0/1 targets (one row for two classes, else one for each), and weights."""
+    ) -> Data:
         design = self._design(x, reset)
         self.classes_, codes, weights = read_classes(
             y, sample_weight, len(design), self.class_weight, classes
         )
-        return design, class_targets(codes, len(self.classes_)), weights
+        return Data(design, class_targets(codes, len(self.classes_)), weights)
 
     def decision_function(self, X: Any) -> np.ndarray:
         """For two classes, one score that is positive for `classes_[1]`; else one for each."""
@@ -181,7 +171,11 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def predict(self, X: Any) -> np.ndarray:
-        scores = self.decision_function(X)
-        return self.classes_[
-            (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)
-        ]
+        """The label of each row."""
+        codes = best_class(self._scores(X).T)
+        return self.classes_[codes]
+
+
+def best_class(scores: np.ndarray) -> np.ndarray:
+    """Each row's class index, from scores of shape (outputs, rows)."""
+    return (scores[0] > 0).astype(int) if len(scores) == 1 else scores.argmax(axis=0)

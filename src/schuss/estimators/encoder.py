@@ -11,8 +11,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from schuss.encoded import Encoded
 from schuss.errors import SchussError
+from schuss.estimators.base import all_or_nothing
 from schuss.features import fit_features
 from schuss.features.vocabulary import OTHER
+from schuss.linear.design import Design
 from schuss.tables import read_typed
 
 MOST_DENSE_LEVELS = 1000
@@ -56,6 +58,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.learner = learner
         self.sparse_output = sparse_output
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn types, statistics and vocabularies from a frame, an array or a file."""
         if self.sparse_output not in (True, False, "auto"):
@@ -112,6 +115,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         )
         if reset:
             self._by_position = is_array
+            vars(self).pop("feature_names_in_", None)  # a file or a dict would not replace them
         if is_array or self._by_position:
             X = validate_data(self, X, reset=reset, dtype=None, ensure_all_finite=False)
             return X if reset else dict(zip(self._columns, X.T, strict=True))
@@ -119,23 +123,13 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def _matrix(self, encoded: Encoded) -> Any:
         dtype, layout = encoded.dense.dtype, self.encoder_.layout
-        blocks = [
-            sparse.csr_array(
-                (np.ones(len(codes), dtype), codes, np.arange(len(codes) + 1, dtype=np.int32)),
-                shape=(len(codes), levels),
-            )
-            for codes, levels in zip(encoded.codes.T, encoded.levels, strict=True)
-        ]
-        if (bags := encoded.sparse) is not None:
-            parts = (bags.values, bags.columns, bags.starts)
-            blocks.append(sparse.csr_array(parts, shape=(len(encoded), bags.width)))
         widths = [len(category.levels) for category in (*layout.categories, *layout.bags)]
         is_wide = sum(widths) - len(widths) > MOST_DENSE_LEVELS
         is_sparse = is_wide if self.sparse_output == "auto" else self.sparse_output
-        if not blocks:
+        if not widths:
             return sparse.csr_array(encoded.dense) if is_sparse else encoded.dense
         own_levels = np.concatenate([np.arange(width) != OTHER for width in widths])
-        levels = sparse.hstack(blocks, format="csr")[:, own_levels]
+        levels = Design.of(encoded).csr[:, own_levels].astype(dtype, copy=False)
         if not is_sparse:
             return np.hstack([encoded.dense, levels.toarray()])
         matrix = sparse.hstack([sparse.csr_array(encoded.dense), levels], format="csr")

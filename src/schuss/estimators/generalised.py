@@ -10,18 +10,33 @@ from schuss.engine.activations import log_sum_exp, softplus
 from schuss.errors import SchussError
 from schuss.estimators import inputs
 from schuss.estimators.base import LinearClassifier, LinearRegressor, all_or_nothing, parameters
-from schuss.linear.design import total_weight
 from schuss.linear.huber import huber_regression
+from schuss.linear.objective import likelihood_of
 from schuss.linear.problem import Penalty, Stop
-from schuss.linear.solve import fit, likelihood_of
+from schuss.linear.quantile import quantile_regression
+from schuss.linear.solve import fit
 
 
 @parameters
 class LogisticRegression(LinearClassifier):
     """Minimises C sum(log loss) + l1_ratio |w|_1 + (1 - l1_ratio) |w|^2 / 2; softmax for many.
 
-    `C=np.inf` or `penalty=None` is maximum likelihood. `penalty="l1"` and `"l2"` stand for an
-    `l1_ratio` of 1 and 0. It stops when a step would move the log-odds by less than `tol`.
+    Parameters
+    ----------
+    C : float
+        `np.inf` is maximum likelihood, whose `summary()` has standard errors.
+    l1_ratio : float from 0 to 1
+    penalty : "elasticnet", "l1", "l2" or None
+        scikit-learn's older spelling: "l1" and "l2" stand for an `l1_ratio` of 1 and 0, and None
+        for `C=np.inf`.
+    class_weight : dict from label to weight, "balanced" or None
+    tol : float
+        Stop when a step would move the log-odds by less than this, as a root mean square.
+    max_iter : int
+        The most Newton iterations.
+    warm_start : bool
+        Start from the last fit.
+    fit_intercept, threads : see `schuss.estimators`
     """
 
     penalty: str | None = "elasticnet"
@@ -44,24 +59,25 @@ class LogisticRegression(LinearClassifier):
     _meaning = ", in log-odds"
     _rules: ClassVar = {
         "C": inputs.number(lambda value: value > 0, "a number above 0"),
-        "penalty": inputs.one_of("elasticnet", "l1", "l2", None),
+        # "deprecated" is the default in scikit-learn 1.9, so its `get_params` hands that over.
+        "penalty": inputs.one_of("elasticnet", "l1", "l2", None, "deprecated"),
     }
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        design, targets, weights = self._read(X, y, sample_weight)
-        ratio = 1.0 if self.penalty == "l1" else 0.0 if self.penalty == "l2" else self.l1_ratio
-        fitted = fit(
-            design, targets, weights, likelihood_of(targets),
-            Penalty.elastic(1 / self.C if self.penalty else 0.0, ratio),
-            Stop(self.tol, self.max_iter), start=self._earlier_fit(design, len(targets)),
-        )  # fmt: skip
-        self._keep(design, fitted, flat=False)
+        data, stop = self._read(X, y, sample_weight), Stop(self.tol, self.max_iter)
+        loss = likelihood_of(data.targets)
+        fitted = fit(data, loss, self._penalty(), stop, start=self._warm_start(data))
+        self._keep(data.design, fitted, flat=False)
         self.n_iter_ = np.array([fitted.iterations])
         return self
 
+    def _penalty(self) -> Penalty:
+        ratio = 1.0 if self.penalty == "l1" else 0.0 if self.penalty == "l2" else self.l1_ratio
+        return Penalty.elastic(1 / self.C if self.penalty else 0.0, ratio)
+
     def _is_unpenalised(self) -> bool:
-        return self.penalty is None or np.isinf(self.C)
+        return self.penalty is None or bool(np.isinf(self.C))
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         scores = self._scores(X)
@@ -76,7 +92,15 @@ class LogisticRegression(LinearClassifier):
 
 @parameters
 class PoissonRegressor(LinearRegressor):
-    """Counts with mean exp(X w + b). Minimises half the mean deviance + alpha |w|^2 / 2."""
+    """Counts with mean exp(X w + b). Minimises half the mean deviance + alpha |w|^2 / 2.
+
+    Parameters
+    ----------
+    alpha : float
+    tol, max_iter, warm_start : see `LogisticRegression`
+        `tol` is in the log of the mean.
+    fit_intercept, threads : see `schuss.estimators`
+    """
 
     _: KW_ONLY
     alpha: float = 1.0
@@ -92,21 +116,18 @@ class PoissonRegressor(LinearRegressor):
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        design, targets, weights, _ = self._read(X, y, sample_weight)
-        if targets.min() < 0:
+        data = self._read(X, y, sample_weight)
+        if (targets := data.targets).min() < 0:
             raise SchussError(
                 f"Poisson regression needs targets that are not negative, but y is "
                 f"{targets.min():g} at row {targets.argmin()} (counting from 0)."
             )
-        fitted = fit(
-            design, targets, weights, losses.POISSON,
-            Penalty(l2=self.alpha * total_weight(design, weights)),
-            Stop(self.tol, self.max_iter), start=self._earlier_fit(design, 1),
-        )  # fmt: skip
-        self._keep(design, fitted, flat=True)
+        penalty, stop = Penalty(l2=self.alpha * data.total_weight), Stop(self.tol, self.max_iter)
+        fitted = fit(data, losses.POISSON, penalty, stop, start=self._warm_start(data))
+        self._keep(data.design, fitted, flat=True)
         return self
 
-    def _link(self, classes: int) -> str:
+    def _link(self) -> str:
         return "log"
 
     def predict(self, X: Any) -> np.ndarray:
@@ -126,7 +147,20 @@ class PoissonRegressor(LinearRegressor):
 
 @parameters
 class HuberRegressor(LinearRegressor):
-    """Squared loss within `epsilon` times the fitted `scale_`, and absolute loss beyond it."""
+    """Squared loss within `epsilon` times the fitted `scale_`, and absolute loss beyond it.
+
+    `outliers_` marks the training rows that lie beyond.
+
+    Parameters
+    ----------
+    epsilon : float, at least 1
+    alpha : float
+        The penalty is alpha |w|^2.
+    tol : float
+        Stop when a step would move the predictions and the scale by about this share of the scale.
+    max_iter, warm_start : see `LogisticRegression`
+    fit_intercept, threads : see `schuss.estimators`
+    """
 
     _: KW_ONLY
     epsilon: float = 1.35
@@ -141,18 +175,24 @@ class HuberRegressor(LinearRegressor):
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        design, targets, weights, _ = self._read(X, y, sample_weight)
-        stop, start = Stop(self.tol, self.max_iter), self._earlier_fit(design, 1)
+        data, stop = self._read(X, y, sample_weight), Stop(self.tol, self.max_iter)
         fitted, self.scale_, self.outliers_ = huber_regression(
-            design, targets[0], weights, self.epsilon, self.alpha, stop, start
+            data, self.epsilon, self.alpha, stop, self._warm_start(data)
         )
-        self._keep(design, fitted, flat=True)
+        self._keep(data.design, fitted, flat=True)
         return self
 
 
 @parameters
 class QuantileRegressor(LinearRegressor):
-    """Minimises the mean pinball loss + alpha |w|_1. With `alpha=0`, least absolute deviations."""
+    """Minimises the mean pinball loss + alpha |w|_1. With `alpha=0`, least absolute deviations.
+
+    Parameters
+    ----------
+    quantile : float between 0 and 1
+    alpha : float
+    fit_intercept, threads : see `schuss.estimators`
+    """
 
     _: KW_ONLY
     quantile: float = 0.5
@@ -166,10 +206,9 @@ class QuantileRegressor(LinearRegressor):
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        design, targets, weights, _ = self._read(X, y, sample_weight)
-        penalty = Penalty(l1=self.alpha * total_weight(design, weights))
-        fitted = fit(design, targets, weights, losses.QUANTILE, penalty, parameter=self.quantile)
-        self._keep(design, fitted, flat=True)
+        data = self._read(X, y, sample_weight)
+        fitted = quantile_regression(data, self.quantile, l1=self.alpha * data.total_weight)
+        self._keep(data.design, fitted, flat=True)
         return self
 
     def __sklearn_tags__(self) -> Any:

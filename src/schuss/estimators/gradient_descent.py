@@ -4,11 +4,11 @@ import warnings
 from collections.abc import Callable
 from dataclasses import KW_ONLY, replace
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+import scipy.sparse
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.model_selection import train_test_split
 from sklearn.utils import check_random_state
 
 from schuss import metrics
@@ -16,13 +16,14 @@ from schuss.engine import losses
 from schuss.engine.settings import Objective
 from schuss.errors import SchussError
 from schuss.estimators import inputs
-from schuss.estimators.base import LinearClassifier, LinearModel, LinearRegressor, parameters
+from schuss.estimators.base import LinearModel, all_or_nothing, best_class, parameters
+from schuss.linear.data import Data
 from schuss.linear.design import Design
 from schuss.linear.problem import Fit, Penalty
 
 if TYPE_CHECKING:
-    from schuss.linear.descent import Descent, Progress
-    from schuss.linear.epochs import History, Plan
+    from schuss.linear.epochs import EpochLog, EpochPlan
+    from schuss.linear.sgd_program import SGDProgram
 
 REGRESSION_LOSSES = {
     "squared_error": losses.SQUARED,
@@ -60,14 +61,7 @@ _DEFAULT_RATE = 0.01
 
 @parameters
 class GradientDescent(LinearModel):
-    """scikit-learn's parameters, and two more.
-
-    `batch_size` is the number of rows in a step, or None for all. With `record_steps`,
-    `step_losses_` has each batch's loss before its step, and `step_coefs_` and `step_intercepts_`
-    the parameters after it. `loss_curve_` always has each epoch's mean loss.
-
-    A given `eta0` that diverges is an error. The default, None, is 0.01, lowered if it diverges.
-    """
+    """What `SGDRegressor` and `SGDClassifier` share. The first describes the parameters."""
 
     loss: str = ""
     _: KW_ONLY
@@ -93,45 +87,71 @@ class GradientDescent(LinearModel):
     record_steps: bool = False
     threads: int | None = None
 
-    def _train(
-        self, design: Design, targets: np.ndarray, weights: np.ndarray | None, partial: bool
-    ) -> Fit:
-        from schuss.linear import epochs
+    @all_or_nothing
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        coef_init: Any = None,
+        intercept_init: Any = None,
+        sample_weight: Any = None,
+    ) -> Self:
+        """Start at `coef_init` and `intercept_init`, shaped as `coef_` and `intercept_`."""
+        data = self._read(X, y, sample_weight)
+        start = self._warm_start(data)
+        if coef_init is not None or intercept_init is not None:
+            outputs = len(data.targets)
+            start = start or Fit(np.zeros((outputs, data.design.width)), np.zeros(outputs))
+            intercept = _read_start("intercept_init", intercept_init, start.intercept)
+            coef = _read_start("coef_init", coef_init, start.coef)
+            start = Fit(coef, intercept * data.design.intercept)
+        return self._fit(data, start, partial=False)
 
-        resumes = partial and hasattr(self, "_progress")
+    def _as_design(self, matrix: Any) -> Design:
+        """Descent centres nothing, so a sparse matrix stays whole and its columns in order."""
+        if not scipy.sparse.issparse(matrix):
+            return super()._as_design(matrix)
+        from schuss.linear.sparse_kernels import rows_of
+
+        no_columns, order = np.empty((matrix.shape[0], 0)), np.arange(matrix.shape[1])
+        return Design(no_columns, rows_of(matrix), order, bool(self.fit_intercept), self.threads)
+
+    def _train(self, data: Data, start: Fit | None, partial: bool) -> Fit:
+        """A partial fit resumes where the last fit ended."""
+        from schuss.linear import epochs
+        from schuss.linear.sgd_program import SGDState
+
+        design, resumes = data.design, partial and hasattr(self, "_state")
         plan = self._plan(partial, self._ceiling if resumes else np.inf)
-        start = self._progress if resumes else self._start(design, len(targets))
-        descent = self._descent(design, len(targets))
-        rows, score = self._hold_out(design, targets, weights, plan)
+        state = self._state if resumes else SGDState.at(start, design.width, len(data.targets))
+        program = self._program_for(design, len(data.targets))
         usual_loss = self._usual_loss if resumes else 0.0
         worst_loss = float(np.finfo(np.float32).max)
-        if epochs.can_diverge(descent):
-            usual_loss = max(
-                usual_loss, self._loss_without_training(design, targets, weights, not resumes)
-            )
-            # A few online rows can be far off for good reasons; a whole epoch cannot.
-            worst_loss = (1e4 if partial else 100) * usual_loss + 1e-30
         try:
-            descent.feed(design, targets, weights)
+            program.feed(data)  # first, because it checks a sparse matrix's indices
+            rows, score = self._hold_out(data, plan)
+            if epochs.can_diverge(program):
+                usual_loss = max(usual_loss, self._loss_without_training(data, start))
+                # A few online rows can be far off for good reasons; a whole epoch cannot.
+                worst_loss = (1e4 if partial else 100) * usual_loss + 1e-30
             while True:
                 try:
-                    history = epochs.run_epochs(descent, start, rows, plan, worst_loss, score)
+                    log = epochs.run_epochs(program, state, rows, plan, worst_loss, score)
                     break
                 except epochs.Diverged as error:
-                    plan = self._slower(plan, epochs.stable_rate(design, weights), error.args[0])
+                    plan = self._slower(plan, epochs.stable_rate(data), error.args[0])
         except SchussError:
             design.refuse_bad_values()  # the engine's own message speaks of networks
             raise
         finally:
-            descent.release()
+            program.release()
         if not partial:
             self.__dict__.pop("_program").retire()
-        self._progress: Progress = history.progress
+        self._state: SGDState = log.state
         self._ceiling: float = plan.schedule.ceiling
         self._usual_loss: float = usual_loss
-        self._keep_history(history, resumes)
-        fitted = history.fit(plan)
-        return replace(fitted, coef=fitted.coef[:, design.order])
+        self._keep_log(log, resumes)
+        return log.fit(plan)
 
     def _objective(self) -> Objective:
         if self.loss in MARGIN_LOSSES:
@@ -139,8 +159,8 @@ class GradientDescent(LinearModel):
         scale = 0.5 if self.loss == "squared_error" else 1.0
         return Objective(REGRESSION_LOSSES[self.loss], float(self.epsilon), scale=scale)
 
-    def _plan(self, partial: bool, ceiling: float) -> "Plan":
-        from schuss.linear.epochs import Plan, Schedule
+    def _plan(self, partial: bool, ceiling: float) -> "EpochPlan":
+        from schuss.linear.epochs import EpochPlan, Schedule
 
         if self.learning_rate == "optimal" and self.alpha == 0:
             raise SchussError("learning_rate='optimal' divides by alpha, so alpha must be above 0.")
@@ -151,7 +171,7 @@ class GradientDescent(LinearModel):
             with inputs.as_schuss_errors():
                 seed = int(check_random_state(seed).randint(2**31 - 1))
         first = self.eta0 or _DEFAULT_RATE
-        return Plan(
+        return EpochPlan(
             Schedule(self.learning_rate, first, self.power_t, self.alpha, ceiling),
             epochs=1 if partial else self.max_iter,
             tolerance=None if partial else self.tol,
@@ -162,7 +182,7 @@ class GradientDescent(LinearModel):
             record_steps=self.record_steps,
         )
 
-    def _slower(self, plan: "Plan", stable_rate: float, epoch: int) -> "Plan":
+    def _slower(self, plan: "EpochPlan", stable_rate: float, epoch: int) -> "EpochPlan":
         rate = float(np.max(plan.schedule.rates(np.ones(1))))
         problem = (
             f"Gradient descent diverged in epoch {epoch}: the learning rate {rate:g} is too high"
@@ -178,79 +198,67 @@ class GradientDescent(LinearModel):
         warnings.warn(message, ConvergenceWarning, stacklevel=6)
         return replace(plan, schedule=replace(plan.schedule, ceiling=stable_rate))
 
-    def _start(self, design: Design, outputs: int) -> "Progress":
-        from schuss.linear.descent import Progress
-
-        if earlier := self._earlier_fit(design, outputs):
-            return Progress.starting_at(design.restore(earlier.coef), earlier.intercept)
-        return Progress.starting_at(np.zeros((outputs, design.width)), np.zeros(outputs))
-
-    def _descent(self, design: Design, outputs: int) -> "Descent":
+    def _program_for(self, design: Design, outputs: int) -> "SGDProgram":
         """The last program is kept, because building one takes longer than an online step."""
-        from schuss.linear.descent import Descent, Recipe
+        from schuss.linear.sgd_program import ProgramSettings, SGDProgram
 
         ratio = {"l1": 1.0, "elasticnet": self.l1_ratio}.get(self.penalty or "", 0.0)
-        recipe = Recipe(
+        settings = ProgramSettings(
             self._objective(), Penalty.elastic(self.alpha if self.penalty else 0, ratio),
             min(self.batch_size or len(design), len(design)), design.width, outputs,
             design.sparse is not None, design.intercept, self.threads,
         )  # fmt: skip
-        if "_program" not in vars(self) or self._program.recipe != recipe:
-            self._program: Descent = Descent.of(recipe)
+        if "_program" not in vars(self) or self._program.settings != settings:
+            self._program: SGDProgram = SGDProgram.of(settings)
         return self._program
 
-    def _loss_without_training(
-        self, design: Design, targets: np.ndarray, weights: np.ndarray | None, fresh: bool
-    ) -> float:
-        """The mean loss of zero coefficients or, if it is larger, of a warm start."""
-        objective, scores = self._objective(), [np.zeros(1)]
-        if fresh and (earlier := self._earlier_fit(design, len(targets))):
-            scores.append(design.scores(earlier))
-        terms = (objective.loss.value(each, targets, objective.parameter) for each in scores)
-        totals = (each.sum() if weights is None else (each @ weights).sum() for each in terms)
-        return float(max(totals)) * objective.scale / len(design)
+    def _loss_without_training(self, data: Data, start: Fit | None) -> float:
+        """The mean loss of zero coefficients or, if it is larger, of the start."""
+        objective = self._objective()
+        scores = [np.zeros(1), data.design.scores(start)] if start else [np.zeros(1)]
+        terms = (objective.loss.value(each, data.targets, objective.parameter) for each in scores)
+        largest = max(float(data.weighted(each).sum()) for each in terms)
+        return largest * objective.scale / len(data.design)
 
     def _hold_out(
-        self, design: Design, targets: np.ndarray, weights: np.ndarray | None, plan: "Plan"
+        self, data: Data, plan: "EpochPlan"
     ) -> tuple[np.ndarray, Callable[[Fit], float] | None]:
         """The rows to train on and, for early stopping, a score on the others."""
-        rows = np.arange(len(design))
+        rows = np.arange(len(data.design))
         if not self.early_stopping:
             return rows, None
-        classes = _best_class(targets - 0.5) if isinstance(self, LinearClassifier) else None
+        from sklearn.model_selection import train_test_split
+
+        classes = best_class(data.targets - 0.5) if hasattr(self, "classes_") else None
         with inputs.as_schuss_errors():
             rows, held = train_test_split(
                 rows, test_size=self.validation_fraction, random_state=plan.seed, stratify=classes
             )
-        part, part_weights = design.take(held), None if weights is None else weights[held]
+        design, targets, weights = data.take(held)
 
         def score(fitted: Fit) -> float:
-            scores = part.scores(replace(fitted, coef=fitted.coef[:, design.order]))
+            scores = design.scores(fitted)
             if classes is None:
-                return metrics.r2(targets[0, held], scores[0], part_weights)
-            return metrics.accuracy(classes[held], _best_class(scores), part_weights)
+                return metrics.r2(targets[0], scores[0], weights)
+            return metrics.accuracy(classes[held], best_class(scores), weights)
 
         return np.sort(rows), score
 
-    def _keep_history(self, history: "History", resumes: bool) -> None:
-        self.t_ = history.progress.clock.step + 1.0
+    def _keep_log(self, log: "EpochLog", resumes: bool) -> None:
+        self.t_ = log.state.clock.step + 1.0
         self.loss_curve_: list[float] = self.loss_curve_ if resumes else []
-        self.loss_curve_ += history.epoch_losses
-        flat = isinstance(self, LinearRegressor)
+        self.loss_curve_ += log.epoch_losses
+        output: Any = slice(None) if hasattr(self, "classes_") else 0
         recorded = {
-            "step_losses_": [loss for loss, _ in history.steps],
-            "step_coefs_": [fit.coef[0] if flat else fit.coef for _, fit in history.steps],
-            "step_intercepts_": [
-                fit.intercept[0] if flat else fit.intercept for _, fit in history.steps
-            ],
+            "step_losses_": [loss for loss, _ in log.steps],
+            "step_coefs_": [fit.coef[output] for _, fit in log.steps],
+            "step_intercepts_": [fit.intercept[output] for _, fit in log.steps],
         }
         for name, values in recorded.items():
-            earlier = self.__dict__.pop(name, None)
+            earlier = vars(self).pop(name, None)
+            joins = resumes and earlier is not None
             if values:
-                joins = resumes and earlier is not None
-                setattr(
-                    self, name, np.concatenate([earlier, values]) if joins else np.array(values)
-                )
+                vars(self)[name] = np.concatenate([earlier, values]) if joins else np.array(values)
 
     def _is_unpenalised(self) -> bool:
         return False  # descent needs no baseline level, and would only be slowed by one
@@ -259,5 +267,13 @@ class GradientDescent(LinearModel):
         return {name: value for name, value in super().__getstate__().items() if name != "_program"}
 
 
-def _best_class(scores: np.ndarray) -> np.ndarray:
-    return (scores[0] > 0).astype(int) if len(scores) == 1 else scores.argmax(axis=0)
+def _read_start(name: str, given: Any, default: np.ndarray) -> np.ndarray:
+    if given is None:
+        return default
+    with inputs.as_schuss_errors():
+        values = np.asarray(given, np.float64)
+    if values.squeeze().shape != default.squeeze().shape or not np.isfinite(values).all():
+        raise SchussError(
+            f"{name} must be finite numbers of shape {default.shape}; its shape is {values.shape}."
+        )
+    return values.reshape(default.shape)

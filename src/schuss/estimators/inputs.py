@@ -9,13 +9,13 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import check_cv
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from schuss.encoded import Encoded
 from schuss.errors import SchussError, did_you_mean
-from schuss.linear.design import LARGEST_VALUE, Design, Rows, bad_value
+from schuss.linear.data import Data
+from schuss.linear.design import LARGEST_VALUE, bad_value
 from schuss.linear.selection import Folds
 from schuss.threads import thread_count
 
@@ -161,7 +161,11 @@ def read_labels(y: Any, rows: int) -> np.ndarray:
             y = column_or_1d(y.tolist() if _has_mask(y) else y, warn=True)
     _require_rows("y", y, rows)
     if y.dtype.kind == "f":
-        y = y if (read_targets(y, rows, False) == np.trunc(y)).all() else _refuse_continuous()
+        if (read_targets(y, rows, False) != np.trunc(y)).any():
+            raise SchussError(
+                "Unknown label type: continuous. y holds fractions, which are not classes; "
+                "use a regressor."
+            )
     elif y.dtype.kind not in "iubU":
         for row in (row for row, label in enumerate(y) if _is_gap(label)):
             raise SchussError(f"y has no label at row {row} (counting from 0). Drop that row.")
@@ -246,23 +250,22 @@ def read_weights(weights: Any, rows: int) -> np.ndarray | None:
     return weights
 
 
-def read_folds(
-    cv: Any, x: Any, design: Design, targets: np.ndarray, weights: np.ndarray | None
-) -> Folds:
+def read_folds(cv: Any, x: Any, data: Data, groups: Any) -> Folds:
     """`cv` is a number of consecutive folds, a scikit-learn splitter or pairs of row numbers."""
-    rows = len(design)
-    validation: list[Rows]
+    (design, targets, weights), rows = data, len(data.design)
     if isinstance(cv, Integral):
         count = int(cv)
         if not 2 <= count <= rows:
             raise SchussError(f"cv={cv} must be from 2 to the number of rows (n_samples={rows}).")
         edges = [fold * (rows // count) + min(fold, rows % count) for fold in range(count + 1)]
-        validation = [slice(*edges[fold : fold + 2]) for fold in range(count)]
-        folds = Folds(design, targets, weights, validation)
+        folds = Folds(data, [slice(*edges[fold : fold + 2]) for fold in range(count)])
     else:
+        from sklearn.model_selection import check_cv
+
+        x = design.dense if isinstance(x, Encoded) else x
         with as_schuss_errors():
             pairs = list(
-                check_cv(cv).split(design.dense if isinstance(x, Encoded) else x, targets.T)
+                check_cv(cv).split(x, targets[0] if len(targets) == 1 else targets.T, groups)
             )
         everything = np.arange(rows)
         if not pairs or any(len(part) == 0 for pair in pairs for part in pair):
@@ -271,7 +274,7 @@ def read_folds(
             splits = [(everything[training], everything[held]) for training, held in pairs]
         except IndexError as error:
             raise SchussError(f"cv must give numbers of X's {rows} rows: {error}.") from error
-        folds = Folds.of_splits(design, targets, weights, splits)
+        folds = Folds.of_splits(data, splits)
     if weights is not None and not all(weights[part].any() for part in folds.validation):
         raise SchussError(
             "sample_weight is zero for every row of a fold. Drop the rows of weight 0."
@@ -289,9 +292,3 @@ def _require_rows(name: str, values: np.ndarray, rows: int) -> None:
         raise SchussError(
             f"X and {name} have inconsistent numbers of samples: {rows} and {len(values)} rows."
         )
-
-
-def _refuse_continuous() -> np.ndarray:
-    raise SchussError(
-        "Unknown label type: continuous. y holds fractions, which are not classes; use a regressor."
-    )

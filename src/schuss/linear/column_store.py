@@ -12,30 +12,36 @@ from schuss.linear.workers import share_out
 
 _NO_COLUMNS = SparseRows(np.zeros(1, np.int64), np.zeros(0, np.int32), np.zeros(0), 0)
 _COLUMNS_PER_TASK = 128
+_SMALLEST_FOR_FLOAT32 = 1e-10
 
 
 class ColumnStore:
-    """Dense columns are shifted, and copied only when a working set first holds them."""
+    """Dense columns are shifted, and copied only when a working set first holds them.
+
+    Sweeps take as long as reading the columns, and only propose steps. So where most of a dense
+    design may be needed, the copies are `rounded` to float32.
+    """
 
     def __init__(self, design: Design) -> None:
         self.design = design
-        self._copied = 0
+        is_tall = design.sparse is None and design.width <= len(design)
+        self.reset(is_tall and np.abs(design.sample).max() > _SMALLEST_FOR_FLOAT32)
+
+    def reset(self, rounded: bool) -> None:
+        design, self.rounded, self._copied = self.design, rounded, 0
+        vars(self).pop("_dense", None)
+        # Each column's row in `_dense` (-1 until it is copied), or in `_sparse` after those.
+        self._places = np.arange(design.width)
+        self._places[: design.dense_width] = -1
 
     @cached_property
     def _dense(self) -> np.ndarray:
         """Pages of it that are never written take no memory."""
-        return np.empty(self.design.dense.shape[::-1])
+        return np.empty(self.design.dense.shape[::-1], np.float32 if self.rounded else np.float64)
 
     @cached_property
     def _sparse(self) -> SparseRows:
         return sparse_kernels.rows_of(self.design.csr.T) if self.design.sparse else _NO_COLUMNS
-
-    @cached_property
-    def _places(self) -> np.ndarray:
-        """Each column's row in `_dense` (-1 until it is copied), or in `_sparse` after those."""
-        places = np.arange(self.design.width)
-        places[: self.design.dense_width] = -1
-        return places
 
     def gram_cost(self, columns: np.ndarray) -> float:
         """Of factoring these columns, in passes over them."""
@@ -43,8 +49,7 @@ class ColumnStore:
         rows, entries = len(self.design), int(np.diff(self._sparse.starts)[sparse].sum())
         return passes_for_shape((rows, len(columns) - len(sparse)), entries, len(columns), rows)
 
-    def arrays(self, columns: np.ndarray) -> tuple[np.ndarray, ...]:
-        """The first five arguments of the kernels that work by columns."""
+    def arrays(self, columns: np.ndarray) -> coordinate_kernels.Columns:
         design, missing = self.design, columns[self._places[columns] < 0]
         self._places[missing] = self._copied + np.arange(len(missing))
         self._copied += len(missing)

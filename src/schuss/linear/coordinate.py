@@ -8,10 +8,11 @@ from schuss.linear import coordinate_kernels
 from schuss.linear.column_store import ColumnStore
 from schuss.linear.design import ALL, Design, Rows
 from schuss.linear.hessian import Cholesky, spreads_of
-from schuss.linear.moments import Moments
+from schuss.linear.moments import DesignMoments
 from schuss.linear.problem import Penalty
 
 NARROW = 256  # up to this many columns, working sets save nothing
+ROUNDING = 1e-11  # a gradient below this share of the largest one is noise
 _SWEEPS_PER_NEWTON_STEP = 40  # about equal in cost
 _WIDEST_GRAM = 2000
 _MOST_SWEEPS = 200
@@ -24,7 +25,7 @@ class GramDescent:
 
     gram: np.ndarray
     coef: np.ndarray
-    pull: np.ndarray
+    neg_grad: np.ndarray
     squares: float
     rounding: float
     gap: float = np.inf
@@ -34,7 +35,7 @@ class GramDescent:
         done = 0
         while True:
             self.squares, self.gap, sweeps = coordinate_kernels.sweep_gram(
-                self.gram, self.coef, self.pull, self.squares,
+                self.gram, self.coef, self.neg_grad, self.squares,
                 penalty.l1, penalty.l2, penalty.positive, self.rounding,
                 accuracy, min(_SWEEPS_PER_NEWTON_STEP, most_sweeps - done),
             )  # fmt: skip
@@ -49,11 +50,11 @@ class GramDescent:
         Sweeps find the right signs quickly, but crawl to the values when columns are correlated.
         """
         support = np.flatnonzero(self.coef)
-        start, pull = self.coef[support], self.pull[support]
+        start, neg_grad = self.coef[support], self.neg_grad[support]
         signs, coef = np.sign(start), start.copy()
         gram_rows = self.gram[support]
         factor = Cholesky(gram_rows[:, support], penalty.l2)
-        step = factor.solve(pull - penalty.l2 * coef - penalty.l1 * signs)
+        step = factor.solve(neg_grad - penalty.l2 * coef - penalty.l1 * signs)
         downdates = np.empty((min(len(support), 20 + len(support) // 4), len(support)))
         for dropped, downdate in enumerate(downdates):
             crossing = np.flatnonzero((coef + step) * signs < 0)
@@ -72,10 +73,10 @@ class GramDescent:
             step = (step - column * (step[first] / column[first])) * (signs != 0)
             downdate[:] = column / np.sqrt(column[first])
         curved = (coef - start) @ gram_rows
-        rise = (coef - start) @ (curved[support] - 2 * pull)
+        rise = (coef - start) @ (curved[support] - 2 * neg_grad)
         if rise / 2 + penalty.value(coef) <= penalty.value(start) * (1 + 1e-13):
             self.coef[support] = coef
-            self.pull -= curved
+            self.neg_grad -= curved
             self.squares += rise
 
 
@@ -144,31 +145,31 @@ def _by_gram(
 ) -> Step:
     """Over all the design's columns. The model is about `start`; the search begins at `guess`."""
     curvature, rows = sample or (model.curvature, ALL)
-    moments = Moments.of(design, None, curvature, rows).about(design.intercept)
+    moments = DesignMoments.of(design, None, curvature, rows).about(design.intercept)
     total_slope, mean = float(model.slope.sum()) * design.intercept, moments.mean - design.shift
-    pull, squares = total_slope * mean - model.gradient, model.squares
+    neg_grad, squares = total_slope * mean - model.gradient, model.squares
     if guess is not start:
         curved = moments.scatter @ (guess - start)
-        pull, squares = pull - curved, squares + (guess - start) @ (curved - 2 * pull)
-    descent = GramDescent(moments.scatter, guess.copy(), pull, squares, model.rounding)
+        neg_grad, squares = neg_grad - curved, squares + (guess - start) @ (curved - 2 * neg_grad)
+    descent = GramDescent(moments.scatter, guess.copy(), neg_grad, squares, model.rounding)
     descent.solve(penalty, accuracy, 10 * _SWEEPS_PER_NEWTON_STEP)
     change = descent.coef - start
-    level = -total_slope / moments.weight - mean @ change
-    return Step(descent.coef, level, design.times(change[None])[0] + level)
+    intercept_change = -total_slope / moments.weight - mean @ change
+    return Step(descent.coef, intercept_change, design.times(change[None])[0] + intercept_change)
 
 
 def _working_set(
     design: Design, gradient: np.ndarray, coef: np.ndarray, penalty: Penalty
 ) -> np.ndarray:
-    """The non-zero coefficients, and the zeros that are pulled hardest."""
-    pull = np.where(coef != 0, np.inf, penalty.pull(gradient))
+    """The non-zero coefficients, and the zeros at which the loss is steepest."""
+    steepness = np.where(coef != 0, np.inf, penalty.steepness(gradient))
     support = int(np.count_nonzero(coef))
     # A wide problem has at most as many non-zeros as rows, so its set must grow with more care.
     growth = 1 if design.sparse is None and design.width > len(design) else 4
     size = support + max(100 if design.sparse is None else 2000, growth * support)
-    candidates = np.flatnonzero(pull >= min(0.8 * penalty.l1, pull.max()))
+    candidates = np.flatnonzero(steepness >= min(0.8 * penalty.l1, steepness.max()))
     if len(candidates) > size:
-        candidates = np.sort(candidates[np.argpartition(-pull[candidates], size)[:size]])
+        candidates = np.sort(candidates[np.argpartition(-steepness[candidates], size)[:size]])
     return candidates
 
 
@@ -183,26 +184,31 @@ def _by_columns(
     """Also gives whether the fall became small next to that of the first sweeps."""
     design, arrays, totals = store.design, store.arrays(columns), np.empty((len(columns), 2))
     curvature = np.ones(len(design)) if model.curvature is None else model.curvature
-    coordinate_kernels.sums_and_squares(*arrays, curvature, totals)
+    coordinate_kernels.sums_and_squares(arrays, curvature, totals)
+    if store.rounded and not np.isfinite(totals).all():  # a value is beyond float32's range
+        store.reset(rounded=False)
+        return _by_columns(store, columns, model, start, penalty, most_sweeps)
     design.require_finite(totals)
-    mean, spread = spreads_of(totals, curvature.sum(), design.intercept)
+    weight, total_slope = curvature.sum(), model.slope.sum() * design.intercept
+    mean, spread = spreads_of(totals, weight, design.intercept)
+    neg_grad = mean * total_slope - model.gradient[columns]
+    inverse_curvature = (curvature > 0) / np.where(curvature > 0, curvature, 1)
 
     def scores_of(change: np.ndarray) -> np.ndarray:
-        scores = np.full(len(design), -mean @ change)
-        coordinate_kernels.add_columns(*arrays, change, scores)
+        scores = np.zeros(len(design))
+        coordinate_kernels.add_columns(arrays, change, scores)
         return scores
 
-    def objective(candidate: np.ndarray, slope: np.ndarray) -> float:
-        """Up to a constant, since slope = model.slope + curvature * scores."""
-        level = slope.sum() * design.intercept / weight
-        return ((slope - level * curvature) ** 2 @ ease) / 2 + penalty.value(candidate)
+    def objective(coef: np.ndarray, slope: np.ndarray) -> float:
+        """Up to a constant, given the change in each row's slope."""
+        centred = slope - curvature * (slope.sum() * design.intercept / weight)
+        return centred**2 @ inverse_curvature / 2 - neg_grad @ (coef - start) + penalty.value(coef)
 
-    weight, ease = curvature.sum(), (curvature > 0) / np.where(curvature > 0, curvature, 1)
-    current, slope, total_fall = start.copy(), model.slope.copy(), 0.0
+    current, slope, total_fall = start.copy(), np.zeros(len(design)), 0.0
     history, settled = [start], False
     for _ in range(most_sweeps):
         fall = coordinate_kernels.sweep_columns(
-            *arrays, mean, spread, curvature, current, slope,
+            arrays, neg_grad, mean, spread, curvature, current, slope,
             slope.sum(), weight, penalty.l1, penalty.l2, penalty.positive,
         )  # fmt: skip
         total_fall += fall
@@ -211,14 +217,15 @@ def _by_columns(
         history.append(current.copy())
         if len(history) > _ANDERSON_DEPTH:
             guess = extrapolate(history)
-            guess_slope = model.slope + curvature * scores_of(guess - start)
+            guess_slope = curvature * scores_of(guess - start)
             if objective(guess, guess_slope) < objective(current, slope):
                 current, slope = guess, guess_slope
             history = [current.copy()]
-    level = -model.slope.sum() * design.intercept / weight
-    return Step(
-        current, level - mean @ (current - start), scores_of(current - start) + level
-    ), settled
+    change = np.zeros(design.width)
+    change[columns] = current - start
+    scores = design.times(change[None])[0] if store.rounded else scores_of(current - start)
+    intercept = -total_slope / weight - curvature @ scores * design.intercept / weight
+    return Step(current, intercept, scores + intercept), settled
 
 
 def extrapolate(history: list[np.ndarray]) -> np.ndarray:

@@ -1,24 +1,28 @@
 """Coordinate descent on |r|^2 / 2 + l1 |w|_1 + l2 |w|^2 / 2, for residuals r = y - X w.
 
-`pull` is X'r, with X centred and weighted, and `squares` is |r|^2.
+`neg_grad` is X'r, with X centred and weighted, and `squares` is |r|^2.
 """
 
 import numpy as np
 
 from schuss.engine.jit import kernel
 
+# From a `ColumnStore`: each column's place, the dense columns, and the sparse ones' starts, rows
+# and values. Places count the dense columns first.
+Columns = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+
 
 @kernel
-def _shrink(pull: float, l1: float, positive: bool) -> float:
-    if pull > l1:
-        return pull - l1
-    return pull + l1 if pull < -l1 and not positive else 0.0
+def _shrink(neg_grad: float, l1: float, positive: bool) -> float:
+    if neg_grad > l1:
+        return neg_grad - l1
+    return neg_grad + l1 if neg_grad < -l1 and not positive else 0.0
 
 
 @kernel
 def duality_gap(
     coef: np.ndarray,
-    pull: np.ndarray,
+    neg_grad: np.ndarray,
     squares: float,
     l1: float,
     l2: float,
@@ -28,15 +32,15 @@ def duality_gap(
     """An upper bound on how far the objective is above its minimum.
 
     It is the better of two: the lasso's, with the L2 term as extra rows, and the elastic net's own.
-    A pull within `rounding` of l1 counts as balanced, so that the gap also closes when l1 is 0.
+    A gradient within `rounding` of l1 counts as balanced, so that the gap closes at an l1 of 0 too.
     """
     size = norm = aligned = excess = strongest = 0.0
     for j in range(len(coef)):
         size += abs(coef[j])
         norm += coef[j] * coef[j]
-        aligned += coef[j] * pull[j]
-        excess += _shrink(pull[j], l1, positive) ** 2
-        net = pull[j] - l2 * coef[j]
+        aligned += coef[j] * neg_grad[j]
+        excess += _shrink(neg_grad[j], l1, positive) ** 2
+        net = neg_grad[j] - l2 * coef[j]
         net = net if positive and coef[j] == 0 else abs(net)
         strongest = net if net > strongest else strongest
     share = 1.0 if strongest <= l1 + rounding else l1 / strongest
@@ -49,7 +53,7 @@ def duality_gap(
 def sweep_gram(
     gram: np.ndarray,
     coef: np.ndarray,
-    pull: np.ndarray,
+    neg_grad: np.ndarray,
     squares: float,
     l1: float,
     l2: float,
@@ -58,21 +62,21 @@ def sweep_gram(
     accuracy: float,
     most_sweeps: int,
 ) -> tuple[float, float, int]:
-    """Update `coef` and `pull` until the gap is within `accuracy`. Gives (squares, gap, sweeps)."""
+    """Sweep in place until the gap is within `accuracy`. Gives (squares, gap, sweeps)."""
     sweeps, gap = 0, np.inf
     while sweeps < most_sweeps and gap > accuracy:
         for j in range(len(coef)):
             own = gram[j, j]
             if own <= 0:
                 continue
-            new = _shrink(pull[j] + own * coef[j], l1, positive) / (own + l2)
+            new = _shrink(neg_grad[j] + own * coef[j], l1, positive) / (own + l2)
             change = new - coef[j]
             if change != 0:
-                squares += change * (change * own - 2 * pull[j])
+                squares += change * (change * own - 2 * neg_grad[j])
                 coef[j] = new
                 for k in range(len(coef)):
-                    pull[k] -= change * gram[j, k]
-        gap = duality_gap(coef, pull, squares, l1, l2, positive, rounding)
+                    neg_grad[k] -= change * gram[j, k]
+        gap = duality_gap(coef, neg_grad, squares, l1, l2, positive, rounding)
         sweeps += 1
     return squares, gap, sweeps
 
@@ -87,16 +91,9 @@ def copy_columns(x: np.ndarray, columns: np.ndarray, shift: np.ndarray, out: np.
 
 
 @kernel(fast_math=True)
-def sums_and_squares(
-    places: np.ndarray,
-    dense: np.ndarray,
-    starts: np.ndarray,
-    rows: np.ndarray,
-    values: np.ndarray,
-    weights: np.ndarray,
-    out: np.ndarray,
-) -> None:
+def sums_and_squares(columns: Columns, weights: np.ndarray, out: np.ndarray) -> None:
     """Each column's weighted sum and weighted sum of squares."""
+    places, dense, starts, rows, values = columns
     for j, place in enumerate(places):
         total = squares = 0.0
         if place < len(dense):
@@ -111,15 +108,8 @@ def sums_and_squares(
 
 
 @kernel(fast_math=True)
-def add_columns(
-    places: np.ndarray,
-    dense: np.ndarray,
-    starts: np.ndarray,
-    rows: np.ndarray,
-    values: np.ndarray,
-    coef: np.ndarray,
-    scores: np.ndarray,
-) -> None:
+def add_columns(columns: Columns, coef: np.ndarray, scores: np.ndarray) -> None:
+    places, dense, starts, rows, values = columns
     for j, place in enumerate(places):
         factor = coef[j]
         if factor == 0:
@@ -134,11 +124,8 @@ def add_columns(
 
 @kernel(fast_math=True)
 def sweep_columns(
-    places: np.ndarray,
-    dense: np.ndarray,
-    starts: np.ndarray,
-    rows: np.ndarray,
-    values: np.ndarray,
+    columns: Columns,
+    first_neg_grad: np.ndarray,
     mean: np.ndarray,
     spread: np.ndarray,
     curvature: np.ndarray,
@@ -150,26 +137,27 @@ def sweep_columns(
     l2: float,
     positive: bool,
 ) -> float:
-    """One sweep over the columns at `places` in a `ColumnStore`, less their `mean`.
+    """One sweep over the columns, less their `mean`. Gives a lower bound on the objective's fall.
 
-    Updates `coef` and each row's `slope`, and gives a lower bound on the objective's fall.
+    Updates `coef`, and `slope`: the change in each row's slope since `first_neg_grad` was taken.
     """
+    places, dense, starts, rows, values = columns
     # A dense column's change reaches `slope` while the next one arrives from memory.
     fall, owed, last = 0.0, 0.0, 0  # the store fills its dense rows from 0
     for j, place in enumerate(places):
         if spread[j] <= 0:
             continue
-        pull, sparse = mean[j] * total_slope, place - len(dense)
+        neg_grad, sparse = first_neg_grad[j] + mean[j] * total_slope, place - len(dense)
         if sparse < 0:
             for row in range(len(slope)):
                 updated = slope[row] + owed * dense[last, row] * curvature[row]
-                pull -= dense[place, row] * updated
+                neg_grad -= dense[place, row] * updated
                 slope[row] = updated
         else:
             _add_dense(dense, last, owed, curvature, slope)
             for entry in range(starts[sparse], starts[sparse + 1]):
-                pull -= values[entry] * slope[rows[entry]]
-        new = _shrink(pull + spread[j] * coef[j], l1, positive) / (spread[j] + l2)
+                neg_grad -= values[entry] * slope[rows[entry]]
+        new = _shrink(neg_grad + spread[j] * coef[j], l1, positive) / (spread[j] + l2)
         change, coef[j] = new - coef[j], new
         fall += change * change * (spread[j] + l2) / 2
         total_slope += change * mean[j] * total_curvature

@@ -1,12 +1,11 @@
 """The matrix of a linear model: dense columns beside sparse ones, read in place, in blocks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-import scipy.sparse
 
 from schuss.encoded import Encoded, SparseRows
 from schuss.errors import SchussError
@@ -46,7 +45,9 @@ class Design:
             sparse = _one_hot_and_bags(data)
             width = data.dense.shape[1] + (sparse.width if sparse else 0)
             return cls(data.dense, sparse, np.arange(width), intercept, threads)
-        return cls(*_split_by_fill(data), intercept, threads)
+        from schuss.linear.sparse_kernels import split_by_fill
+
+        return cls(*split_by_fill(data), intercept, threads)
 
     def __len__(self) -> int:
         return len(self.dense)
@@ -100,8 +101,10 @@ class Design:
         return bool(self.shift.any())
 
     @cached_property
-    def csr(self) -> scipy.sparse.csr_array:
-        """The sparse columns."""
+    def csr(self) -> Any:
+        """The sparse columns, as a SciPy array."""
+        import scipy.sparse
+
         assert self.sparse is not None
         rows = self.sparse
         starts = rows.starts.astype(np.int32) if len(rows.values) < 2**31 else rows.starts
@@ -165,6 +168,11 @@ class Design:
             lambda rows: (self.block(rows).transposed_times(values[:, rows]),), self.width
         )[0]
 
+    def gradient_about(self, centre: np.ndarray, slope: np.ndarray) -> np.ndarray:
+        """In each output's [coefficients, score at `centre`], given the slope in each score."""
+        total = slope.sum(axis=1, keepdims=True) * self.intercept
+        return np.hstack([self.transposed_times(slope) + total * (self.shift - centre), total])
+
     def accumulate(
         self,
         visit: Callable[[slice], Sequence[Any]],
@@ -194,10 +202,10 @@ class Design:
         def visit_group(group: int) -> list[Any]:
             with np.errstate(all="ignore"):
                 members = range(group * per_group, (group + 1) * per_group)
-                return _add_up(visit(slice(edges[i], edges[i + 1])) for i in members)
+                return add_up(visit(slice(edges[i], edges[i + 1])) for i in members)
 
         with np.errstate(all="ignore"):
-            return _add_up(share_out(visit_group, range(groups), self.threads))
+            return add_up(share_out(visit_group, range(groups), self.threads))
 
     def require_finite(self, result: np.ndarray) -> None:
         """Bad values in X show in any sum over it, so X needs no checking pass of its own."""
@@ -245,11 +253,6 @@ class Block:
         return np.hstack([sums, sparse_kernels.transposed_times(self.sparse, values)])
 
 
-def total_weight(design: Design, weights: np.ndarray | None) -> float:
-    """A penalty on the mean loss is multiplied by this."""
-    return len(design) if weights is None else float(weights.sum())
-
-
 def bad_value(name: str, value: float, row: Any, column: Any = None) -> SchussError:
     what = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else f"{value:g}"
     where = f"row {row}" if column is None else f"row {row}, column {column}"
@@ -259,7 +262,8 @@ def bad_value(name: str, value: float, row: Any, column: Any = None) -> SchussEr
     )
 
 
-def _add_up(parts: Any) -> list[Any]:
+def add_up(parts: Iterable[Sequence[Any]]) -> list[Any]:
+    """Term by term, in order. The first part's arrays are overwritten."""
     parts = iter(parts)
     totals = list(next(parts))
     for part in parts:
@@ -286,24 +290,3 @@ def _one_hot_and_bags(encoded: Encoded) -> SparseRows | None:
         np.insert(bags.values, before, values),
         int(offsets[-1]) + bags.width,
     )
-
-
-def _split_by_fill(matrix: Any) -> tuple[np.ndarray, SparseRows | None, np.ndarray]:
-    """Columns that are mostly filled become dense, which lets them be centred exactly."""
-    from schuss.linear import sparse_kernels
-
-    matrix = scipy.sparse.csr_array(matrix)
-    counts = sparse_kernels.column_counts(matrix)
-    if not matrix.has_canonical_format:
-        matrix = matrix.copy()
-        matrix.sum_duplicates()
-    filled = counts > matrix.shape[0] / 2
-    order = np.argsort(~filled, kind="stable")
-    if filled.all():
-        return matrix.toarray(), None, order
-    sparse, dense = sparse_kernels.rows_of(matrix), np.empty((matrix.shape[0], 0))
-    if filled.any():
-        sparse, dense = sparse_kernels.select(
-            sparse, np.flatnonzero(~filled), np.flatnonzero(filled)
-        )
-    return dense, sparse, order

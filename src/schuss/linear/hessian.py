@@ -8,7 +8,7 @@ from scipy.linalg import lapack
 
 from schuss.linear.design import ALL, Design, Rows
 from schuss.linear.least_squares import rounding_errors
-from schuss.linear.moments import Moments
+from schuss.linear.moments import DesignMoments
 from schuss.linear.problem import L2
 
 
@@ -42,45 +42,40 @@ class Hessian:
 
     weight: float
     mean: np.ndarray  # (columns,) of the shifted design; centring separates the intercept
-    together: Cholesky
+    factored: Cholesky
     inverse_diagonal: np.ndarray
     intercept: bool
 
     @classmethod
     def of(
-        cls,
-        design: Design,
-        curvature: np.ndarray,
-        l2: L2,
-        together: int,
-        rows: Rows = ALL,
+        cls, design: Design, curvature: np.ndarray, l2: L2, factored: int, rows: Rows = ALL
     ) -> Self:
-        """`together` is 0, the dense width or the whole width. `rows` samples a whole factor."""
+        """`factored` is 0, the dense width or the whole width. `rows` samples a whole factor."""
         l2 = np.full(design.width, l2)
         weight, mean, squares = float(curvature[rows].sum()), np.zeros(design.width), np.zeros(0)
         scatter = np.zeros((0, 0))
-        if together < design.width:
+        if factored < design.width:
             mean, squares = column_spreads(design, curvature)
-            squares = np.where(squares + l2 > 0, squares + l2, np.inf)[together:]
+            squares = np.where(squares + l2 > 0, squares + l2, np.inf)[factored:]
             if design.sparse is None:
                 # Similar columns get the same scale. Small differences would scatter the many
                 # eigenvalues that equal l2, and cost more steps than they save.
                 middle = np.median(squares[squares < np.inf]) if squares.min() < np.inf else 1.0
                 squares = middle * 16.0 ** np.round(np.log2(squares / middle) / 4)
-        if together:
-            part = design.columns(np.arange(together))
-            moments = Moments.of(part, None, curvature, rows).about(design.intercept)
+        if factored:
+            part = design.columns(np.arange(factored))
+            moments = DesignMoments.of(part, None, curvature, rows).about(design.intercept)
             varies = moments.scatter.diagonal() > rounding_errors(part, moments) ** 2
             scatter = moments.scatter * varies * varies[:, None]
-            mean[:together] = moments.mean - design.shift[:together]
-        return cls(weight, mean, Cholesky(scatter, l2[:together]), 1 / squares, design.intercept)
+            mean[:factored] = moments.mean - design.shift[:factored]
+        return cls(weight, mean, Cholesky(scatter, l2[:factored]), 1 / squares, design.intercept)
 
     def solve(self, gradient: np.ndarray) -> np.ndarray:
         """The last axis holds the coefficients, then the intercept."""
         step = np.zeros_like(gradient)
         coef, centred = step[..., :-1], gradient[..., :-1] - gradient[..., -1:] * self.mean
         split = len(self.mean) - len(self.inverse_diagonal)
-        coef[..., :split] = self.together.solve(centred[..., :split])
+        coef[..., :split] = self.factored.solve(centred[..., :split])
         np.multiply(centred[..., split:], self.inverse_diagonal, out=coef[..., split:])
         if self.intercept:
             step[..., -1] = gradient[..., -1] / self.weight - coef @ self.mean

@@ -2,6 +2,7 @@
 
 It minimises sum(weight * (scale + 2 * huber(residual, epsilon * scale) / scale)) + alpha |w|^2.
 For a fixed scale that is a smooth fit; for fixed residuals the best scale has a closed form.
+Taking those in turn always converges. Newton's method in both at once is quicker, when it does.
 """
 
 from dataclasses import replace
@@ -10,72 +11,104 @@ import numpy as np
 
 from schuss.engine import losses
 from schuss.linear.blas import one_blas_thread
-from schuss.linear.design import Design
+from schuss.linear.data import Data
+from schuss.linear.hessian import Cholesky, passes_to_factor
+from schuss.linear.moments import DesignMoments
 from schuss.linear.problem import Fit, Penalty, Stop
 from schuss.linear.solve import fit, is_wide
 from schuss.linear.wide import row_space
 
+_MOST_PASSES_PER_HESSIAN = 4
+_MOST_NEWTON_STEPS = 20
+
 
 @one_blas_thread()
 def huber_regression(
-    design: Design,
-    target: np.ndarray,
-    weights: np.ndarray | None,
-    epsilon: float,
-    alpha: float,
-    stop: Stop,
-    start: Fit | None = None,
+    data: Data, epsilon: float, alpha: float, stop: Stop, start: Fit | None = None
 ) -> tuple[Fit, float, np.ndarray]:
     """The fit, the scale, and which rows lie beyond the threshold.
 
     Stops when the scale changes by less than the fraction `stop.tolerance`.
     """
+    design, (target,), _ = data
     if design.width > len(design) and is_wide(design, 0.0):
         space = row_space(design, 0.0)
-        small, scale, outliers = huber_regression(
-            space.design, target, weights, epsilon, alpha, stop
-        )
-        return space.lift(small), scale, outliers
-    counts = np.ones(len(design)) if weights is None else weights
-    spread = _best_scale(target - np.median(target) * design.intercept, counts, 1.0)
+        small, *rest = huber_regression(data._replace(design=space.design), epsilon, alpha, stop)
+        return space.lift(small), *rest  # type: ignore[return-value]
+    weights = data.row_weights()
+    spread = _best_scale(target - np.median(target) * design.intercept, weights, 1.0)
     floor = 1e-9 * (spread or float(np.abs(target).max()) or 1.0)
 
-    def log_best_scale(fitted: Fit) -> float:
-        return np.log(max(_best_scale(target - design.scores(fitted)[0], counts, epsilon), floor))
+    def best_scale(fitted: Fit) -> float:
+        return max(_best_scale(target - design.scores(fitted)[0], weights, epsilon), floor)
 
-    current = start or fit(
-        design, target[None], weights, losses.SQUARED, Penalty(l2=alpha * spread)
-    )
-    log_scale, previous = log_best_scale(current), None
-    for iteration in range(1, stop.iterations + 1):  # noqa: B007
-        scale = float(np.exp(log_scale))
+    current = start or fit(data, losses.SQUARED, Penalty(l2=alpha * spread))
+    if passes_to_factor(design, design.width, len(design)) <= _MOST_PASSES_PER_HESSIAN:
+        current = _joint_newton(data, epsilon, alpha, floor, stop, current)
+    else:
+        current = replace(current, converged=False)
+    scale, previous, iteration = best_scale(current), None, 0
+    while not current.converged and iteration < stop.iterations:
+        iteration += 1
         # A model that fits most rows exactly drives the scale down to rounding error.
         reachable = replace(stop, tolerance=max(stop.tolerance, 1e-2 * floor / scale))
-        current = fit(
-            design, target[None], weights, losses.HUBER, Penalty(l2=alpha * scale), reachable,
-            parameter=epsilon * scale, start=current,
-        )  # fmt: skip
-        change = log_best_scale(current) - log_scale
-        if abs(change) <= stop.tolerance:
-            break
-        # Alternation alone converges linearly; the secant rule estimates the rest of the series.
-        rate = (previous[1] - change) / (log_scale - previous[0]) if previous else 1.0
-        previous = log_scale, change
-        longer = change / np.clip(rate, 1e-3, 1.0)
-        log_scale += change if abs(change) > 1 else np.clip(longer, -1, 1)
-        log_scale = max(log_scale, np.log(floor))
-    current = replace(current, iterations=iteration, converged=abs(change) <= stop.tolerance)
+        penalty, threshold = Penalty(l2=alpha * scale), epsilon * scale
+        current = fit(data, losses.HUBER, penalty, reachable, parameter=threshold, start=current)
+        change = np.log(best_scale(current) / scale)
+        current = replace(current, iterations=iteration, converged=abs(change) <= stop.tolerance)
+        if not current.converged:
+            # Alternation alone converges linearly; the secant rule sums the rest of the series.
+            rate = (previous[1] - change) / np.log(scale / previous[0]) if previous else 1.0
+            previous, longer = (scale, change), np.clip(change / np.clip(rate, 1e-3, 1.0), -1, 1)
+            scale = max(scale * float(np.exp(change if abs(change) > 1 else longer)), floor)
     return current, scale, np.abs(target - design.scores(current)[0]) > epsilon * scale
+
+
+def _joint_newton(
+    data: Data, epsilon: float, alpha: float, floor: float, stop: Stop, start: Fit
+) -> Fit:
+    """The best fit that full steps reach, while each lowers the objective.
+
+    The Hessian in (coefficients, scale) is the Gram matrix of [X, residuals] on the inliers.
+    """
+    design, weights, total = data.design, data.row_weights(), data.total_weight
+    best, current, lowest, l2 = start, start, np.inf, np.full(design.width + 1, float(alpha))
+    l2[-1] = 0
+    for step_count in range(1, min(stop.iterations, _MOST_NEWTON_STEPS) + 1):
+        residuals, coef = (data.targets - design.scores(current))[0], current.coef[0]
+        scale = max(_best_scale(residuals, weights, epsilon), floor)
+        clipped = losses.within(residuals, epsilon * scale)
+        slope = data.weighted(clipped)
+        value = total * scale + slope @ (2 * residuals - clipped) / scale + alpha * coef @ coef
+        if scale == floor or not value < lowest:
+            break
+        best, lowest = current, value
+        # Outliers keep a little curvature, for the columns that only they have.
+        ratio = epsilon * scale / np.maximum(np.abs(residuals), epsilon * scale)
+        curvature = data.weighted(np.where(ratio < 1, 1e-3 * ratio, 1))
+        moments = DesignMoments.of(design, clipped[None], curvature).about(design.intercept)
+        in_intercept = slope.sum() * design.intercept
+        neg_grad = -in_intercept * moments.mean
+        neg_grad[:-1] += design.transposed_times(slope[None])[0] + in_intercept * design.shift
+        neg_grad[:-1] -= alpha * scale * coef
+        step = Cholesky(moments.scatter, l2 * scale).solve(neg_grad)
+        at_mean = in_intercept / moments.weight
+        intercept = current.intercept + at_mean - moments.mean @ step
+        current = Fit(current.coef + step[:-1], intercept, step_count)
+        if step @ neg_grad + at_mean * in_intercept <= total * (stop.tolerance * scale) ** 2:
+            return current
+    return replace(best, converged=False)
 
 
 def _best_scale(residuals: np.ndarray, weights: np.ndarray, epsilon: float) -> float:
     """The scale at which the mean of min(|residual| / scale, epsilon)^2 is 1."""
     squares = residuals**2
-    total, weighted = weights.sum(), weights * squares
-    inside, variance = np.ones(len(squares), bool), np.inf
-    while True:
-        room = total - epsilon**2 * (total - weights @ inside)
-        previous, variance = variance, weighted @ inside / room if room > 0 else 0.0
-        if not 0 < variance < previous * (1 - 1e-12):
-            return float(np.sqrt(variance))
-        inside = squares <= epsilon**2 * variance
+    total, weighted = float(weights.sum()), weights * squares
+    variance = float(weighted.sum()) / total
+    while variance > 0:
+        inside = (squares <= epsilon**2 * variance).astype(np.float64)
+        room = total - epsilon**2 * (total - float(weights @ inside))
+        previous, variance = variance, float(weighted @ inside) / room if room > 0 else 0.0
+        if not variance < previous * (1 - 1e-12):
+            break
+    return variance**0.5

@@ -8,14 +8,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from schuss.linear.column_store import ColumnStore
-from schuss.linear.coordinate import NARROW, Expansion, GramDescent, descend
+from schuss.linear.coordinate import NARROW, ROUNDING, Expansion, GramDescent, descend
 from schuss.linear.coordinate_kernels import duality_gap
+from schuss.linear.data import Data
 from schuss.linear.design import Design
 from schuss.linear.hessian import passes_to_factor
-from schuss.linear.moments import Moments
+from schuss.linear.moments import DesignMoments
 from schuss.linear.problem import Fit, Penalty, Stop
 
-_ROUNDING = 1e-11  # of the strongest pull
 _SMALLEST_TOLERANCE = 1e-14
 
 
@@ -28,30 +28,31 @@ def suits_moments(design: Design, penalties: int) -> bool:
 
 
 def lasso(
-    design: Design,
-    targets: np.ndarray,
-    weights: np.ndarray | None,
+    data: Data,
     penalty: Penalty,
     stop: Stop,
     start: np.ndarray | None = None,
-    moments: Moments | None = None,
+    moments: DesignMoments | None = None,
 ) -> Fit:
     """Each output is fitted by itself."""
-    start = np.zeros((len(targets), design.width)) if start is None else start
+    design = data.design
+    start = np.zeros((len(data.targets), design.width)) if start is None else start
     if moments or suits_moments(design, 1):
-        moments = (moments or Moments.of(design, targets, weights)).about(design.intercept)
-        fits = [_exact(moments, output, penalty, stop, coef) for output, coef in enumerate(start)]
+        moments = (moments or data.moments()).about(design.intercept)
+        fits = [
+            _by_moments(moments, output, penalty, stop, coef) for output, coef in enumerate(start)
+        ]
     else:
         fits = [
-            next(path_by_working_sets(design, target, weights, [penalty], stop, coef))
-            for target, coef in zip(targets, start, strict=True)
+            next(path_by_working_sets(data._replace(targets=target[None]), [penalty], stop, coef))
+            for target, coef in zip(data.targets, start, strict=True)
         ]
     return Fit.stacked(fits)
 
 
-def path_by_moments(moments: Moments, penalties: Sequence[Penalty], stop: Stop) -> np.ndarray:
+def path_by_moments(moments: DesignMoments, penalties: Sequence[Penalty], stop: Stop) -> np.ndarray:
     """(penalties, columns) coefficients, for moments of one target."""
-    descent, accuracy = _begin(moments, 0, stop, np.zeros(len(moments.mean) - 1))
+    descent, accuracy = _gram_descent(moments, 0, stop, np.zeros(len(moments.mean) - 1))
     path = np.empty((len(penalties), len(descent.coef)))
     for coef, penalty in zip(path, penalties, strict=True):
         descent.solve(penalty, accuracy, stop.iterations)
@@ -60,31 +61,27 @@ def path_by_moments(moments: Moments, penalties: Sequence[Penalty], stop: Stop) 
 
 
 def path_by_working_sets(
-    design: Design,
-    target: np.ndarray,
-    weights: np.ndarray | None,
-    penalties: Sequence[Penalty],
-    stop: Stop,
-    start: np.ndarray | None = None,
+    data: Data, penalties: Sequence[Penalty], stop: Stop, start: np.ndarray | None = None
 ) -> Iterator[Fit]:
     """One pass over all columns picks a working set; the fit to that set needs no others."""
+    design, (target,), weights = data
 
     def expand() -> Expansion:
-        slope = errors if weights is None else errors * weights
+        slope = data.weighted(errors)
         gradient = design.transposed_times(slope[None])[0]
         design.require_finite(gradient)
         return Expansion(slope, weights, gradient, float(slope @ errors), rounding)
 
     store, coef, rounding = ColumnStore(design), np.zeros(design.width), 0.0
-    intercept = float(np.average(target, weights=weights)) * design.intercept
+    intercept = float(data.null_intercepts()[0])
     errors = intercept - target
     model = expand()
     accuracy = max(stop.tolerance, _SMALLEST_TOLERANCE) * model.squares
-    rounding = _ROUNDING * float(np.abs(model.gradient).max())
+    rounding = ROUNDING * float(np.abs(model.gradient).max())
     if start is not None and start.any():
         coef, scores = start.copy(), design.times(start[None])[0]
-        level = float(np.average(scores, weights=weights)) * design.intercept
-        errors, intercept = errors + (scores - level), intercept - level
+        mean_score = float(np.average(scores, weights=weights)) * design.intercept
+        errors, intercept = errors + (scores - mean_score), intercept - mean_score
         model = expand()
     for penalty in penalties:
         for rounds in range(stop.iterations + 1):
@@ -101,22 +98,26 @@ def path_by_working_sets(
         yield Fit(coef[None], unshifted, rounds, gap <= accuracy, np.array([gap]))
 
 
-def _begin(
-    moments: Moments, output: int, stop: Stop, start: np.ndarray
+def _gram_descent(
+    moments: DesignMoments, output: int, stop: Stop, start: np.ndarray
 ) -> tuple[GramDescent, float]:
     width = len(start)
     gram = np.ascontiguousarray(moments.scatter[:width, :width])
     cross = moments.scatter[width + output, :width]
     total = max(float(moments.scatter[width + output, width + output]), 0.0)
-    pull = cross - gram @ start
-    rounding = _ROUNDING * float(np.abs(cross).max())
-    descent = GramDescent(gram, start.copy(), pull, total - start @ (cross + pull), rounding)
+    neg_grad = cross - gram @ start
+    rounding = ROUNDING * float(np.abs(cross).max())
+    descent = GramDescent(
+        gram, start.copy(), neg_grad, total - start @ (cross + neg_grad), rounding
+    )
     return descent, max(stop.tolerance, _SMALLEST_TOLERANCE) * total
 
 
-def _exact(moments: Moments, output: int, penalty: Penalty, stop: Stop, start: np.ndarray) -> Fit:
+def _by_moments(
+    moments: DesignMoments, output: int, penalty: Penalty, stop: Stop, start: np.ndarray
+) -> Fit:
     """Sweeps cost little next to the pass that made the moments, so go on to rounding error."""
-    descent, accuracy = _begin(moments, output, stop, start)
+    descent, accuracy = _gram_descent(moments, output, stop, start)
     sweeps = descent.solve(penalty, accuracy, stop.iterations)
     if descent.gap <= accuracy:
         descent.solve(penalty, _SMALLEST_TOLERANCE * accuracy / max(stop.tolerance, 1e-14), 90)

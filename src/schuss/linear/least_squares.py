@@ -6,11 +6,11 @@ from functools import reduce
 import numpy as np
 from scipy.linalg import lapack, solve_triangular, svd
 
-from schuss.linear.design import Design
-from schuss.linear.moments import Moments
-from schuss.linear.passes import OnePart, Parts, totals
+from schuss.linear.data import Data, Parts
+from schuss.linear.design import Design, add_up
+from schuss.linear.moments import DesignMoments
 from schuss.linear.precise import precise_gradient
-from schuss.linear.problem import L2, Fit, Uncertainty
+from schuss.linear.problem import L2, Covariance, Fit
 
 # The normal equations lose about log10(inflation) digits, where inflation is the trace of the
 # inverse of the correlation matrix.
@@ -31,37 +31,31 @@ class Inverse:
     def times(self, vectors: np.ndarray) -> np.ndarray:
         return vectors @ self.root @ self.root.T
 
-    def uncertainty(
-        self, moments: Moments, intercept: bool, scale: np.ndarray, freedom: float
-    ) -> Uncertainty:
+    def covariance(
+        self, moments: DesignMoments, intercept: bool, scale: np.ndarray, freedom: float
+    ) -> Covariance:
         """The score at the mean is uncorrelated with the coefficients."""
         width, rank = self.root.shape
         root = np.zeros((1, width + 1, rank + 1))
         root[0, :-1, :-1], root[0, -1, -1] = self.root, intercept / np.sqrt(moments.weight)
-        return Uncertainty(root, scale, moments.mean[:width], self.unidentified, freedom)
+        return Covariance(root, scale, moments.mean[:width], self.unidentified, freedom)
 
 
 def least_squares(
-    design: Design,
-    targets: np.ndarray,
-    weights: np.ndarray | None,
-    l2: float,
-    moments: Moments | None = None,
-    parts: Parts | None = None,
+    data: Data, l2: float, moments: DesignMoments | None = None, parts: Parts | None = None
 ) -> Fit:
     """Where columns depend on each other, the coefficients of smallest norm.
 
-    With `parts` and their `moments`, the design is only an example of their columns.
+    With `parts` and their `moments`, `data` is only a sample that shows their columns.
     """
-    count = parts.rows if parts else len(design)
-    parts = parts or OnePart(design, targets, weights)
-    moments = (moments or Moments.of(design, targets, weights)).about(design.intercept)
-    width = design.width
+    design, width = data.design, data.design.width
+    count, parts = (len(design), data) if parts is None else (parts.rows, parts)
+    moments = (moments or data.moments()).about(design.intercept)
     if l2 > 0:  # no standard errors are needed, so neither is the inverse
         coef = solve_if_safe(moments.scatter[:width, :width], l2, moments.scatter[width:, :width])
         if coef is not None:
             return Fit(coef, moments.intercepts(coef))
-    inverse, coef = factorise(design, targets, weights, l2, moments, parts)
+    inverse, coef = factorise(design, parts, l2, moments)
     intercept = moments.intercepts(coef)
     spread = moments.scatter.diagonal()[width:]
     squares = spread - (coef * moments.scatter[width:, :width]).sum(axis=1)
@@ -73,12 +67,12 @@ def least_squares(
         gradient = precise_gradient if small else _gradient
         centre = moments.mean[:width]
         for _ in range(3 if small and inverse.inflation > _REFINE_ABOVE else 1):
-            pull, level, squares = totals(parts, gradient, coef, intercept, centre)
-            step = inverse.times(pull - l2 * coef)
-            coef, squares = coef + step, squares - (step * pull).sum(axis=1)
+            neg_grad, residual_sum, squares = add_up(parts.map(gradient, coef, intercept, centre))
+            step = inverse.times(neg_grad - l2 * coef)
+            coef, squares = coef + step, squares - (step * neg_grad).sum(axis=1)
             if design.intercept:
-                intercept = intercept + level / moments.weight - step @ centre
-                squares -= level**2 / moments.weight
+                intercept = intercept + residual_sum / moments.weight - step @ centre
+                squares -= residual_sum**2 / moments.weight
     if l2 > 0:
         return Fit(coef, intercept)
 
@@ -87,8 +81,8 @@ def least_squares(
     if freedom <= 0:
         return Fit(coef, intercept)
     noise = np.sqrt(np.maximum(squares, 0) / freedom)
-    uncertainty = inverse.uncertainty(moments, design.intercept, noise, freedom)
-    return Fit(coef, intercept, uncertainty=uncertainty)
+    covariance = inverse.covariance(moments, design.intercept, noise, freedom)
+    return Fit(coef, intercept, covariance=covariance)
 
 
 def solve_if_safe(gram: np.ndarray, l2: L2, vectors: np.ndarray) -> np.ndarray | None:
@@ -107,23 +101,17 @@ def solve_if_safe(gram: np.ndarray, l2: L2, vectors: np.ndarray) -> np.ndarray |
 
 
 def factorise(
-    design: Design,
-    targets: np.ndarray,
-    weights: np.ndarray | None,
-    l2: L2,
-    moments: Moments,
-    parts: Parts | None = None,
+    design: Design, parts: Parts, l2: L2, moments: DesignMoments
 ) -> tuple[Inverse, np.ndarray]:
-    """The inverse of the normal equations, and their solution."""
-    width, parts = design.width, parts or OnePart(design, targets, weights)
-    rounding = rounding_errors(design, moments)
+    """The inverse of the normal equations of `parts`, and their solution."""
+    width, rounding = design.width, rounding_errors(design, moments)
     inverse = _by_cholesky(width, parts, l2, moments, rounding)
     if inverse is not None:
         return inverse, inverse.times(moments.scatter[width:, :width])
     return _by_qr(design, parts, l2, moments, rounding)
 
 
-def rounding_errors(design: Design, moments: Moments) -> np.ndarray:
+def rounding_errors(design: Design, moments: DesignMoments) -> np.ndarray:
     """The norm below which a centred column, or a combination of them, is only rounding error."""
     squares = np.maximum(moments.scatter.diagonal()[: design.width], 0)
     sizes = np.sqrt(squares + moments.weight * moments.mean[: design.width] ** 2)
@@ -132,7 +120,7 @@ def rounding_errors(design: Design, moments: Moments) -> np.ndarray:
 
 
 def _by_cholesky(
-    width: int, parts: Parts, l2: L2, moments: Moments, rounding: np.ndarray
+    width: int, parts: Parts, l2: L2, moments: DesignMoments, rounding: np.ndarray
 ) -> Inverse | None:
     """None where the normal equations cannot be trusted."""
     squares = moments.scatter.diagonal()[:width]
@@ -161,15 +149,14 @@ def _by_cholesky(
     null[kept] = -inverse_factor @ factor[:rank, rank:][:, dependent]
     null[rest[dependent], np.arange(null.shape[1])] = 1
     null = _without_noise(null) * scale[:, None]
-    (leftover,) = totals(parts, _squares_along, null, moments.mean[:width])
+    (leftover,) = add_up(parts.map(_squares_along, null, moments.mean[:width]))
     if (leftover > (rounding @ np.abs(null)) ** 2).any():
         return None
     return Inverse(_project_out(null, root), ~varies | null.any(axis=1), inflation)
 
 
-def _squares_along(
-    design: Design, _: np.ndarray, weights: np.ndarray | None, null: np.ndarray, mean: np.ndarray
-) -> list[np.ndarray]:
+def _squares_along(data: Data, null: np.ndarray, mean: np.ndarray) -> list[np.ndarray]:
+    design, _, weights = data
     centre = (mean - design.shift) @ null
 
     def visit(rows: slice) -> tuple[np.ndarray]:
@@ -179,10 +166,9 @@ def _squares_along(
     return design.accumulate(visit, null.shape[1])
 
 
-def _triangle(
-    design: Design, targets: np.ndarray, weights: np.ndarray | None, mean: np.ndarray
-) -> np.ndarray:
+def _triangle(data: Data, mean: np.ndarray) -> np.ndarray:
     """Fold blocks of [1, X, targets] into one triangle, so that X is not copied."""
+    design, targets, weights = data
     width, lead = design.width, int(design.intercept)
     size = lead + width + len(targets)
     triangle = np.zeros((size, size), order="F")
@@ -204,7 +190,7 @@ def _folded(triangle: np.ndarray, block: np.ndarray) -> np.ndarray:
 
 
 def _by_qr(
-    design: Design, parts: Parts, l2: L2, moments: Moments, rounding: np.ndarray
+    design: Design, parts: Parts, l2: L2, moments: DesignMoments, rounding: np.ndarray
 ) -> tuple[Inverse, np.ndarray]:
     width, lead = design.width, int(design.intercept)
     triangle = reduce(_folded, parts.map(_triangle, moments.mean))
@@ -242,14 +228,10 @@ def _project_out(null: np.ndarray, root: np.ndarray) -> np.ndarray:
 
 
 def _gradient(
-    design: Design,
-    targets: np.ndarray,
-    weights: np.ndarray | None,
-    coef: np.ndarray,
-    intercept: np.ndarray,
-    centre: np.ndarray,
+    data: Data, coef: np.ndarray, intercept: np.ndarray, centre: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The weighted residuals' products with centred X, their sum, and their sum of squares."""
+    design, targets, weights = data
     offset = (intercept + coef @ design.shift)[:, None]
 
     def visit(rows: slice) -> tuple[np.ndarray, ...]:
@@ -258,5 +240,5 @@ def _gradient(
         weighted = residuals if weights is None else residuals * weights[rows]
         return block.transposed_times(weighted), weighted.sum(1), (weighted * residuals).sum(1)
 
-    pull, level, squares = design.accumulate(visit, coef.size)
-    return pull - np.outer(level, centre - design.shift), level, squares
+    neg_grad, residual_sum, squares = design.accumulate(visit, coef.size)
+    return neg_grad - np.outer(residual_sum, centre - design.shift), residual_sum, squares

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from schuss.linear.design import ALL, Design, Rows
+from schuss.moments import Moments
 
 # BLAS reaches the machine's peak on wide blocks; on small ones, loading Numba would cost more.
 _KERNEL_WIDEST = 256
@@ -13,12 +14,8 @@ _KERNEL_FEWEST_ENTRIES = 1_000_000
 
 
 @dataclass(frozen=True)
-class Moments:
+class DesignMoments(Moments):
     """Weighted means and centred cross-products of [X, targets]. Add two to merge them."""
-
-    weight: float
-    mean: np.ndarray  # (columns + outputs,)
-    scatter: np.ndarray  # (columns + outputs, columns + outputs)
 
     @classmethod
     def of(
@@ -51,13 +48,6 @@ class Moments:
                 break
             origin = np.where(cancelled, mean, origin)
         return cls(float(weight), mean, scatter)
-
-    def __add__(self, other: Self) -> Self:
-        weight = self.weight + other.weight
-        share = other.weight / (weight or 1.0)
-        apart = other.mean - self.mean
-        scatter = self.scatter + other.scatter + np.outer(self.weight * share * apart, apart)
-        return type(self)(weight, self.mean + share * apart, scatter)
 
     def about(self, intercept: bool) -> Self:
         """Without an intercept, a fit needs the products about zero."""

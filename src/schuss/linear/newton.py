@@ -36,20 +36,20 @@ def newton(
     parameters = start
     value, gradient = evaluate(parameters)
     objective.design.require_finite(gradient)
-    first_stiffness = curvature.sum() * objective.score_unit**2
+    first_curvature_sum = curvature.sum() * objective.score_unit**2
     memory: deque[tuple[np.ndarray, np.ndarray, float]] = deque(maxlen=_MEMORY)
     for hessians in range(1, stop.iterations + 1):
         solve = preconditioner.inverse(parameters, curvature)
         # Separable classes drive the curvature to zero; the floor ends the run at finite values.
-        stiffness = max(curvature.sum() * objective.score_unit**2, 1e-3 * first_stiffness)
-        enough = max(stop.tolerance, 1e-12) ** 2 * stiffness
+        curvature_sum = max(curvature.sum() * objective.score_unit**2, 1e-3 * first_curvature_sum)
+        enough = max(stop.tolerance, 1e-12) ** 2 * curvature_sum
         travelled = 0.0
         for steps in range(1, _MOST_STEPS_PER_HESSIAN + 1):
             direction = -_corrected(solve, gradient, memory, rescale=not preconditioner.whole)
             expected = -np.vdot(direction, gradient)
             if expected <= enough * (1 if preconditioner.whole else 0.05):
                 return parameters + direction, hessians, True
-            length = min(1.0, np.sqrt(100 * stiffness / expected))
+            length = min(1.0, np.sqrt(100 * curvature_sum / expected))
             while True:
                 trial = parameters + length * direction
                 trial_value, trial_gradient = evaluate(trial)
@@ -57,24 +57,21 @@ def newton(
                 if rise <= -1e-4 * length * expected + 1e-14 * abs(value):
                     break
                 if length < 1e-14:
-                    return parameters, hessians, bool(expected <= 1e-10 * (abs(value) + stiffness))
+                    is_rounding = expected <= 1e-10 * (abs(value) + curvature_sum)
+                    return parameters, hessians, bool(is_rounding)
                 # Towards the minimum of the parabola through both points.
-                curve = rise + expected * length
-                length *= (
-                    0.1
-                    if not 0 < curve < 5 * expected * length
-                    else expected * length / (2 * curve)
-                )
+                fall = expected * length
+                length *= fall / (2 * (rise + fall)) if -fall < rise < 4 * fall else 0.1
             move, change = trial - parameters, trial_gradient - gradient
             parameters, value, gradient = trial, trial_value, trial_gradient
-            bend = np.vdot(move, change)
-            if bend > 0:
-                memory.append((move, change, bend))
-            travelled += bend
-            if length < 0.3 and travelled < 0.1 * stiffness and preconditioner.sample_more():
+            curvature_along = np.vdot(move, change)
+            if curvature_along > 0:
+                memory.append((move, change, curvature_along))
+            travelled += curvature_along
+            if length < 0.3 and travelled < 0.1 * curvature_sum and preconditioner.sample_more():
                 break
             if preconditioner.exact or (
-                travelled > 0.05 * stiffness and steps >= preconditioner.patience
+                travelled > 0.05 * curvature_sum and steps >= preconditioner.patience
             ):
                 break
         if preconditioner.whole:
@@ -90,13 +87,13 @@ def _corrected(
 ) -> np.ndarray:
     """The two-loop recursion of L-BFGS."""
     vector, shares = gradient.copy(), []
-    for move, change, bend in reversed(memory):
-        shares.append(np.vdot(move, vector) / bend)
+    for move, change, curvature_along in reversed(memory):
+        shares.append(np.vdot(move, vector) / curvature_along)
         vector -= shares[-1] * change
     vector = solve(vector)
     if memory and rescale:
-        _, change, bend = memory[-1]
-        vector *= bend / np.vdot(change, solve(change))
-    for (move, change, bend), share in zip(memory, reversed(shares), strict=True):
-        vector += (share - np.vdot(change, vector) / bend) * move
+        _, change, curvature_along = memory[-1]
+        vector *= curvature_along / np.vdot(change, solve(change))
+    for (move, change, curvature_along), share in zip(memory, reversed(shares), strict=True):
+        vector += (share - np.vdot(change, vector) / curvature_along) * move
     return vector

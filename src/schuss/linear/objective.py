@@ -6,12 +6,13 @@ import numpy as np
 
 from schuss.engine import losses
 from schuss.engine.activations import softmax_share
+from schuss.linear.data import Data
 from schuss.linear.design import ALL, Design
 from schuss.linear.problem import Fit
 
 _COMPILED_ABOVE_ROWS = 20_000  # with fewer, loading Numba would cost more than it saves
 _COMPILED_ABOVE_ENTRIES = 1_000_000
-_DEAR = (losses.LOGISTIC, losses.POISSON, losses.HUBER)
+_COSTLY = (losses.LOGISTIC, losses.POISSON, losses.HUBER)
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Objective:
             shares /= total
             value = loss.value(scores, targets, top + np.log(total))
             slope, curvature = shares - targets, shares * (1 - shares)
-        elif self.compiled or (len(self.design) > _COMPILED_ABOVE_ROWS and loss in _DEAR):
+        elif self.compiled or (len(self.design) > _COMPILED_ABOVE_ROWS and loss in _COSTLY):
             from schuss.linear import loss_kernel
 
             value, slope, curvature = loss_kernel.terms(loss, self.parameter, scores, targets)
@@ -93,20 +94,17 @@ class Objective:
             return value, gradient, slope.sum(axis=1)
 
         gradient, fused = np.empty_like(parameters), self.has_fused_pass
-        value, gradient[:, :-1], level = self.design.accumulate(
+        value, gradient[:, :-1], slope_sum = self.design.accumulate(
             visit_fused if fused else visit,
             parameters.size,
             longer=1 + 3 * fused,
             outputs=len(coef),
         )
-        gradient[:, -1] = level * self.design.intercept
+        gradient[:, -1] = slope_sum * self.design.intercept
         return value, gradient
 
     def scores(self, parameters: np.ndarray) -> np.ndarray:
         return self.design.times(parameters[:, :-1]) + parameters[:, -1:]
-
-    def parameters_of(self, fit: Fit) -> np.ndarray:
-        return np.column_stack([fit.coef, fit.intercept + fit.coef @ self.design.shift])
 
     def fit_of(self, parameters: np.ndarray, iterations: int, converged: bool) -> Fit:
         coef = parameters[:, :-1]
@@ -116,8 +114,7 @@ class Objective:
         """Zero coefficients, and the intercept that is best for them."""
         parameters = np.zeros((len(self.targets), self.design.width + 1))
         if self.design.intercept:
-            weights = np.ones(len(self.design)) if self.weights is None else self.weights
-            mean = self.targets @ weights / weights.sum()
+            mean = Data(self.design, self.targets, self.weights).null_intercepts()
             if self.loss is losses.HUBER:
                 parameters[:, -1] = np.median(self.targets, axis=1)
             elif self.loss is losses.LOGISTIC:
@@ -129,8 +126,6 @@ class Objective:
         return parameters
 
 
-def class_targets(codes: np.ndarray, classes: int) -> np.ndarray:
-    """0/1 targets from class indices: one row of them for two classes, else one for each."""
-    if classes == 2:
-        return codes[None].astype(np.float64)
-    return (codes == np.arange(classes)[:, None]).astype(np.float64)
+def likelihood_of(targets: np.ndarray) -> losses.Loss:
+    """The log loss for what `class_targets` gives."""
+    return losses.LOGISTIC if len(targets) == 1 else losses.CROSS_ENTROPY

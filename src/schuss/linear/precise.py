@@ -6,27 +6,23 @@ float64, and the other products are too small for their rounding to matter (Ozak
 
 import numpy as np
 
-from schuss.linear.design import ALL, Design
+from schuss.linear.data import Data
+from schuss.linear.design import ALL
 
 
 def precise_gradient(
-    design: Design,
-    targets: np.ndarray,
-    weights: np.ndarray | None,
-    coef: np.ndarray,
-    intercept: np.ndarray,
-    centre: np.ndarray,
+    data: Data, coef: np.ndarray, intercept: np.ndarray, centre: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The weighted residuals' products with centred X, their sum, and their sum of squares."""
-    x = np.column_stack([design.expanded(ALL), np.ones(len(design))])
+    x = np.column_stack([data.design.expanded(ALL), np.ones(len(data.design))])
     unit = _power_of_two_above(x, axis=0)
     x /= unit
     exact, rest = _product(np.column_stack([coef, intercept]) * unit, x.T)
-    residuals = (targets - exact) - rest
-    weighted = residuals if weights is None else residuals * weights
+    residuals = (data.targets - exact) - rest
+    weighted = data.weighted(residuals)
     sums = np.add(*_product(weighted, x)) * unit
-    pull, level = sums[:, :-1], sums[:, -1]
-    return pull - np.outer(level, centre), level, (weighted * residuals).sum(axis=1)
+    total = sums[:, -1]
+    return sums[:, :-1] - np.outer(total, centre), total, (weighted * residuals).sum(axis=1)
 
 
 def _product(left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

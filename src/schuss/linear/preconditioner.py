@@ -1,6 +1,7 @@
 """How much of the Hessian is worth its cost, for a given size and sparsity of the design."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -14,16 +15,18 @@ from schuss.linear.problem import L2
 Solve = Callable[[np.ndarray], np.ndarray]
 # A row that is confidently wrong has a slope but no curvature, which makes steps wild. It is given
 # this much curvature for each unit of slope.
-CAUTION = 0.03
+DAMPING = 0.03
 _MOST_PASSES_PER_HESSIAN = 12
+_FLOAT32_ENTRIES = range(1_000_000, 2**26)  # worth compiled code, and a copy of at most 256 MB
 
 
 class Preconditioner:
     """Builds approximate inverse Hessians.
 
-    `together` columns of each output are factored together, from `sample` rows, and `coupled` says
+    `factored` columns of each output are factored together, from `sample` rows, and `coupled` says
     whether the outputs are too. A `whole` Hessian leaves no terms out; an `exact` one also uses all
-    rows and is cheap enough to renew at every step. Others must last `patience` steps.
+    rows and is cheap enough to renew at every step. Others must last `patience` steps. An
+    `iterative` one is exact too, but is applied by conjugate gradients in place of a factor.
     """
 
     def __init__(self, objective: Objective, l2: L2) -> None:
@@ -33,20 +36,25 @@ class Preconditioner:
         self.coupled = outputs > 1 and can_couple(design, outputs)
         # Classes with dense columns share one factor, which is paid for by a dearer pass.
         self.shared = outputs > 1 and design.sparse is None
-        self.together, cost = 0, 12.0 if objective.has_fused_pass else 3.0
+        self.factored, cost = 0, 12.0 if objective.has_fused_pass else 3.0
         for columns in (design.dense_width, design.width):
             rows = self.sample if columns == design.width else len(design)
             passes = passes_to_factor(design, columns, rows) / (1 + self.shared * outputs / 3)
             if passes <= _MOST_PASSES_PER_HESSIAN:
-                self.together, cost = columns, passes
+                self.factored, cost = columns, passes
         if self.coupled:
-            self.together, cost = design.width, _passes_to_couple(design, outputs)
-        if self.together < design.width:
+            self.factored, cost = design.width, _passes_to_couple(design, outputs)
+        if self.factored < design.width:
             self.sample, self.shared = len(design), False
-        self.whole = self.coupled or (outputs == 1 and self.together == design.width)
+        self.whole = self.coupled or (outputs == 1 and self.factored == design.width)
         self.patience = int(cost) if self.whole else max(3, int(cost * 2))
         true_curvature = objective.loss is not HUBER and self.sample == len(design)
         self.exact = self.whole and true_curvature and cost < 1.5
+        is_dense = design.sparse is None and design.entries in _FLOAT32_ENTRIES
+        self.iterative = is_dense and outputs == 1 and true_curvature and not self.whole
+        if self.iterative:
+            self.whole = self.exact = True
+        self._float32: Any = None
 
     def sample_more(self) -> bool:
         """A sample that misses some rare column gives wild steps. Gives whether there was one."""
@@ -56,9 +64,15 @@ class Preconditioner:
 
     def inverse(self, parameters: np.ndarray, curvature: np.ndarray) -> Solve:
         design, blocks = self.objective.design, []
+        if self.iterative:
+            from schuss.linear.float32_hessian import Float32Hessian
+
+            weights, _ = sample_rows(self.objective, curvature[0], self.sample)
+            self._float32 = self._float32 or Float32Hessian(design, weights, self.ridge)
+            return self._float32.inverse(weights)
         if self.coupled:
             scores = self.objective.scores(parameters)
-            hessian = coupled_hessian(self.objective, scores, curvature, self.sample, CAUTION)
+            hessian = coupled_hessian(self.objective, scores, curvature, self.sample, DAMPING)
             factor = coupled_factor(design, hessian, self.l2)
             return _summing_to_zero(_about_typical_row(design, factor))
         if self.whole and design.centred is not None and design.intercept and curvature.any():
@@ -69,7 +83,7 @@ class Preconditioner:
             return _about_typical_row(design, Cholesky(hessian, self.ridge))
         for output_curvature in [curvature.mean(axis=0)] if self.shared else curvature:
             weights, rows = sample_rows(self.objective, output_curvature, self.sample)
-            blocks.append(Hessian.of(design, weights, self.l2, self.together, rows))
+            blocks.append(Hessian.of(design, weights, self.l2, self.factored, rows))
 
         def solve(gradient: np.ndarray) -> np.ndarray:
             if len(blocks) == 1:
@@ -88,13 +102,13 @@ def _ridge(design: Design, l2: L2) -> np.ndarray:
 
 def _about_typical_row(design: Design, factor: Cholesky) -> Solve:
     """For a Hessian whose last parameter in each output is the score of the typical row."""
-    lever = (design.typical - design.shift) * design.intercept
+    offset = (design.typical - design.shift) * design.intercept
 
     def solve(gradient: np.ndarray) -> np.ndarray:
         centred = gradient.copy()
-        centred[:, :-1] -= centred[:, -1:] * lever
+        centred[:, :-1] -= centred[:, -1:] * offset
         step = factor.solve(centred.ravel()).reshape(gradient.shape)
-        step[:, -1] -= step[:, :-1] @ lever
+        step[:, -1] -= step[:, :-1] @ offset
         return step
 
     return solve
@@ -122,11 +136,11 @@ def _passes_to_couple(design: Design, classes: int) -> float:
 
 
 def coupled_hessian(
-    objective: Objective, scores: np.ndarray, curvature: np.ndarray, sample: int, caution: float
+    objective: Objective, scores: np.ndarray, curvature: np.ndarray, sample: int, damping: float
 ) -> np.ndarray:
     """Of cross-entropy over all classes, about the typical row, from about `sample` rows.
 
-    Probabilities are moved the share `caution` of the way to the targets.
+    Probabilities are moved the share `damping` of the way to the targets.
     """
     design, targets, total = objective.design, objective.targets, curvature.sum(axis=0)
     weights = np.ones(len(design)) if objective.weights is None else objective.weights
@@ -135,7 +149,7 @@ def coupled_hessian(
     if rows is not ALL:
         weights = weights[rows] * standing_for[rows] / total[rows]
         design, scores, targets = design.take(rows), scores[:, rows], targets[:, rows]
-    probabilities = (1 - caution) * SOFTMAX.value(scores.T, 0).T + caution * targets
+    probabilities = (1 - damping) * SOFTMAX.value(scores.T, 0).T + damping * targets
     hessian = softmax_hessian(design, probabilities, weights, centre)
     design.require_finite(hessian)
     return hessian
@@ -143,10 +157,10 @@ def coupled_hessian(
 
 def coupled_factor(design: Design, hessian: np.ndarray, l2: L2) -> Cholesky:
     classes = len(hessian) // (design.width + 1)
-    # Stiffen the directions that move all classes alike, which no step takes.
-    stiffness = hessian.diagonal().reshape(classes, -1).mean(axis=0) / classes
-    blocks, same = hessian.reshape(classes, len(stiffness), classes, -1), np.arange(len(stiffness))
-    blocks[:, same, :, same] += stiffness[:, None, None]
+    # Add curvature in the directions that move all classes alike, which no step takes.
+    added = hessian.diagonal().reshape(classes, -1).mean(axis=0) / classes
+    blocks, same = hessian.reshape(classes, len(added), classes, -1), np.arange(len(added))
+    blocks[:, same, :, same] += added[:, None, None]
     return Cholesky(hessian, np.tile(_ridge(design, l2), classes))
 
 

@@ -1,6 +1,7 @@
 """What every solver takes and returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -32,8 +33,8 @@ class Penalty:
     def value(self, coef: np.ndarray) -> float:
         return self.l1 * float(np.abs(coef).sum()) + (self.l2 and self.l2 / 2 * np.vdot(coef, coef))
 
-    def pull(self, gradient: np.ndarray) -> np.ndarray:
-        """How hard the loss pulls each coefficient off zero; it moves if this exceeds l1."""
+    def steepness(self, gradient: np.ndarray) -> np.ndarray:
+        """How fast the loss falls as each coefficient leaves zero; it does if this exceeds l1."""
         return -gradient if self.positive else np.abs(gradient)
 
 
@@ -46,7 +47,7 @@ class Stop:
 
 
 @dataclass(frozen=True)
-class Uncertainty:
+class Covariance:
     """The covariance of each output's [coefficients, score at `centre`]: scale^2 root root'."""
 
     root: np.ndarray  # (outputs or 1, columns + 1, rank)
@@ -55,11 +56,23 @@ class Uncertainty:
     unidentified: np.ndarray  # (columns,) bool: the data do not fix this coefficient
     degrees_of_freedom: float  # infinite where the normal distribution applies
 
+    @classmethod
+    def of_classes(cls, root: np.ndarray, centre: np.ndarray, unidentified: np.ndarray) -> Self:
+        """From the root of a log loss's inverse Hessian. Many classes are made to sum to zero."""
+        root = root.reshape(-1, len(centre) + 1, root.shape[1])
+        root = root if len(root) == 1 else root - root.mean(axis=0)
+        return cls(root, np.ones(len(root)), centre, unidentified, np.inf)
+
+    def take(self, columns: np.ndarray) -> Self:
+        """With its columns in this order."""
+        root, unidentified = self.root[:, np.append(columns, -1)], self.unidentified[columns]
+        return replace(self, root=root, centre=self.centre[columns], unidentified=unidentified)
+
     def standard_errors(self, origin: np.ndarray | float = 0.0) -> np.ndarray:
         """(outputs, columns + 1): of the coefficients, then of the score at `origin`."""
-        lever = np.append(origin - self.centre, 1.0)
+        offset = np.append(origin - self.centre, 1.0)
         errors = np.column_stack(
-            [np.linalg.norm(self.root[:, :-1], axis=2), np.linalg.norm(lever @ self.root, axis=1)]
+            [np.linalg.norm(self.root[:, :-1], axis=2), np.linalg.norm(offset @ self.root, axis=1)]
         )
         errors[:, :-1][:, self.unidentified] = np.nan
         return errors * self.scale[:, None]
@@ -74,7 +87,17 @@ class Fit:
     iterations: int = 1
     converged: bool = True
     gap: np.ndarray | None = None  # (outputs,) duality gaps, from coordinate descent
-    uncertainty: Uncertainty | None = None
+    covariance: Covariance | None = None
+    separated: bool = False  # the classes are, so that the likelihood has no maximum
+
+    @classmethod
+    def about(cls, centre: np.ndarray, parameters: np.ndarray) -> Self:
+        """From each output's [coefficients, score at `centre`]."""
+        return cls(parameters[:, :-1], parameters[:, -1] - parameters[:, :-1] @ centre)
+
+    def parameters(self, centre: np.ndarray) -> np.ndarray:
+        """The reverse of `about`."""
+        return np.column_stack([self.coef, self.intercept + self.coef @ centre])
 
     @classmethod
     def stacked(cls, fits: "list[Fit]") -> "Fit":

@@ -6,11 +6,11 @@ import numpy as np
 
 from schuss.engine import losses
 from schuss.linear.column_store import ColumnStore
-from schuss.linear.coordinate import NARROW, Expansion, GramDescent, descend, extrapolate
+from schuss.linear.coordinate import NARROW, ROUNDING, Expansion, GramDescent, descend, extrapolate
 from schuss.linear.hessian import Cholesky
 from schuss.linear.objective import Objective
 from schuss.linear.preconditioner import (
-    CAUTION,
+    DAMPING,
     can_couple,
     coupled_hessian,
     sample_rows,
@@ -19,7 +19,6 @@ from schuss.linear.preconditioner import (
 from schuss.linear.problem import Penalty, Stop
 
 _ROUNDS_PER_EXTRAPOLATION = 5
-_ROUNDING = 1e-11  # of the largest gradient
 
 
 def proximal_newton(
@@ -35,20 +34,17 @@ def proximal_newton(
     sample = sample_size(design, outputs) if design.width <= NARROW else len(design)
     search = _Search(replace(objective, compiled=True), penalty, ColumnStore(design), sample)
     point = search.point_at(start)
-    first_stiffness = point.curvature.sum()
+    first_curvature_sum = point.curvature.sum()
     rounds = _ROUNDS_PER_EXTRAPOLATION if by_turns else 1
     for iteration in range(1, stop.iterations + 1):
         history = [point.parameters]
         for _ in range(rounds):
             point, expected = search.take_turns(point) if by_turns else search.step(point)
-            stiffness = max(point.curvature.sum(), 1e-3 * first_stiffness) * objective.score_unit**2
-            if expected <= (max(stop.tolerance, 1e-7) / rounds) ** 2 * stiffness:
-                parameters = point.parameters
-                return (
-                    _recentred(parameters, penalty) if outputs > 1 else parameters,
-                    iteration,
-                    True,
-                )
+            curvature_sum = max(point.curvature.sum(), 1e-3 * first_curvature_sum)
+            tolerance = max(stop.tolerance, 1e-7) / rounds * objective.score_unit
+            if expected <= tolerance**2 * curvature_sum:
+                found = point.parameters
+                return _least_penalised(found, penalty) if outputs > 1 else found, iteration, True
             history.append(point.parameters)
         if by_turns:
             point = min(point, search.point_at(extrapolate(history)), key=lambda each: each.value)
@@ -113,33 +109,30 @@ class _Search:
             binary = replace(self.objective, targets=targets[None], loss=losses.LOGISTIC)
             search, own = replace(self, objective=binary), slice(output, output + 1)
             moved, fall = search.step(search.point_at(parameters[own], scores[own] - others))
-            parameters[own], odds[own] = (
-                moved.parameters,
-                np.exp(np.minimum(moved.scores + others, 600)),
-            )
+            parameters[own] = moved.parameters
+            odds[own] = np.exp(np.minimum(moved.scores + others, 600))
             expected, self.sample = expected + fall, search.sample
-        return self.point_at(_recentred(parameters, self.penalty)), expected
+        return self.point_at(_least_penalised(parameters, self.penalty)), expected
 
-    def _gradient(self, point: _Point) -> np.ndarray:
-        gradient = self.objective.design.transposed_times(point.slope)
-        self.objective.design.require_finite(gradient)
-        return gradient
-
-    def _cautious_curvature(self, point: _Point) -> tuple[np.ndarray, float]:
+    def _damped_curvature(self, point: _Point) -> tuple[np.ndarray, float]:
         """Of one output's rows, and its sum in the loss's units."""
         unit = self.objective.score_unit
-        curvature = np.maximum(point.curvature[0], np.abs(point.slope[0]) * (CAUTION / unit))
+        curvature = np.maximum(point.curvature[0], np.abs(point.slope[0]) * (DAMPING / unit))
         return curvature, float(curvature.sum()) * unit**2
 
     def _minimum_for_one(self, point: _Point) -> tuple[np.ndarray, np.ndarray]:
         """The minimum of the quadratic model, and the change in the scores on the way there."""
-        objective, slope, gradient = self.objective, point.slope[0], self._gradient(point)
-        curvature, stiffness = self._cautious_curvature(point)
-        rounding = _ROUNDING * float(np.abs(gradient).max())
-        model = Expansion(slope, curvature, gradient[0], stiffness, rounding)
+        objective, slope = self.objective, point.slope[0]
+        gradient = objective.design.transposed_times(point.slope)
+        objective.design.require_finite(gradient)
+        curvature, curvature_sum = self._damped_curvature(point)
+        rounding = ROUNDING * float(np.abs(gradient).max())
+        model = Expansion(slope, curvature, gradient[0], curvature_sum, rounding)
         sample = sample_rows(objective, curvature, self.sample)
         target = point.parameters.copy()
-        step = descend(self.store, model, target[0, :-1], self.penalty, 1e-10 * stiffness, sample)
+        step = descend(
+            self.store, model, target[0, :-1], self.penalty, 1e-10 * curvature_sum, sample
+        )
         target[0, :-1] = step.coef
         target[0, -1] += step.intercept
         return target, step.scores[None]
@@ -149,33 +142,35 @@ class _Search:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The same in few NumPy calls, which are most of the time on a small design."""
         design, target = self.objective.design, point.parameters.copy()
-        curvature, stiffness = self._cautious_curvature(point)
+        curvature, curvature_sum = self._damped_curvature(point)
         with np.errstate(all="ignore"):
             hessian, gradient = (centred * curvature) @ centred.T, centred @ point.slope[0]
         design.require_finite(hessian)
         mean = hessian[-1, :-1] / hessian[-1, -1]
         gram = hessian[:-1, :-1] - hessian[:-1, -1:] * mean
-        pull = gradient[-1] * mean - gradient[:-1]
-        descent = GramDescent(gram, target[0, :-1], pull, stiffness, _ROUNDING * abs(pull).max())
-        descent.solve(self.penalty, 1e-10 * stiffness, 400)
+        neg_grad = gradient[-1] * mean - gradient[:-1]
+        descent = GramDescent(
+            gram, target[0, :-1], neg_grad, curvature_sum, ROUNDING * abs(neg_grad).max()
+        )
+        descent.solve(self.penalty, 1e-10 * curvature_sum, 400)
         change = target - point.parameters
-        change[0, -1] = level = -gradient[-1] / hessian[-1, -1] - mean @ change[0, :-1]
-        target[0, -1] += level - (design.typical - design.shift) @ change[0, :-1]
+        change[0, -1] = intercept_change = -gradient[-1] / hessian[-1, -1] - mean @ change[0, :-1]
+        target[0, -1] += intercept_change - (design.typical - design.shift) @ change[0, :-1]
         return target, change @ centred
 
     def _minimum_for_all(self, point: _Point) -> tuple[np.ndarray, np.ndarray]:
         """The same for all classes at once."""
         design = self.objective.design
         hessian = coupled_hessian(
-            self.objective, point.scores, point.curvature, self.sample, CAUTION
+            self.objective, point.scores, point.curvature, self.sample, DAMPING
         )
-        lever = (design.typical - design.shift) * design.intercept
-        level = point.slope.sum(axis=1, keepdims=True) * design.intercept
-        gradient = np.hstack([self._gradient(point) - level * lever, level])
-        stiffness = float(point.curvature.sum())
-        step = penalised_step(hessian, gradient, point.parameters, self.penalty, stiffness)
-        step[:, -1] -= step[:, :-1] @ lever
-        target = _recentred(point.parameters + step, self.penalty)
+        centre = design.typical * design.intercept
+        gradient = design.gradient_about(centre, point.slope)
+        design.require_finite(gradient)
+        curvature_sum = float(point.curvature.sum())
+        step = penalised_step(hessian, gradient, point.parameters, self.penalty, curvature_sum)
+        step[:, -1] -= step[:, :-1] @ (centre - design.shift)
+        target = _least_penalised(point.parameters + step, self.penalty)
         return target, self.objective.scores(target - point.parameters)
 
 
@@ -184,23 +179,28 @@ def penalised_step(
     gradient: np.ndarray,
     parameters: np.ndarray,
     penalty: Penalty,
-    stiffness: float,
+    curvature_sum: float,
 ) -> np.ndarray:
     """To the minimum of a quadratic plus the penalty. The intercepts are eliminated first."""
     outputs, size = parameters.shape
-    is_level = np.arange(len(hessian)) % size == size - 1
-    levels, mixed = hessian[is_level][:, is_level], hessian[is_level][:, ~is_level]
+    is_intercept = np.arange(len(hessian)) % size == size - 1
+    levels, mixed = hessian[is_intercept][:, is_intercept], hessian[is_intercept][:, ~is_intercept]
     root = Cholesky(levels + (outputs > 1) * levels.trace() / outputs**2).inverse_root()
-    mixed, level_pull = root.T @ mixed, root.T @ -gradient[:, -1]
-    gram = np.ascontiguousarray(hessian[~is_level][:, ~is_level] - mixed.T @ mixed)
-    coef, pull = parameters[:, :-1].ravel(), -gradient[:, :-1].ravel() - level_pull @ mixed
-    descent = GramDescent(gram, coef.copy(), pull, stiffness, _ROUNDING * np.abs(pull).max())
-    descent.solve(penalty, 1e-10 * stiffness, 160)
+    mixed, intercept_neg_grad = root.T @ mixed, root.T @ -gradient[:, -1]
+    gram = np.ascontiguousarray(hessian[~is_intercept][:, ~is_intercept] - mixed.T @ mixed)
+    coef = parameters[:, :-1].ravel()
+    neg_grad = -gradient[:, :-1].ravel() - intercept_neg_grad @ mixed
+    descent = GramDescent(
+        gram, coef.copy(), neg_grad, curvature_sum, ROUNDING * np.abs(neg_grad).max()
+    )
+    descent.solve(penalty, 1e-10 * curvature_sum, 160)
     change = descent.coef - coef
-    return np.column_stack([change.reshape(outputs, -1), root @ (level_pull - mixed @ change)])
+    return np.column_stack(
+        [change.reshape(outputs, -1), root @ (intercept_neg_grad - mixed @ change)]
+    )
 
 
-def _recentred(parameters: np.ndarray, penalty: Penalty) -> np.ndarray:
+def _least_penalised(parameters: np.ndarray, penalty: Penalty) -> np.ndarray:
     """Shift each column alike in all classes, which changes only the penalty, to its minimum."""
     coef, classes = parameters[:, :-1], len(parameters)
     ordered = np.sort(coef, axis=0)

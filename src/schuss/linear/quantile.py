@@ -5,9 +5,10 @@ its weight. An L1 penalty adds one row for each column, with y = 0 and a between
 """
 
 import numpy as np
-import scipy.sparse
 
 from schuss.errors import SchussError
+from schuss.linear.blas import one_blas_thread
+from schuss.linear.data import Data
 from schuss.linear.design import Design
 from schuss.linear.hessian import Hessian, column_spreads
 from schuss.linear.problem import Fit
@@ -16,10 +17,9 @@ _MOST_ITERATIONS = 200
 _RELATIVE_GAP = 1e-11
 
 
-def quantile_regression(
-    design: Design, target: np.ndarray, weights: np.ndarray | None, level: float, l1: float
-) -> Fit:
-    weights = np.ones(len(design)) if weights is None else weights
+@one_blas_thread()
+def quantile_regression(data: Data, level: float, l1: float) -> Fit:
+    design, target, weights = data.design, data.targets[0], data.row_weights()
     spreads = column_spreads(design, weights)[1]
     if not weights.all():
         rows = np.flatnonzero(weights)
@@ -65,8 +65,8 @@ def _by_interior_point(
 
     def direction(aim_over: np.ndarray, aim_under: np.ndarray) -> tuple[np.ndarray, ...]:
         excess = aim_over - aim_under
-        step = hessian.solve(transposed_times(above + lower - ease * excess))
-        d_above = -ease * (times(step) + excess)
+        step = hessian.solve(transposed_times(above + lower - scaling * excess))
+        d_above = -scaling * (times(step) + excess)
         return step, d_above, aim_over + over_rate * d_above, aim_under - under_rate * d_above
 
     def lengths(
@@ -82,8 +82,8 @@ def _by_interior_point(
         if converged:
             break
         over_rate, under_rate = over / below, under / above
-        ease = 1 / (over_rate + under_rate)
-        hessian = Hessian.of(design, ease[:rows], ease[rows:] if extra else 0.0, design.width)
+        scaling = 1 / (over_rate + under_rate)
+        hessian = Hessian.of(design, scaling[:rows], scaling[rows:] if extra else 0.0, design.width)
         _, d_above, d_over, d_under = direction(-over, -under)
         dual, primal = lengths(d_above, d_over, d_under)
         predicted = (above + dual * d_above) @ (under + primal * d_under)
@@ -108,6 +108,7 @@ def _by_highs(
     design: Design, target: np.ndarray, weights: np.ndarray, level: float, l1: float
 ) -> Fit:
     """With too many columns for a Gram matrix. The coefficients are the constraints' prices."""
+    import scipy.sparse
     from scipy.optimize import linprog
 
     columns = [scipy.sparse.csr_array(design.dense - design.shift[: design.dense_width])]

@@ -12,16 +12,16 @@ from operator import add
 import numpy as np
 
 from schuss.errors import SchussError
-from schuss.linear.design import Design, Rows, total_weight
+from schuss.linear.data import Data
+from schuss.linear.design import Design, Rows
 from schuss.linear.hessian import Cholesky
 from schuss.linear.least_squares import factorise
-from schuss.linear.moments import Moments
+from schuss.linear.moments import DesignMoments
 from schuss.linear.problem import Fit, Penalty, Stop
 from schuss.linear.solve import has_cheap_gram, is_wide, ridge
 from schuss.linear.wide import RowSpace, row_space
 from schuss.threads import run_in_threads, thread_count
 
-Part = tuple[Design, np.ndarray, np.ndarray | None]  # with its targets and weights
 LARGEST_LEAVE_ONE_OUT = 5000  # rows or columns, whichever are fewer
 
 
@@ -29,97 +29,76 @@ LARGEST_LEAVE_ONE_OUT = 5000  # rows or columns, whichever are fewer
 class Folds:
     """Rows, split for cross-validation."""
 
-    design: Design
-    targets: np.ndarray
-    weights: np.ndarray | None
+    data: Data
     validation: Sequence[Rows]
     training: Sequence[np.ndarray] | None = None  # None: the validation parts partition the rows
 
     @classmethod
-    def of_splits(
-        cls,
-        design: Design,
-        targets: np.ndarray,
-        weights: np.ndarray | None,
-        splits: Sequence[tuple[np.ndarray, np.ndarray]],
-    ) -> "Folds":
+    def of_splits(cls, data: Data, splits: Sequence[tuple[np.ndarray, np.ndarray]]) -> "Folds":
         """From pairs of (training rows, validation rows)."""
         training, validation = zip(*splits, strict=True)
-        partition = all(_cover_once(parts, len(design)) for parts in (validation, *splits))
-        return cls(design, targets, weights, validation, None if partition else training)
+        partition = all(_cover_once(parts, len(data.design)) for parts in (validation, *splits))
+        return cls(data, validation, None if partition else training)
 
     @cached_property
-    def validation_moments(self) -> list[Moments]:
-        return [self._moments(rows) for rows in self.validation]
+    def validation_moments(self) -> list[DesignMoments]:
+        return [self.data.moments(rows) for rows in self.validation]
 
     @cached_property
-    def training_moments(self) -> list[Moments]:
+    def training_moments(self) -> list[DesignMoments]:
         if self.training is not None:
-            return [self._moments(rows) for rows in self.training]
+            return [self.data.moments(rows) for rows in self.training]
         parts = self.validation_moments
         return [reduce(add, parts[:fold] + parts[fold + 1 :]) for fold in range(len(parts))]
 
     @cached_property
-    def moments(self) -> Moments:
-        if self.training is not None:
-            return Moments.of(self.design, self.targets, self.weights)
-        return reduce(add, self.validation_moments)
+    def moments(self) -> DesignMoments:
+        return self.data.moments() if self.training else reduce(add, self.validation_moments)
 
-    def _moments(self, rows: Rows) -> Moments:
-        return Moments.of(self.design, self.targets, self.weights, rows)
+    def with_design(self, design: Design) -> "Folds":
+        return replace(self, data=self.data._replace(design=design))
 
     def target_variances(self) -> np.ndarray:
         """(folds, outputs), over the validation rows."""
-        no_columns = Design.of(np.empty((len(self.design), 0)), threads=self.design.threads)
-        parts = [Moments.of(no_columns, self.targets, self.weights, r) for r in self.validation]
+        design = self.data.design
+        no_columns = Design.of(np.empty((len(design), 0)), threads=design.threads)
+        parts = self.with_design(no_columns).validation_moments
         return np.array([part.scatter.diagonal() / part.weight for part in parts])
 
-    def split(self, fold: int) -> tuple[Part, Part]:
+    def split(self, fold: int) -> tuple[Data, Data]:
         """Copies of a fold's training rows and validation rows."""
-        training, validation = (
-            (
-                self.design.take(rows),
-                self.targets[:, rows],
-                None if self.weights is None else self.weights[rows],
-            )
-            for rows in (self._training_rows(fold), self.validation[fold])
-        )
-        return training, validation
+        held, everything = self.validation[fold], np.arange(len(self.data.design))
+        training = self.training[fold] if self.training else np.delete(everything, held)
+        return self.data.take(training), self.data.take(held)
 
-    def _training_rows(self, fold: int) -> np.ndarray:
-        if self.training is not None:
-            return self.training[fold]
-        return np.delete(np.arange(len(self.design)), self.validation[fold])
-
-    def errors_by_moments(self, path: Callable[[Moments], np.ndarray]) -> np.ndarray:
+    def errors_by_moments(self, path: Callable[[DesignMoments], np.ndarray]) -> np.ndarray:
         """(penalties, folds, outputs), where `path` gives (penalties, outputs, columns)."""
 
         def errors(fold: int) -> np.ndarray:
-            coef = path(training[fold].about(self.design.intercept))
-            intercepts = training[fold].intercepts(coef) * self.design.intercept
+            coef = path(training[fold].about(design.intercept))
+            intercepts = training[fold].intercepts(coef) * design.intercept
             return validation[fold].mean_squared_errors(coef, intercepts)
 
+        design = self.data.design
         training, validation = self.training_moments, self.validation_moments
-        return self._each_fold(errors, in_threads=self.design.width > 150)
+        return self._each_fold(errors, in_threads=design.width > 150)
 
-    def errors_by_refits(
-        self, path: Callable[[Design, np.ndarray, np.ndarray | None], Sequence[Fit]]
-    ) -> np.ndarray:
+    def errors_by_refits(self, path: Callable[[Data], list[Fit]]) -> np.ndarray:
         """(penalties, folds, outputs) mean squared errors, from a copy of each fold's rows."""
 
         def errors(fold: int) -> np.ndarray:
             training, (part, targets, weights) = folds.split(fold)
-            fits = path(*training)
-            scores = part.scores(Fit.stacked(list(fits))).reshape(len(fits), len(targets), -1)
+            fits = path(training)
+            scores = part.scores(Fit.stacked(fits)).reshape(len(fits), len(targets), -1)
             return np.average((scores - targets) ** 2, axis=2, weights=weights)
 
         # Each fold in flight holds a copy of its rows, so large ones run in turn.
-        in_threads = self.design.entries < 30_000_000
-        folds = replace(self, design=replace(self.design, threads=1)) if in_threads else self
+        in_threads = self.data.design.entries < 30_000_000
+        folds = self.with_design(replace(self.data.design, threads=1)) if in_threads else self
         return self._each_fold(errors, in_threads)
 
     def _each_fold(self, errors: Callable[[int], np.ndarray], in_threads: bool) -> np.ndarray:
-        threads = thread_count(self.design.threads) if in_threads else 1
+        threads = thread_count(self.data.design.threads) if in_threads else 1
         return np.stack(run_in_threads(errors, range(len(self.validation)), threads), axis=1)
 
 
@@ -131,39 +110,35 @@ def _cover_once(parts: Sequence[np.ndarray], rows: int) -> bool:
 
 
 def lasso_grid(
-    design: Design,
-    targets: np.ndarray,
-    weights: np.ndarray | None,
+    data: Data,
+    moments: DesignMoments | None,
     l1_ratio: float,
     positive: bool,
-    moments: Moments | None,
     count: int,
     span: float,
 ) -> np.ndarray:
     """Alphas from where the first coefficient leaves zero down to `span` times that."""
+    design = data.design
     if moments:
         cross = moments.about(design.intercept).scatter[design.width :, : design.width]
     else:
-        centred = targets - np.average(targets, 1, weights, keepdims=True) * design.intercept
-        cross = design.transposed_times(centred if weights is None else centred * weights)
+        centred = data.targets - data.null_intercepts()[:, None]
+        cross = design.transposed_times(data.weighted(centred))
         design.require_finite(cross)
-    weight = moments.weight if moments else total_weight(design, weights)
-    largest = Penalty(positive=positive).pull(-cross).max() / weight / l1_ratio
+    weight = moments.weight if moments else data.total_weight
+    largest = Penalty(positive=positive).steepness(-cross).max() / weight / l1_ratio
     return largest * span ** np.linspace(0, 1, count) if largest > 0 else np.full(count, 1e-15)
 
 
 def ridge_errors(folds: Folds, l2s: np.ndarray) -> np.ndarray:
     """(penalties, folds, outputs) mean squared errors."""
-
-    def refit(design: Design, targets: np.ndarray, weights: np.ndarray | None) -> list[Fit]:
-        return [ridge(design, targets, weights, l2, Stop(1e-4)) for l2 in l2s]
-
-    if has_cheap_gram(folds.design, l2s.min()):
-        return folds.errors_by_moments(partial(ridge_path, folds.design.width, l2s))
-    return folds.errors_by_refits(refit)
+    design = folds.data.design
+    if has_cheap_gram(design, l2s.min()):
+        return folds.errors_by_moments(partial(ridge_path, design.width, l2s))
+    return folds.errors_by_refits(lambda data: [ridge(data, l2, Stop(1e-4)) for l2 in l2s])
 
 
-def ridge_path(width: int, l2s: np.ndarray, moments: Moments) -> np.ndarray:
+def ridge_path(width: int, l2s: np.ndarray, moments: DesignMoments) -> np.ndarray:
     gram, cross = moments.scatter[:width, :width], moments.scatter[width:, :width]
     return np.array([Cholesky(gram, l2).solve(cross) for l2 in l2s])
 
@@ -177,18 +152,17 @@ def lasso_errors(
     def penalties(weight: float) -> list[Penalty]:
         return [Penalty.elastic(alpha * weight, l1_ratio, positive) for alpha in alphas.tolist()]
 
-    def refit(design: Design, targets: np.ndarray, weights: np.ndarray | None) -> list[Fit]:
-        weight = total_weight(design, weights)
-        return list(path_by_working_sets(design, targets[0], weights, penalties(weight), stop))
+    def refit(data: Data) -> list[Fit]:
+        return list(path_by_working_sets(data, penalties(data.total_weight), stop))
 
-    def from_moments(moments: Moments) -> np.ndarray:
+    def from_moments(moments: DesignMoments) -> np.ndarray:
         return path_by_moments(moments, penalties(moments.weight), stop)[:, None]
 
     errors = folds.errors_by_moments(from_moments) if by_moments else folds.errors_by_refits(refit)
     return errors[:, :, 0]
 
 
-def reduced(design: Design, l2: float, leave_one_out: bool) -> RowSpace | None:
+def row_space_if_wide(design: Design, l2: float, leave_one_out: bool) -> RowSpace | None:
     """If the design is wide, one with far fewer columns and the same ridge predictions."""
     if leave_one_out and design.sparse and min(len(design), design.width) > LARGEST_LEAVE_ONE_OUT:
         raise SchussError(
@@ -200,19 +174,15 @@ def reduced(design: Design, l2: float, leave_one_out: bool) -> RowSpace | None:
 
 
 def leave_one_out(
-    design: Design,
-    targets: np.ndarray,
-    weights: np.ndarray | None,
-    l2s: np.ndarray,
-    moments: Moments,
-    residuals: np.ndarray | None = None,
+    data: Data, l2s: np.ndarray, moments: DesignMoments, residuals: np.ndarray | None = None
 ) -> np.ndarray:
     """(penalties, outputs) weighted sums of squared errors of ridge fits that each lack one row.
 
     Fills in `residuals` (penalties, outputs, rows) if given.
     """
+    design, targets, weights = data
     width, moments = design.width, moments.about(design.intercept)
-    inverse, _ = factorise(design, targets, weights, l2s.min(), moments)
+    inverse, _ = factorise(design, data, l2s.min(), moments)
     spectrum, basis = np.linalg.eigh(inverse.root @ inverse.root.T)
     if spectrum[0] < 1e-8 * spectrum[-1]:  # only the factor itself holds such small values
         basis, singular, _ = np.linalg.svd(inverse.root, full_matrices=False)

@@ -3,10 +3,13 @@
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 
 from schuss.encoded import SparseRows
 from schuss.engine.jit import kernel
 from schuss.errors import SchussError
+
+Arrays = tuple[np.ndarray, np.ndarray, np.ndarray]  # starts, columns and values
 
 
 def rows_of(matrix: Any) -> SparseRows:
@@ -18,20 +21,20 @@ def rows_of(matrix: Any) -> SparseRows:
 
 def add_times(rows: SparseRows, coef: np.ndarray, scores: np.ndarray) -> None:
     for output_coef, output_scores in zip(coef, scores, strict=True):
-        _add_times(*arrays(rows), np.ascontiguousarray(output_coef), output_scores)
+        _add_times(arrays(rows), np.ascontiguousarray(output_coef), output_scores)
 
 
 def transposed_times(rows: SparseRows, values: np.ndarray) -> np.ndarray:
     sums = np.zeros((len(values), rows.width))
     for output_values, output_sums in zip(values, sums, strict=True):
-        _add_transposed_times(*arrays(rows), np.array(output_values), output_sums)
+        _add_transposed_times(arrays(rows), np.array(output_values), output_sums)
     return sums
 
 
 def sums_and_squares(rows: SparseRows, weights: np.ndarray) -> np.ndarray:
     """(columns, 2): each column's weighted sum and weighted sum of squares."""
     sums = np.zeros((rows.width, 2))
-    _add_sums_and_squares(*arrays(rows), np.array(weights), sums)
+    _add_sums_and_squares(arrays(rows), np.array(weights), sums)
     return sums
 
 
@@ -40,7 +43,7 @@ def gram(
 ) -> tuple[np.ndarray, np.ndarray]:
     """X' diag(weights) X and X' diag(weights) `beside`, as dense matrices."""
     half, mixed = np.zeros((rows.width, rows.width)), np.zeros((rows.width, beside.shape[1]))
-    _add_half_gram(*arrays(rows), np.array(weights), np.ascontiguousarray(beside), half, mixed)
+    _add_half_gram(arrays(rows), np.array(weights), np.ascontiguousarray(beside), half, mixed)
     return half + half.T, mixed
 
 
@@ -54,19 +57,33 @@ def select(
     block = np.zeros((len(rows.starts) - 1, len(dense)), rows.values.dtype)
     # Pages of these that are never written take no memory.
     starts, columns, values = map(np.empty_like, (rows.starts, rows.columns, rows.values))
-    end = _select(*arrays(rows), places, starts, columns, values, block)
+    end = _select(arrays(rows), places, (starts, columns, values), block)
     return SparseRows(starts, columns[:end], values[:end], len(sparse)), block
 
 
-def column_counts(matrix: Any) -> np.ndarray:
-    """Entries in each column of a SciPy CSR matrix, whose indices SciPy itself never checks."""
+def split_by_fill(matrix: Any) -> tuple[np.ndarray, SparseRows | None, np.ndarray]:
+    """A SciPy matrix's dense columns, its sparse ones, and their positions in it.
+
+    Columns that are mostly filled become dense, which lets them be centred exactly.
+    """
+    matrix = scipy.sparse.csr_array(matrix)
     counts = np.zeros(matrix.shape[1], np.int64)
     if (np.diff(matrix.indptr) < 0).any() or not _count(matrix.indices, counts):
         raise SchussError(f"The sparse matrix X has indices outside its shape {matrix.shape}.")
-    return counts
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    filled = counts > matrix.shape[0] / 2
+    order = np.argsort(~filled, kind="stable")
+    if filled.all():
+        return matrix.toarray(), None, order
+    sparse, dense = rows_of(matrix), np.empty((matrix.shape[0], 0))
+    if filled.any():
+        sparse, dense = select(sparse, np.flatnonzero(~filled), np.flatnonzero(filled))
+    return dense, sparse, order
 
 
-def arrays(rows: SparseRows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def arrays(rows: SparseRows) -> Arrays:
     return rows.starts.view(np.uint64), rows.columns.view(np.uint32), rows.values
 
 
@@ -80,9 +97,8 @@ def _count(columns: np.ndarray, counts: np.ndarray) -> bool:
 
 
 @kernel
-def _add_times(
-    starts: np.ndarray, columns: np.ndarray, values: np.ndarray, coef: np.ndarray, out: np.ndarray
-) -> None:
+def _add_times(matrix: Arrays, coef: np.ndarray, out: np.ndarray) -> None:
+    starts, columns, values = matrix
     for row in range(len(starts) - 1):
         total = 0.0
         for entry in range(starts[row], starts[row + 1]):
@@ -91,9 +107,8 @@ def _add_times(
 
 
 @kernel
-def _add_transposed_times(
-    starts: np.ndarray, columns: np.ndarray, values: np.ndarray, by: np.ndarray, out: np.ndarray
-) -> None:
+def _add_transposed_times(matrix: Arrays, by: np.ndarray, out: np.ndarray) -> None:
+    starts, columns, values = matrix
     for row in range(len(starts) - 1):
         factor = by[row]
         for entry in range(starts[row], starts[row + 1]):
@@ -101,9 +116,8 @@ def _add_transposed_times(
 
 
 @kernel
-def _add_sums_and_squares(
-    starts: np.ndarray, columns: np.ndarray, values: np.ndarray, by: np.ndarray, out: np.ndarray
-) -> None:
+def _add_sums_and_squares(matrix: Arrays, by: np.ndarray, out: np.ndarray) -> None:
+    starts, columns, values = matrix
     for row in range(len(starts) - 1):
         for entry in range(starts[row], starts[row + 1]):
             weighted = values[entry] * by[row]
@@ -113,14 +127,9 @@ def _add_sums_and_squares(
 
 @kernel
 def _add_half_gram(
-    starts: np.ndarray,
-    columns: np.ndarray,
-    values: np.ndarray,
-    by: np.ndarray,
-    beside: np.ndarray,
-    half: np.ndarray,
-    mixed: np.ndarray,
+    matrix: Arrays, by: np.ndarray, beside: np.ndarray, half: np.ndarray, mixed: np.ndarray
 ) -> None:
+    starts, columns, values = matrix
     for row in range(len(starts) - 1):
         for entry in range(starts[row], starts[row + 1]):
             column, weighted = columns[entry], values[entry] * by[row]
@@ -132,16 +141,9 @@ def _add_half_gram(
 
 
 @kernel
-def _select(
-    starts: np.ndarray,
-    columns: np.ndarray,
-    values: np.ndarray,
-    places: np.ndarray,
-    new_starts: np.ndarray,
-    new_columns: np.ndarray,
-    new_values: np.ndarray,
-    block: np.ndarray,
-) -> int:
+def _select(matrix: Arrays, places: np.ndarray, out: Arrays, block: np.ndarray) -> int:
+    starts, columns, values = matrix
+    new_starts, new_columns, new_values = out
     end = new_starts[0] = 0
     for row in range(len(starts) - 1):
         for entry in range(starts[row], starts[row + 1]):

@@ -11,16 +11,16 @@ from schuss.engine import losses
 from schuss.engine.activations import SOFTMAX
 from schuss.errors import SchussError
 from schuss.linear.automatic import best_lasso_alpha, of_least_error, ridge_alphas
-from schuss.linear.design import Design
+from schuss.linear.data import Data, Parts
+from schuss.linear.design import add_up
 from schuss.linear.hessian import Cholesky, softmax_hessian
 from schuss.linear.least_squares import factorise, least_squares
-from schuss.linear.moments import Moments
-from schuss.linear.objective import Objective
-from schuss.linear.passes import OnePart, Parts, totals
+from schuss.linear.moments import DesignMoments
+from schuss.linear.objective import Objective, likelihood_of
 from schuss.linear.preconditioner import coupled_factor
-from schuss.linear.problem import Fit, Penalty, Stop, Uncertainty
+from schuss.linear.problem import Covariance, Fit, Penalty, Stop
 from schuss.linear.selection import Folds, ridge_path
-from schuss.linear.solve import fit, likelihood_of
+from schuss.linear.solve import fit
 
 _MOST_PASSES = 100
 # Gains in log-likelihood that the next step promises, in rows.
@@ -29,36 +29,35 @@ _LONG_STEPS = 3  # in a row, for a slight gain: the coefficient is on its way to
 
 
 def fit_squares(
-    sample: OnePart, parts: Parts, moments: Moments, penalty: Penalty, stop: Stop
+    sample: Data, parts: Parts, moments: DesignMoments, penalty: Penalty, stop: Stop
 ) -> Fit:
-    design, targets, weights = sample.design, sample.targets, sample.weights
     if penalty.smooth:
-        return least_squares(design, targets, weights, penalty.l2, moments, parts)
+        return least_squares(sample, penalty.l2, moments, parts)
     from schuss.linear.lasso import lasso
 
-    return lasso(design, targets, weights, penalty, stop, moments=moments)
+    return lasso(sample, penalty, stop, moments=moments)
 
 
 @dataclass(frozen=True)
 class SummedFolds(Folds):
     """Folds of which only the moments are known."""
 
-    zones: Sequence[Moments] = field(kw_only=True)
+    zones: Sequence[DesignMoments] = field(kw_only=True)
     is_by_time: bool = field(kw_only=True)  # the zones go back in time, and the last is no fold
 
     @classmethod
-    def of(cls, sample: OnePart, zones: Sequence[Moments], is_by_time: bool) -> "SummedFolds":
+    def of(cls, sample: Data, zones: Sequence[DesignMoments], is_by_time: bool) -> "SummedFolds":
         if len(zones) < 2:
             raise SchussError("Cannot cross-validate a penalty on one time or group. Use 'linear'.")
         folds = [slice(0)] * (len(zones) - is_by_time)
-        return cls(sample.design, sample.targets, None, folds, zones=zones, is_by_time=is_by_time)
+        return cls(sample, folds, zones=zones, is_by_time=is_by_time)
 
     @property
-    def validation_moments(self) -> list[Moments]:
+    def validation_moments(self) -> list[DesignMoments]:
         return [*self.zones[: len(self.validation)]]
 
     @property
-    def training_moments(self) -> list[Moments]:
+    def training_moments(self) -> list[DesignMoments]:
         zones = [*self.zones]
         return [
             reduce(add, zones[: 0 if self.is_by_time else fold] + zones[fold + 1 :])
@@ -66,19 +65,19 @@ class SummedFolds(Folds):
         ]
 
     @property
-    def moments(self) -> Moments:
+    def moments(self) -> DesignMoments:
         return reduce(add, self.zones)
 
     def best_alpha(self, rows: int, l1_ratio: float) -> float:
         if l1_ratio:
             return best_lasso_alpha(self, rows, l1_ratio)
         alphas = ridge_alphas(rows)
-        path = partial(ridge_path, self.design.width, alphas * self.moments.weight)
+        path = partial(ridge_path, self.data.design.width, alphas * self.moments.weight)
         return of_least_error(alphas, self.errors_by_moments(path))
 
 
 def fit_logistic(
-    sample: OnePart, parts: Parts, moments: Moments, penalty: Penalty | None = None
+    sample: Data, parts: Parts, moments: DesignMoments, penalty: Penalty | None = None
 ) -> tuple[Fit, np.ndarray]:
     """By Newton's method from the sample's fit. A step is one pass.
 
@@ -87,12 +86,11 @@ def fit_logistic(
     design, outputs = sample.design, len(sample.targets)
     loss, centre, unit = likelihood_of(sample.targets), design.typical, moments.weight / parts.rows
     shrunk, penalty = np.full(design.width, penalty is not None), penalty or Penalty(l2=unit)
-    start = fit(design, sample.targets, sample.weights, loss, Penalty(l2=unit), Stop(1e-3))
-    parameters = np.column_stack([start.coef, start.intercept + start.coef @ centre])
+    parameters = fit(sample, loss, Penalty(l2=unit), Stop(1e-3)).parameters(centre)
     step, lowest, long_steps = np.zeros_like(parameters), np.inf, 0
     for passes in range(1, _MOST_PASSES + 1):  # noqa: B007
         trial, ridge = parameters + step, np.append(penalty.l2 * shrunk, 0.0)
-        value, gradient, hessian = totals(parts, _expansion, trial, centre)
+        value, gradient, hessian = add_up(parts.map(_expansion, trial, centre))
         value += penalty.value(trial[:, :-1] * shrunk)
         if not value <= lowest + 1e-12 * abs(lowest):
             step = step / 4
@@ -122,36 +120,26 @@ def fit_logistic(
         step /= max(1, moves.max() / 10)
     else:
         raise SchussError(f"Logistic regression did not converge in {_MOST_PASSES} passes.")
-    coef, level = np.split(parameters + step, [-1], axis=1)
-    fitted = Fit(coef, level[:, 0] - coef @ centre, passes)
+    fitted = replace(Fit.about(centre, parameters + step), iterations=passes)
     if shrunk.all():
         return fitted, shrunk
-    inverse, _ = factorise(design, sample.targets, sample.weights, 0.0, moments, parts)
-    root = factor.inverse_root().reshape(outputs, design.width + 1, -1)
-    root = root if outputs == 1 else root - root.mean(axis=0)
-    known = Uncertainty(root, np.ones(outputs), centre, inverse.unidentified, np.inf)
-    return replace(fitted, uncertainty=known), shrunk
+    inverse, _ = factorise(design, parts, 0.0, moments)
+    known = Covariance.of_classes(factor.inverse_root(), centre, inverse.unidentified)
+    return replace(fitted, covariance=known), shrunk
 
 
 def _expansion(
-    design: Design,
-    targets: np.ndarray,
-    weights: np.ndarray | None,
-    parameters: np.ndarray,
-    centre: np.ndarray,
+    data: Data, parameters: np.ndarray, centre: np.ndarray
 ) -> tuple[float, np.ndarray, np.ndarray]:
     """The loss, its gradient and its Hessian, in each output's [coefficients, score at centre]."""
-    objective = Objective(design, targets, weights, likelihood_of(targets))
-    coef = parameters[:, :-1]
-    scores = design.scores(Fit(coef, parameters[:, -1] - coef @ centre))
+    design, objective = data.design, Objective(*data, likelihood_of(data.targets))
+    scores = design.scores(Fit.about(centre, parameters))
     value, slope, curvature = objective.terms(scores)
-    level = slope.sum(axis=1, keepdims=True)
-    gradient = np.hstack([design.transposed_times(slope) + level * (design.shift - centre), level])
+    gradient = design.gradient_about(centre, slope)
     if objective.loss is losses.CROSS_ENTROPY:
-        counted = np.ones(len(design)) if weights is None else weights
         shares = SOFTMAX.value(scores.T, 0).T
-        return value, gradient, softmax_hessian(design, shares, counted, centre)
-    moments = Moments.of(design, None, curvature[0])
-    lever = np.append(moments.mean - centre, 1.0)
-    hessian = np.pad(moments.scatter, (0, 1)) + moments.weight * np.outer(lever, lever)
+        return value, gradient, softmax_hessian(design, shares, data.row_weights(), centre)
+    moments = DesignMoments.of(design, None, curvature[0])
+    offset = np.append(moments.mean - centre, 1.0)
+    hessian = np.pad(moments.scatter, (0, 1)) + moments.weight * np.outer(offset, offset)
     return value, gradient, hessian

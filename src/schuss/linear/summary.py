@@ -2,15 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from schuss.errors import SchussError
 from schuss.text import printable
 
+if TYPE_CHECKING:
+    from schuss.linear.problem import Fit
+
 INTERCEPT = "(intercept)"
-UNIDENTIFIED = "A term that is constant, or a combination of others, has no standard error."
+_UNIDENTIFIED = "A term that is constant, or a combination of others, has no standard error."
+_SEPARATED = (
+    "Some terms separate the classes perfectly, so their coefficients have no finite estimate and "
+    "there are no standard errors. Give C a finite value, or train with model='linear'."
+)
 _FIELDS = ("coefficient", "standard_error", "lower", "upper", "p_value")
 _MOST_LINES = 100
 _WIDEST_NAME = 44
@@ -31,28 +38,44 @@ class Summary:
     def of(
         cls,
         title: str,
-        terms: Sequence[str],
-        coefficients: np.ndarray,
-        errors: np.ndarray | None = None,
-        degrees_of_freedom: float = np.inf,
+        names: Sequence[str],
+        fit: "Fit",
+        intercept: bool,
+        outputs: Sequence[object],
         *,
-        outputs: Sequence[object] = (),
         confidence: float = 0.95,
         notes: Sequence[str] = (),
+        standardised: tuple[np.ndarray, np.ndarray] | None = None,
+        shrunk: np.ndarray | None = None,
     ) -> Self:
-        """`coefficients` and `errors` are (outputs, terms); an unknown standard error is NaN."""
+        """`names` are those of the fit's columns, and `outputs` of its outputs if it has several.
+
+        `standardised` holds the centres and scales of the first columns, which are undone. Columns
+        in the mask `shrunk` get no standard errors.
+        """
         if not 0 < confidence < 1:
             raise SchussError(f"confidence must lie between 0 and 1, not {confidence!r}.")
-        columns = [coefficients]
-        if errors is not None:
+        zero, units = np.zeros(len(names)), np.ones(len(names) + 1)
+        if standardised is not None:
+            centres, scales = standardised
+            zero[: len(scales)], units[: len(scales)] = -centres / scales, scales
+        coefficients = fit.parameters(zero) / units
+        columns, notes = [coefficients], [*notes, *[_SEPARATED] * fit.separated]
+        if (covariance := fit.covariance) is not None:
             from scipy.special import stdtr, stdtrit
 
-            reach = errors * stdtrit(degrees_of_freedom, (1 + confidence) / 2)
+            errors = covariance.standard_errors(zero) / units
+            if shrunk is not None:
+                errors[:, :-1][:, shrunk] = np.nan
+            notes += [_UNIDENTIFIED] * bool(covariance.unidentified.any())
+            margin = errors * stdtrit(covariance.degrees_of_freedom, (1 + confidence) / 2)
             with np.errstate(all="ignore"):
-                p_values = 2 * stdtr(degrees_of_freedom, -np.abs(coefficients / errors))
-            columns += [errors, coefficients - reach, coefficients + reach, p_values]
-        values = np.stack(columns, axis=2)
-        return cls(title, tuple(terms), tuple(map(str, outputs)), values, confidence, tuple(notes))
+                p_values = 2 * stdtr(covariance.degrees_of_freedom, -np.abs(coefficients / errors))
+            columns += [errors, coefficients - margin, coefficients + margin, p_values]
+        values = np.stack(columns, axis=2)[:, np.arange(-intercept, len(names))]
+        terms = (*[INTERCEPT] * intercept, *map(str, names))
+        outputs = tuple(map(str, outputs)) if len(values) > 1 else ()
+        return cls(title, terms, outputs, values, confidence, tuple(notes))
 
     def to_dicts(self) -> list[dict[str, Any]]:
         """One dict for each output and term. Statistics that are not known are None."""

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg import lapack, solve_triangular, svd
 
+from schuss.linear.data import Data
 from schuss.linear.design import ALL, Design
 from schuss.linear.least_squares import least_squares, solve_if_safe
 from schuss.linear.problem import Fit
@@ -23,24 +24,23 @@ class RowSpace:
     def lift(self, fit: Fit) -> Fit:
         """A fit to the reduced design, in the original columns."""
         coef = self.to_columns(fit.coef)
-        return replace(fit, coef=coef, intercept=fit.intercept - coef @ self.mean, uncertainty=None)
+        return replace(fit, coef=coef, intercept=fit.intercept - coef @ self.mean, covariance=None)
 
 
-def wide_least_squares(
-    design: Design, targets: np.ndarray, weights: np.ndarray | None, l2: float
-) -> Fit:
+def wide_least_squares(data: Data, l2: float) -> Fit:
     """Solves for the mixture of rows directly, if that is well conditioned."""
+    design, targets, weights = data
     products, mean = _row_products(design)
     if weights is None:
-        levels = targets.mean(axis=1) * design.intercept
-        # Centred rows sum to zero. Any stiffness in that direction leaves the answer unchanged.
-        stiffness = products.trace() / products.size * design.intercept
-        mixture = solve_if_safe(products + stiffness, l2, targets - levels[:, None])
+        intercepts = data.null_intercepts()
+        # Centred rows sum to zero. A penalty in that direction leaves the answer unchanged.
+        on_sum = products.trace() / products.size * design.intercept
+        mixture = solve_if_safe(products + on_sum, l2, targets - intercepts[:, None])
         if mixture is not None:
             coef = _mix_rows(design, mean, mixture)
-            return Fit(coef, levels - coef @ mean)
+            return Fit(coef, intercepts - coef @ mean)
     space = _reduce(design, l2, products, mean)
-    return space.lift(least_squares(space.design, targets, weights, l2))
+    return space.lift(least_squares(data._replace(design=space.design), l2))
 
 
 def row_space(design: Design, l2: float) -> RowSpace:

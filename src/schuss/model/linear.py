@@ -1,8 +1,11 @@
 """A fitted linear model inside a `Model`. Loading and predicting need NumPy alone."""
 
+import math
 import sys
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from functools import cached_property
+from itertools import pairwise
+from operator import getitem, mul
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -11,7 +14,7 @@ from schuss.encoded import Encoded
 from schuss.engine.activations import SOFTMAX, sigmoid, softplus
 from schuss.errors import SchussError
 from schuss.linear.summary import Summary
-from schuss.model.evidence import Evidence, Method
+from schuss.model.linear_statistics import FitSettings, Statistics, most_terms
 
 if TYPE_CHECKING:
     from schuss.features.layout import Layout
@@ -63,16 +66,18 @@ class LinearLearner:
     link: str
     levels: tuple[int, ...]
     description: str
-    table: Summary
+    coefficient_table: Summary
     # What `update` needs, if the fit can be continued.
-    method: Method | None = None
-    evidence: Evidence | None = None
+    settings: FitSettings | None = None
+    statistics: Statistics | None = None
 
     def predict(self, encoded: Encoded, threads: int | None = None) -> np.ndarray:
-        numbers, bags = encoded.dense.shape[1], encoded.sparse
+        (rows, numbers), bags = encoded.dense.shape, encoded.sparse
         width = numbers + sum(encoded.levels) + (bags.width if bags else 0)
         if width != len(self.coef) or tuple(encoded.levels) != self.levels:
             raise ValueError("the rows are not laid out as the linear model's training rows were")
+        if rows == 1 and bags is None and self.link in ("identity", "logit"):
+            return self._predict_one(encoded)
         with np.errstate(all="ignore"):
             scores = encoded.dense @ self.coef[:numbers]
         scores += self.intercept
@@ -82,15 +87,33 @@ class LinearLearner:
             places = encoded.codes[top : top + height].T + firsts
             scores[top : top + height] += np.add.reduce(self.coef[numbers:].take(places, 0))
         if bags is not None:
-            rows = np.repeat(np.arange(len(encoded)), np.diff(bags.starts))
+            owners = np.repeat(np.arange(rows), np.diff(bags.starts))
             for output, coef in enumerate(self.coef[start:].T):
-                scores[:, output] += np.bincount(
-                    rows, coef[bags.columns] * bags.values, len(encoded)
-                )
+                scores[:, output] += np.bincount(owners, coef[bags.columns] * bags.values, rows)
         if np.count_nonzero(np.isfinite(scores)) < scores.size:
-            row = np.flatnonzero(~np.isfinite(scores).all(axis=1))[0]
-            raise SchussError(f"Row {row + 1} holds a number too large for the linear model.")
+            raise _too_large(np.flatnonzero(~np.isfinite(scores).all(axis=1))[0])
         return self.answers(scores)
+
+    def _predict_one(self, encoded: Encoded) -> np.ndarray:
+        """In plain Python, since each call to NumPy costs as much as dozens of terms."""
+        intercept, slopes, effects = self._as_lists
+        (numbers,), (codes,) = encoded.dense.tolist(), encoded.codes.tolist()
+        score = sum(map(mul, numbers, slopes), intercept) + sum(map(getitem, effects, codes))
+        if not math.isfinite(score):
+            raise _too_large(0)
+        if self.link == "identity":
+            return np.array([score])
+        small = math.exp(-abs(score))
+        unlikely, likely = small / (1 + small), 1 / (1 + small)
+        return np.array([[likely, unlikely] if score < 0 else [unlikely, likely]])
+
+    @cached_property
+    def _as_lists(self) -> tuple[float, list[float], list[list[float]]]:
+        """The intercept, the numbers' coefficients and each category's, if there are no bags."""
+        coef = self.coef[:, 0].tolist()
+        edges = np.cumsum([0, len(coef) - sum(self.levels), *self.levels])
+        slopes, *effects = (coef[start:end] for start, end in pairwise(edges))
+        return float(self.intercept[0]), slopes, effects
 
     @cached_property
     def _first_levels(self) -> np.ndarray:
@@ -99,8 +122,12 @@ class LinearLearner:
     def answers(self, scores: np.ndarray) -> np.ndarray:
         return _LINKS[self.link](scores)
 
+    @property
+    def is_updatable(self) -> bool:
+        return self.settings is not None and len(self.coef) <= most_terms(len(self.intercept))
+
     def summary(self) -> Summary:
-        return self.table
+        return self.coefficient_table
 
     def check(self, layout: "Layout", classes: int) -> None:
         """Raise ValueError unless this learner takes rows of that layout and gives that output."""
@@ -110,16 +137,21 @@ class LinearLearner:
         outputs = gives.get(self.link, len(self.intercept))
         if (levels, width, classes) != (self.levels, len(self.coef), outputs):
             raise ValueError("the linear model's coefficients do not match its columns or classes")
-        if self.method and self.evidence:
-            numbers, standardised = self.evidence.sums.shape[1], self.method.standardised
+        if self.settings and self.statistics:
+            numbers, standardised = len(self.statistics.sums), self.settings.standardised
             if not max(standardised, default=-1) < numbers == len(layout.numbers):
                 raise ValueError("the linear model's statistics do not match its columns")
 
     def to_state(self) -> dict[str, Any]:
-        return {each.name: getattr(self, each.name) for each in fields(self)} | {
-            "table": self.table.to_state(),
-            "method": self.method and asdict(self.method),
-            "evidence": self.evidence and dict(vars(self.evidence)),
+        return {
+            "coef": self.coef,
+            "intercept": self.intercept,
+            "link": self.link,
+            "levels": self.levels,
+            "description": self.description,
+            "summary": self.coefficient_table.to_state(),
+            "settings": self.settings and asdict(self.settings),
+            "statistics": self.statistics and dict(vars(self.statistics)),
         }
 
     @classmethod
@@ -133,11 +165,15 @@ class LinearLearner:
             raise ValueError(f"linear coefficients of shape {coef.shape} do not suit a {link} link")
         if not (np.isfinite(coef).all() and np.isfinite(intercept).all()):
             raise ValueError("the linear model's coefficients are not finite")
-        table = Summary.from_state(state["table"])
-        method = evidence = None
-        if state.get("method") is not None and link != "one_vs_rest":
-            method = Method.from_state(state["method"], len(coef))
-        if state.get("evidence") is not None:
-            evidence = Evidence.from_state(state["evidence"], *coef.shape)
+        table = Summary.from_state(state["summary"])
+        settings = statistics = None
+        if state.get("settings") is not None and link != "one_vs_rest":
+            settings = FitSettings.from_state(state["settings"], len(coef))
+        if state.get("statistics") is not None:
+            statistics = Statistics.from_state(state["statistics"], *coef.shape)
         description = str(state["description"])
-        return cls(coef, intercept, link, levels, description, table, method, evidence)
+        return cls(coef, intercept, link, levels, description, table, settings, statistics)
+
+
+def _too_large(row: int) -> SchussError:
+    return SchussError(f"Row {row + 1} holds a number too large for the linear model.")

@@ -12,23 +12,23 @@ from schuss.errors import SchussError
 from schuss.features.layout import Layout
 from schuss.linear.automatic import fit_best
 from schuss.linear.blas import one_blas_thread
-from schuss.linear.design import ALL, Design, total_weight
-from schuss.linear.inference import has_uncertainty
-from schuss.linear.objective import Objective, class_targets
+from schuss.linear.data import Data, class_targets
+from schuss.linear.design import ALL, Design
+from schuss.linear.inference import fit_despite_separation, has_covariance
+from schuss.linear.objective import Objective, likelihood_of
 from schuss.linear.problem import Fit, Penalty, Stop
 from schuss.linear.selection import Folds
-from schuss.linear.separation import fit_despite_separation
-from schuss.linear.solve import fit, likelihood_of
-from schuss.linear.summary import INTERCEPT, UNIDENTIFIED, Summary
-from schuss.model.evidence import SMALL_TABLE, Evidence, Method, term_counts
+from schuss.linear.solve import fit
+from schuss.linear.summary import Summary
 from schuss.model.learner import Problem, RowSplits
 from schuss.model.linear import LinearLearner, task_of
+from schuss.model.linear_statistics import SMALL_TABLE, FitSettings, Statistics, term_counts
 
 _FOLDS = 5
 _MEANINGS = {
     "identity": "in the target's units",
     "log": "in the log of the target's mean",
-    "logit": "in log-odds of {positive}",
+    "logit": "in log-odds of {!r}",
     "softmax": "in log-odds against the average class",
     "one_vs_rest": "in log-odds of each class against the others",
 }
@@ -39,11 +39,12 @@ class Outcome:
     fit: Fit
     description: str
     link: str
-    method: Method | None = None  # if the fit can be continued
+    settings: FitSettings | None = None  # if the fit can be continued
     notes: list[str] = field(default_factory=list)
     shrunk: np.ndarray | None = None  # columns whose standard errors mean nothing
 
 
+@one_blas_thread()
 def fit_to_table(problem: Problem, model: Any) -> LinearLearner:
     layout, named = problem.encoder.layout, isinstance(model, str)
     intercept = named or model.fit_intercept
@@ -53,52 +54,49 @@ def fit_to_table(problem: Problem, model: Any) -> LinearLearner:
         from schuss.model.linear_streaming import fit_to_bulk
 
         return fit_to_bulk(problem, model, intercept, baselines)
-    columns = Terms.of(layout, term_counts(problem.encoded), baselines)
-    rows = columns.select(problem.encoded, layout, intercept)
-    if not len(columns.kept):
-        raise SchussError("No column varies in the training rows, so there is nothing to fit.")
+    terms = Terms.of(layout, term_counts(problem.encoded), baselines)
+    rows = terms.select(problem.encoded, layout, intercept)
     outcome = _fit_named(problem, model, rows) if named else _fit_estimator(problem, model, rows)
-    dense = problem.encoded.dense
-    averages = dense.mean(axis=0), np.einsum("ij,ij->j", dense, dense) / len(dense)
-    learner = as_learner(problem, completed(outcome, columns, *averages), columns, intercept)
+    learner = as_learner(problem, outcome, terms, intercept)
     seen = problem.encoded, problem.target, problem.weight
-    evidence = Evidence.of(learner, *seen, problem.threads)
-    return replace(learner, evidence=evidence and evidence.discreet(learner.coef, problem.encoded))
+    if not learner.is_updatable:
+        return learner
+    statistics = Statistics.of(learner, *seen, problem.threads)
+    return with_statistics(learner, statistics, problem.encoded)
 
 
-def completed(
-    outcome: Outcome, columns: "Terms", means: np.ndarray, squares: np.ndarray
-) -> Outcome:
-    """With what its method takes from the columns, and from the numbers' means and mean squares."""
-    if outcome.method is None:
-        return outcome
-    is_standard = np.abs(means) + np.abs(squares - 1) < 1e-6
-    method = replace(
-        outcome.method,
-        baselines=bool(columns.baselines),
-        shrunk=None if outcome.shrunk is None else tuple(columns.kept[outcome.shrunk].tolist()),
-        standardised=tuple(np.flatnonzero(is_standard).tolist()),
-    )
-    return replace(outcome, method=method)
+def with_statistics(
+    learner: LinearLearner, statistics: Statistics, sample: Encoded
+) -> LinearLearner:
+    """A newly trained learner, ready to be updated. `sample` holds some of its rows."""
+    assert learner.settings is not None
+    means, squares = statistics.sums / statistics.rows, statistics.sums_of_squares / statistics.rows
+    standardised = np.flatnonzero(np.abs(means) + np.abs(squares - 1) < 1e-6)
+    settings = replace(learner.settings, standardised=tuple(standardised.tolist()))
+    statistics = statistics.anonymised(learner.coef, sample)
+    return replace(learner, settings=settings, statistics=statistics)
 
 
 def as_learner(
-    problem: Problem, outcome: Outcome, columns: "Terms", intercept: bool
+    problem: Problem, outcome: Outcome, terms: "Terms", intercept: bool
 ) -> LinearLearner:
     layout = problem.encoder.layout
-    coef = np.zeros((len(columns.names), len(outcome.fit.coef)))
-    coef[columns.kept] = outcome.fit.coef.T
+    coef = np.zeros((len(terms.names), len(outcome.fit.coef)))
+    coef[terms.kept] = outcome.fit.coef.T
     start = len(layout.numbers)
-    for counts in columns.counts:
+    for counts in terms.counts:
         effects = coef[start : start + len(counts)]
         effects[counts == 0] = counts @ effects / counts.sum()  # unseen levels act as the average
         start += len(counts)
-    level = outcome.fit.intercept
+    intercepts = outcome.fit.intercept
     if not intercept:
-        level = layout.centres / layout.scales @ coef[: len(layout.numbers)]
-    table = _summarise(problem, outcome, columns, intercept)
+        intercepts = layout.centres / layout.scales @ coef[: len(layout.numbers)]
+    table = _summarise(problem, outcome, terms, intercept)
+    settings = outcome.settings and replace(outcome.settings, baselines=bool(terms.baselines))
+    if settings and settings.shrunk is None and outcome.shrunk is not None:
+        settings = replace(settings, shrunk=tuple(terms.kept[outcome.shrunk].tolist()))
     levels, about = problem.encoded.levels, outcome.description
-    return LinearLearner(coef, level, outcome.link, levels, about, table, outcome.method)
+    return LinearLearner(coef, intercepts, outcome.link, levels, about, table, settings)
 
 
 @dataclass(frozen=True)
@@ -124,6 +122,8 @@ class Terms:
                 kept[commonest] = False
                 baselines.append(names[commonest])
         names += [f"{bag.name} has {token}" for bag in layout.bags for token in bag.levels]
+        if not kept.any():
+            raise SchussError("No column varies in the training rows, so there is nothing to fit.")
         return cls(names, np.flatnonzero(kept), counts, baselines)
 
     def select(self, encoded: Encoded, layout: Layout, centred: bool) -> Any:
@@ -138,40 +138,40 @@ class Terms:
         return Encoded(dense, encoded.codes[:, :0], (), design.columns(self.kept).sparse)
 
 
-@one_blas_thread()
+def as_data(design: Design, target: np.ndarray, weight: np.ndarray | None, classes: int) -> Data:
+    return Data(design, class_targets(target, classes) if classes else target[None], weight)
+
+
+def link_of(classes: int) -> str:
+    return "identity" if classes == 0 else "logit" if classes == 2 else "softmax"
+
+
 def _fit_named(problem: Problem, name: str, rows: Any) -> Outcome:
-    design, targets, weights = (
-        Design.of(rows, True, problem.threads),
-        problem.target[None],
-        problem.weight,
-    )
-    loss, link = SQUARED, "identity"
-    if problem.classes:
-        targets = class_targets(problem.target, problem.classes)
-        loss, link = likelihood_of(targets), "logit" if problem.classes == 2 else "softmax"
-    if name == "linear" and not problem.classes:
-        fitted = fit(design, targets, weights, loss, stop=Stop(1e-8, 100_000))
-        return Outcome(fitted, "least squares", link, Method())
+    design, link = Design.of(rows, True, problem.threads), link_of(problem.classes)
+    data = as_data(design, problem.target, problem.weight, problem.classes)
+    if name == "linear" and problem.classes:
+        return _fit_logistic(data, link)
     if name == "linear":
-        return _fit_logistic(Objective(design, targets, weights, loss), link)
-
-    folds = folds_of(problem, design, targets)
+        fitted = fit(data, SQUARED, stop=Stop(1e-8, 100_000))
+        return Outcome(fitted, "least squares", link, FitSettings())
+    folds = folds_of(problem, data)
+    loss = likelihood_of(data.targets) if problem.classes else SQUARED
     fitted, alpha = fit_best(folds, loss, l1_ratio=float(name == "lasso"))
-    method, description = chosen(problem, name, alpha, total_weight(design, weights), folds)
-    return Outcome(fitted, description, link, method)
+    settings, description = chosen(problem, name, alpha, data.total_weight, folds)
+    return Outcome(fitted, description, link, settings)
 
 
-def folds_of(problem: Problem, design: Design, targets: np.ndarray) -> Folds:
-    return Folds.of_splits(design, targets, problem.weight, _splits(problem, _FOLDS))
+def folds_of(problem: Problem, data: Data) -> Folds:
+    return Folds.of_splits(data, _splits(problem, _FOLDS))
 
 
 def chosen(
     problem: Problem, name: str, alpha: float, weight: float, folds: Folds
-) -> tuple[Method, str]:
+) -> tuple[FitSettings, str]:
     """The penalty of "ridge" or "lasso" on rows of this total weight, and the same in words."""
-    method = Method(l1=alpha * weight) if name == "lasso" else Method(l2=alpha * weight)
+    settings = FitSettings(l1=alpha * weight) if name == "lasso" else FitSettings(l2=alpha * weight)
     kind, count = name + " logistic regression" * bool(problem.classes), len(folds.validation)
-    return method, f"{kind}, alpha {alpha:.3g} chosen by {count}-fold cross-validation"
+    return settings, f"{kind}, alpha {alpha:.3g} chosen by {count}-fold cross-validation"
 
 
 def _splits(problem: Problem, count: int) -> RowSplits:
@@ -184,15 +184,14 @@ def _splits(problem: Problem, count: int) -> RowSplits:
     return splits
 
 
-def _fit_logistic(objective: Objective, link: str) -> Outcome:
-    design, weights = objective.design, objective.weights
-    l2 = 1.0 if weights is None else float(weights.mean())
-    if not has_uncertainty(design, len(objective.targets)):
-        fitted = fit(design, objective.targets, weights, objective.loss, Penalty(l2=l2), Stop(1e-4))
+def _fit_logistic(data: Data, link: str) -> Outcome:
+    loss, l2 = likelihood_of(data.targets), data.total_weight / len(data.design)
+    if not has_covariance(data.design, len(data.targets)):
+        fitted = fit(data, loss, Penalty(l2=l2), Stop(1e-4))
         note = "With so many terms, all have a mild ridge penalty and no standard errors."
         description = "logistic regression with a mild ridge penalty"
-        return Outcome(fitted, description, link, Method(l2=l2), [note])
-    return logistic_outcome(*fit_despite_separation(objective, l2), l2, link)
+        return Outcome(fitted, description, link, FitSettings(l2=l2), [note])
+    return logistic_outcome(*fit_despite_separation(Objective(*data, loss), l2), l2, link)
 
 
 def logistic_outcome(fitted: Fit, shrunk: np.ndarray, l2: float, link: str) -> Outcome:
@@ -201,7 +200,7 @@ def logistic_outcome(fitted: Fit, shrunk: np.ndarray, l2: float, link: str) -> O
         "a mild ridge penalty and no standard errors."
     )
     notes = [note] if shrunk.any() else []
-    return Outcome(fitted, "logistic regression", link, Method(l2=l2), notes, shrunk)
+    return Outcome(fitted, "logistic regression", link, FitSettings(l2=l2), notes, shrunk)
 
 
 def _fit_estimator(problem: Problem, model: Any, rows: Any) -> Outcome:
@@ -213,11 +212,12 @@ def _fit_estimator(problem: Problem, model: Any, rows: Any) -> Outcome:
     if (task_of(model) == "classification") != bool(problem.classes):
         other = "a regressor" if not problem.classes else "a classifier"
         raise SchussError(f"{name} is for {task_of(model)}. Use {other}, or set task=.")
-    estimator, link = clone(model), model._link(problem.classes)
-    settings = estimator.get_params()
+    estimator, link = clone(model), model._link() or link_of(problem.classes)
+    link = "logit" if problem.classes == 2 else link
+    parameters = estimator.get_params()
     defaults = {"threads": problem.threads, "random_state": problem.seed}
-    estimator.set_params(**{k: v for k, v in defaults.items() if settings.get(k, 0) is None})
-    cv = settings.get("cv", ())
+    estimator.set_params(**{k: v for k, v in defaults.items() if parameters.get(k, 0) is None})
+    cv = parameters.get("cv", ())
     if cv is None or isinstance(cv, Integral):  # consecutive folds would ignore time and groups
         count = _FOLDS if cv is None else int(cv)
         if count < 2:
@@ -225,63 +225,51 @@ def _fit_estimator(problem: Problem, model: Any, rows: Any) -> Outcome:
         estimator.set_params(cv=_splits(problem, count))
     if link == "log" and problem.target.min() < 0:
         raise SchussError(f"{name} cannot fit the negative target {problem.target.min():g}.")
-    if isinstance(settings.get("class_weight"), dict):
-        weights = named_class_weights(settings["class_weight"], list(problem.labels))
+    if isinstance(parameters.get("class_weight"), dict):
+        weights = named_class_weights(parameters["class_weight"], list(problem.labels))
         estimator.set_params(class_weight=dict(enumerate(weights)))
-    estimator.fit(rows, problem.target, problem.weight)
-    coef, intercept = np.atleast_2d(estimator.coef_), np.atleast_1d(estimator.intercept_)
-    fitted = Fit(coef, intercept, uncertainty=estimator._uncertainty)
+    fitted = estimator.fit(rows, problem.target, sample_weight=problem.weight)._fitted()
     choice = f", alpha {estimator.alpha_:.3g} chosen" if hasattr(estimator, "alpha_") else ""
-    return Outcome(fitted, " ".join(repr(model).split()) + choice, link, method_of(estimator))
+    # Separated rows have no curvature left, so an update would forget them.
+    settings = None if fitted.separated else settings_of(estimator)
+    if settings and problem.classes and estimator._is_unpenalised():
+        # As for "linear": a level that an update brings may have rows of one class only.
+        l2 = 1.0 if problem.weight is None else float(problem.weight.mean())
+        settings = replace(settings, l2=l2, shrunk=())
+    return Outcome(fitted, " ".join(repr(model).split()) + choice, link, settings)
 
 
-def method_of(estimator: Any) -> Method | None:
+def settings_of(estimator: Any) -> FitSettings | None:
     """None unless it minimised a smooth loss exactly, with the rows' own weights."""
     from schuss import estimators as e
 
     def setting(name: str, default: Any) -> Any:
         return getattr(estimator, f"{name}_", getattr(estimator, name, default))
 
-    strength, ratio = float(np.ravel(setting("alpha", 0))[0]), setting("l1_ratio", 0)
     on_mean = isinstance(estimator, e.ElasticNet | e.ElasticNetCV | e.PoissonRegressor)
     if isinstance(estimator, e.LogisticRegression) and estimator.class_weight is None:
-        strength = 1 / estimator.C if estimator.penalty else 0
-        ratio = {"l1": 1, "l2": 0}.get(str(estimator.penalty), ratio)
-    elif not (on_mean or isinstance(estimator, e.LinearRegression | e.Ridge | e.RidgeCV)):
+        penalty = estimator._penalty()
+    elif on_mean or isinstance(estimator, e.LinearRegression | e.Ridge | e.RidgeCV):
+        strength, positive = np.ravel(setting("alpha", 0))[0], bool(setting("positive", False))
+        penalty = Penalty.elastic(strength, setting("l1_ratio", 0), positive)
+    else:
         return None
-    penalty = Penalty.elastic(strength, ratio, bool(setting("positive", False)))
-    return Method(penalty.l1, penalty.l2, penalty.positive, on_mean, bool(estimator.fit_intercept))
-
-
-def _summarise(problem: Problem, outcome: Outcome, columns: Terms, intercept: bool) -> Summary:
-    """Undo the standardising of numbers."""
-    layout, fitted = problem.encoder.layout, outcome.fit
-    numbers, width = len(layout.numbers), len(columns.kept)
-    scales, zero = np.ones(width + 1), np.zeros(width)
-    scales[:numbers], zero[:numbers] = layout.scales, -layout.centres / layout.scales
-    values = np.column_stack([fitted.coef, fitted.intercept + fitted.coef @ zero]) / scales
-    shown = np.arange(-1 if intercept else 0, width)
-    errors, freedom, notes = None, np.inf, list(outcome.notes)
-    if (uncertainty := fitted.uncertainty) is not None:
-        notes += [UNIDENTIFIED] * bool(uncertainty.unidentified.any())
-        if outcome.shrunk is not None:
-            uncertainty = replace(
-                uncertainty, unidentified=uncertainty.unidentified | outcome.shrunk
-            )
-        errors = (uncertainty.standard_errors(zero) / scales)[:, shown]
-        freedom = uncertainty.degrees_of_freedom
-    if columns.baselines:
-        notes.insert(0, f"Levels are compared with {', '.join(columns.baselines)}.")
-    meaning = _MEANINGS[outcome.link].format(
-        positive=repr(problem.labels[-1:][0]) if problem.labels else ""
+    return FitSettings(
+        penalty.l1, penalty.l2, penalty.positive, on_mean, bool(estimator.fit_intercept)
     )
-    terms = [*(columns.names[column] for column in columns.kept), INTERCEPT]
+
+
+def _summarise(problem: Problem, outcome: Outcome, terms: Terms, intercept: bool) -> Summary:
+    """In the units of the table's own columns."""
+    layout, baselines = problem.encoder.layout, ", ".join(terms.baselines)
+    meaning = _MEANINGS[outcome.link].format(*problem.labels[-1:])
     return Summary.of(
         f"Coefficients {meaning}, for one unit of each column",
-        [terms[column] for column in shown],
-        values[:, shown],
-        errors,
-        freedom,
-        outputs=problem.labels if len(values) > 1 else (),
-        notes=notes,
+        [terms.names[column] for column in terms.kept],
+        outcome.fit,
+        bool(intercept),
+        problem.labels,
+        notes=[f"Levels are compared with {baselines}."] * bool(baselines) + outcome.notes,
+        standardised=(layout.centres, layout.scales),
+        shrunk=outcome.shrunk,
     )

@@ -1,4 +1,4 @@
-"""Fit a linear model again, to the evidence of its earlier rows together with new rows."""
+"""Fit a linear model again, to the statistics of its earlier rows together with new rows."""
 
 from dataclasses import dataclass, replace
 from operator import add
@@ -9,15 +9,22 @@ from schuss.engine.losses import SQUARED
 from schuss.errors import SchussError
 from schuss.features import Layout
 from schuss.linear.blas import one_blas_thread
+from schuss.linear.data import Data
 from schuss.linear.design import Design
-from schuss.linear.moments import Moments
+from schuss.linear.moments import DesignMoments
 from schuss.linear.objective import Objective
-from schuss.linear.problem import Fit, Penalty, Stop, Uncertainty
+from schuss.linear.problem import Covariance, Fit, Penalty, Stop
 from schuss.linear.solve import fit
-from schuss.model.evidence import Evidence, Method, most_terms, objective_of, working_moments
 from schuss.model.learner import Learned, Problem
 from schuss.model.linear import LinearLearner
 from schuss.model.linear_fitting import Outcome, Terms, as_learner
+from schuss.model.linear_statistics import (
+    FitSettings,
+    Statistics,
+    most_terms,
+    objective_of,
+    working_moments,
+)
 
 _ROUNDING = 1e-14  # of the largest eigenvalue of the terms' correlations
 _DAMPING = 1e-10  # of the correlations, so that dependent terms share their effect
@@ -26,13 +33,14 @@ _AGAIN = "Train it again on the old and the new rows together"
 
 
 def check_updatable(learner: LinearLearner, terms: int) -> None:
-    if learner.method is None:
+    if learner.settings is None:
         raise SchussError(
             f"This model ({learner.description}) cannot be updated: no summary can stand in for "
             f"its training rows. {_AGAIN}. Least squares, ridge, lasso, elastic net, logistic "
-            "and Poisson regression can be updated, unless the estimator has a class_weight."
+            "and Poisson regression can be updated, unless the estimator has a class_weight, or "
+            "has no penalty and classes that some terms separate."
         )
-    if learner.evidence is None or terms > most_terms(len(learner.intercept)):
+    if learner.statistics is None or terms > most_terms(len(learner.intercept)):
         raise SchussError(
             f"With {terms:,} terms this linear model cannot be updated, since it keeps the "
             f"statistics of at most {most_terms(len(learner.intercept)):,}. {_AGAIN}, or limit "
@@ -46,15 +54,13 @@ def update_linear(problem: Problem, learner: LinearLearner, layout: Layout) -> L
     ends, sizes = _groups(layout)
     before = np.repeat(ends, _groups(problem.encoder.layout)[1] - sizes)
     check_updatable(learner, len(learner.coef) + len(before))
-    assert learner.method is not None and learner.evidence is not None
-    method, old = (
-        learner.method,
-        learner.evidence.with_terms(before, problem.encoded.dense.shape[1]),
-    )
-    if method.shrunk is not None:  # A new level may well have rows of one class only.
-        is_shrunk = np.insert(np.isin(np.arange(len(learner.coef)), method.shrunk), before, True)
+    assert learner.settings is not None and learner.statistics is not None
+    settings = learner.settings
+    old = learner.statistics.with_terms(before, problem.encoded.dense.shape[1])
+    if settings.shrunk is not None:  # A new level may well have rows of one class only.
+        is_shrunk = np.insert(np.isin(np.arange(len(learner.coef)), settings.shrunk), before, True)
         is_shrunk |= old.counts == 0
-        method = replace(method, shrunk=tuple(np.flatnonzero(is_shrunk).tolist()))
+        settings = replace(settings, shrunk=tuple(np.flatnonzero(is_shrunk).tolist()))
     if learner.link == "log" and (lowest := problem.target.min()) < 0:
         raise SchussError(f"A Poisson model cannot learn the negative target {lowest:g}.")
 
@@ -62,19 +68,19 @@ def update_linear(problem: Problem, learner: LinearLearner, layout: Layout) -> L
     objective = objective_of(learner, encoded, problem.target, weight, problem.threads)
     coef = np.insert(learner.coef.T, before, 0, axis=1) * (old.counts > 0)
     new = working_moments(objective, coef, learner.intercept)
-    solver = _Solver.of(method, old + Evidence.of_moments(new, encoded, weight), problem)
+    solver = _Solver.of(settings, old + Statistics.of_moments(new, encoded, weight), problem)
     if objective.loss is not SQUARED:
         new = _descend(solver, objective, old.moments(), Fit(coef, learner.intercept), new)
-    evidence = old + Evidence.of_moments(new, encoded, weight)
+    statistics = old + Statistics.of_moments(new, encoded, weight)
 
-    fitted = solver.solve(evidence.moments(), roughly=learner.link == "softmax")
-    fitted = replace(fitted, uncertainty=solver.uncertainty(fitted, evidence, learner.link))
-    shrunk, notes = None if method.shrunk is None else solver.ridge > 0, []
+    fitted = solver.solve(statistics.moments(), roughly=learner.link == "softmax")
+    fitted = replace(fitted, covariance=solver.covariance(fitted, statistics, learner.link))
+    shrunk, notes = None if settings.shrunk is None else solver.ridge > 0, []
     if shrunk is not None and shrunk.any():
         notes.append(f"{shrunk.sum():,} terms have a mild ridge penalty and no standard errors.")
-    outcome = Outcome(fitted, learner.description, learner.link, method, notes, shrunk)
-    updated = as_learner(problem, outcome, solver.terms, method.intercept)
-    return replace(updated, evidence=evidence.discreet(updated.coef, encoded)), None
+    outcome = Outcome(fitted, learner.description, learner.link, settings, notes, shrunk)
+    updated = as_learner(problem, outcome, solver.terms, settings.intercept)
+    return replace(updated, statistics=statistics.anonymised(updated.coef, encoded)), None
 
 
 def _groups(layout: Layout) -> tuple[np.ndarray, np.ndarray]:
@@ -88,7 +94,7 @@ def _groups(layout: Layout) -> tuple[np.ndarray, np.ndarray]:
 class _Solver:
     """Penalised least squares from moments. Its fits are of the terms that are kept."""
 
-    method: Method
+    settings: FitSettings
     terms: Terms
     l1: float
     ridge: np.ndarray
@@ -96,50 +102,52 @@ class _Solver:
     shift: np.ndarray  # of each term, back to where it is really 0, if there is no intercept
 
     @classmethod
-    def of(cls, method: Method, evidence: Evidence, problem: Problem) -> "_Solver":
-        layout, (rows, weight) = problem.encoder.layout, evidence.totals
-        terms = Terms.of(layout, evidence.counts, method.baselines)
-        strength = weight if method.on_mean else 1.0
-        ridge = np.full(len(terms.kept), method.l2 * strength)
+    def of(cls, settings: FitSettings, statistics: Statistics, problem: Problem) -> "_Solver":
+        layout, chosen = problem.encoder.layout, list(settings.standardised)
+        terms = Terms.of(layout, statistics.counts, settings.baselines)
+        strength = statistics.total_weight if settings.on_mean else 1.0
+        ridge = np.full(len(terms.kept), settings.l2 * strength)
         units, shift = np.ones(len(terms.kept)), np.zeros(len(terms.kept))
-        if method.shrunk is not None:
-            ridge *= np.isin(terms.kept, method.shrunk)
-        elif method.l1 or method.l2:  # as if they had been standardised on all the rows
-            means, squares = evidence.sums[:, method.standardised] / rows
-            units[list(method.standardised)] = np.sqrt(squares - means**2)
-        if not method.intercept:
+        if settings.shrunk is not None:
+            ridge *= np.isin(terms.kept, settings.shrunk)
+        elif settings.l1 or settings.l2:  # as if they had been standardised on all the rows
+            means = statistics.sums[chosen] / statistics.rows
+            units[chosen] = np.sqrt(statistics.sums_of_squares[chosen] / statistics.rows - means**2)
+        if not settings.intercept:
             shift[: len(layout.numbers)] = layout.centres / layout.scales
-        return cls(method, terms, method.l1 * strength, ridge, units, shift)
+        return cls(settings, terms, settings.l1 * strength, ridge, units, shift)
 
-    def solve(self, moments: list[Moments], roughly: bool = False) -> Fit:
+    def solve(self, moments: list[DesignMoments], roughly: bool = False) -> Fit:
         """A rough fit has no standard errors, and fewer digits where terms are dependent."""
-        is_direct = roughly and self.method.intercept and not (self.l1 or self.method.positive)
+        is_direct = roughly and self.settings.intercept and not (self.l1 or self.settings.positive)
         solve_one = _direct if is_direct else self._from_rows
         fitted = Fit.stacked([solve_one(self._penalised(each)) for each in moments])
         return replace(fitted, coef=fitted.coef / self.units)
 
-    def _penalised(self, moments: Moments) -> Moments:
+    def _penalised(self, moments: DesignMoments) -> DesignMoments:
         chosen, units = np.append(self.terms.kept, -1), np.append(self.units, 1)
         scatter = moments.scatter[np.ix_(chosen, chosen)] / units / units[:, None]
         scatter += np.diag(np.append(self.ridge, 0))
         mean = (moments.mean[chosen] + np.append(self.shift, 0)) / units
-        return Moments(moments.weight, mean, scatter)
+        return DesignMoments(moments.weight, mean, scatter)
 
-    def _from_rows(self, moments: Moments) -> Fit:
-        rows = rows_like(moments)
-        design = Design.of(np.ascontiguousarray(rows[:, :-1]), self.method.intercept, threads=1)
+    def _from_rows(self, moments: DesignMoments) -> Fit:
+        rows = rows_with_moments(moments)
+        design = Design.of(np.ascontiguousarray(rows[:, :-1]), self.settings.intercept, threads=1)
         weights = np.full(len(rows), moments.weight / len(rows))
-        penalty = Penalty(self.l1, 0, self.method.positive)
-        return fit(design, rows[:, -1:].T.copy(), weights, SQUARED, penalty, Stop(1e-12, 100_000))
+        penalty = Penalty(self.l1, 0, self.settings.positive)
+        return fit(
+            Data(design, rows[:, -1:].T.copy(), weights), SQUARED, penalty, Stop(1e-12, 100_000)
+        )
 
-    def uncertainty(self, fitted: Fit, evidence: Evidence, link: str) -> Uncertainty | None:
+    def covariance(self, fitted: Fit, statistics: Statistics, link: str) -> Covariance | None:
         """The solver counted the stand-in rows, not the real ones."""
-        found = fitted.uncertainty
-        if found is None or link == "log" or (self.method.l2 and self.method.shrunk is None):
+        found = fitted.covariance
+        if found is None or link == "log" or (self.settings.l2 and self.settings.shrunk is None):
             return None
         if link == "logit":
             return replace(found, scale=np.ones(1), degrees_of_freedom=np.inf)
-        freedom = evidence.totals[0] - (found.root.shape[2] - 1) - self.method.intercept
+        freedom = statistics.rows - (found.root.shape[2] - 1) - self.settings.intercept
         if freedom <= 0:
             return None
         scale = found.scale * np.sqrt(found.degrees_of_freedom / freedom)
@@ -155,7 +163,7 @@ class _Solver:
         return float(self.l1 * np.abs(coef).sum() + (self.ridge * coef**2).sum() / 2)
 
 
-def _direct(moments: Moments) -> Fit:
+def _direct(moments: DesignMoments) -> Fit:
     gram = moments.scatter[:-1, :-1]
     lengths = np.where(gram.diagonal() > 0, np.sqrt(np.abs(gram.diagonal())), np.inf)
     correlations = gram / lengths / lengths[:, None] + _DAMPING * np.eye(len(gram))
@@ -163,7 +171,7 @@ def _direct(moments: Moments) -> Fit:
     return Fit(coef, moments.intercepts(coef))
 
 
-def rows_like(moments: Moments) -> np.ndarray:
+def rows_with_moments(moments: DesignMoments) -> np.ndarray:
     """A few rows that have these moments if they share the weight equally.
 
     With them, the solvers that take rows serve here too, with their care for dependent columns.
@@ -182,15 +190,19 @@ def rows_like(moments: Moments) -> np.ndarray:
 
 
 def _descend(
-    solver: _Solver, objective: Objective, old: list[Moments], at: Fit, new: list[Moments]
-) -> list[Moments]:
+    solver: _Solver,
+    objective: Objective,
+    old: list[DesignMoments],
+    at: Fit,
+    new: list[DesignMoments],
+) -> list[DesignMoments]:
     """Reweighted least squares from `at`. Gives the new rows' working moments at the minimum."""
 
     def cost(fitted: Fit) -> float:
         with np.errstate(over="ignore", invalid="ignore"):
             total = objective.terms(objective.design.scores(fitted))[0] + solver.penalty(fitted)
-        for moments, coef, level in zip(old, fitted.coef, fitted.intercept, strict=True):
-            total += moments.weight * moments.mean_squared_errors(coef[None], level)[0] / 2
+        for moments, coef, intercept in zip(old, fitted.coef, fitted.intercept, strict=True):
+            total += moments.weight * moments.mean_squared_errors(coef[None], intercept)[0] / 2
         return total
 
     least, blank = cost(at), Fit(0 * at.coef, 0 * at.intercept)

@@ -6,7 +6,7 @@ or Poisson loss it is the one whose squared loss has the same slope and curvatur
 Loading needs NumPy alone.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -15,7 +15,7 @@ from schuss.encoded import Encoded
 from schuss.engine import losses
 
 if TYPE_CHECKING:
-    from schuss.linear.moments import Moments
+    from schuss.linear.moments import DesignMoments
     from schuss.linear.objective import Objective
     from schuss.model.linear import LinearLearner
 
@@ -45,7 +45,7 @@ def term_counts(encoded: Encoded) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Method:
+class FitSettings:
     """What a fit minimised, beside its loss."""
 
     l1: float = 0.0
@@ -73,15 +73,17 @@ class Method:
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class Statistics:
     """Add two to merge them."""
 
-    totals: np.ndarray  # (2,) of the rows and of their weights
+    rows: int
+    total_weight: float
     counts: np.ndarray  # (terms,) as `term_counts` gives them
-    sums: np.ndarray  # (2, numbers) of the numbers and of their squares, unweighted
-    weights: np.ndarray  # (outputs,)
+    sums: np.ndarray  # (numbers,) unweighted
+    sums_of_squares: np.ndarray  # (numbers,) unweighted
+    working_weights: np.ndarray  # (outputs,) in all
     means: np.ndarray  # (outputs, terms + 1)
-    triangles: np.ndarray  # (outputs, entries): the upper half of each scatter matrix
+    upper_scatters: np.ndarray  # (outputs, entries): each scatter matrix's upper half, by rows
 
     @classmethod
     def of(
@@ -91,39 +93,35 @@ class Evidence:
         target: np.ndarray,
         weight: np.ndarray | None,
         threads: int | None,
-    ) -> Self | None:
-        """None if the learner cannot be updated."""
-        if learner.method is None or len(learner.coef) > most_terms(len(learner.intercept)):
-            return None
-        from schuss.linear.blas import one_blas_thread
-
+    ) -> Self:
+        """Of these rows, at the learner's coefficients."""
         objective = objective_of(learner, encoded, target, weight, threads)
-        with one_blas_thread():
-            moments = working_moments(objective, learner.coef.T, learner.intercept)
+        moments = working_moments(objective, learner.coef.T, learner.intercept)
         return cls.of_moments(moments, encoded, weight)
 
     @classmethod
     def of_moments(
-        cls, moments: "list[Moments]", encoded: Encoded, weight: np.ndarray | None
+        cls, moments: "list[DesignMoments]", encoded: Encoded, weight: np.ndarray | None
     ) -> Self:
         dense = encoded.dense
-        totals = np.array([len(dense), len(dense) if weight is None else weight.sum()], np.float64)
-        sums = np.array([dense.sum(axis=0), np.einsum("ij,ij->j", dense, dense)])
-        return cls(totals, term_counts(encoded), sums, *_packed(moments))
+        total_weight = float(len(dense) if weight is None else weight.sum())
+        sums = dense.sum(axis=0), np.einsum("ij,ij->j", dense, dense)
+        return cls(len(dense), total_weight, term_counts(encoded), *sums, **_packed(moments))
 
-    def moments(self) -> "list[Moments]":
-        from schuss.linear.moments import Moments
+    def moments(self) -> "list[DesignMoments]":
+        from schuss.linear.moments import DesignMoments
 
         size = self.means.shape[1]
         rows, columns = np.triu_indices(size)
         scatters = np.empty((len(self.means), size, size))
-        scatters[:, rows, columns] = scatters[:, columns, rows] = self.triangles
-        return list(map(Moments, self.weights.tolist(), self.means, scatters))
+        scatters[:, rows, columns] = scatters[:, columns, rows] = self.upper_scatters
+        return list(map(DesignMoments, self.working_weights.tolist(), self.means, scatters))
 
     def __add__(self, other: Self) -> Self:
         merged = [one + two for one, two in zip(self.moments(), other.moments(), strict=True)]
-        totals, counts = self.totals + other.totals, self.counts + other.counts
-        return type(self)(totals, counts, self.sums + other.sums, *_packed(merged))
+        added = ("rows", "total_weight", "counts", "sums", "sums_of_squares")
+        totals = {name: getattr(self, name) + getattr(other, name) for name in added}
+        return replace(self, **totals, **_packed(merged))
 
     def with_terms(self, before: np.ndarray, numbers: int) -> Self:
         """With a new term, that no row so far had, before each of these positions.
@@ -139,10 +137,12 @@ class Evidence:
             for each in self.moments()
         ]
         counts = np.insert(self.counts, before, 0)
-        sums = np.pad(self.sums, [(0, 0), (0, numbers - self.sums.shape[1])])
-        return type(self)(self.totals, counts, sums, *_packed(moments))
+        sums, squares = np.pad(
+            [self.sums, self.sums_of_squares], [(0, 0), (0, numbers - len(self.sums))]
+        )
+        return replace(self, counts=counts, sums=sums, sums_of_squares=squares, **_packed(moments))
 
-    def discreet(self, coef: np.ndarray, encoded: Encoded) -> Self:
+    def anonymised(self, coef: np.ndarray, encoded: Encoded) -> Self:
         """Without the cross-products of any term that one row alone has: they are that row's cells.
 
         Such a level becomes a random part of its category's commonest one, and any other such term
@@ -171,11 +171,11 @@ class Evidence:
             change = gram @ slopes - exact
             each.scatter[:-1, -1] += change
             each.scatter[-1] += np.append(change, change @ slopes)
-        return type(self)(self.totals, self.counts, self.sums, *_packed(moments))
+        return replace(self, **_packed(moments))
 
     def _alone(self, dense: np.ndarray) -> np.ndarray:
         """Whether each term is the same in all rows but one."""
-        rows, (sums, squares) = self.totals[0], self.sums
+        rows, sums, squares = self.rows, self.sums, self.sums_of_squares
         is_alone = (self.counts == 1) | (self.counts == rows - 1)
         is_alone[: len(sums)] = False
         for usual in (0, np.median(dense[:3], axis=0)):
@@ -186,19 +186,23 @@ class Evidence:
 
     @classmethod
     def from_state(cls, state: dict[str, Any], terms: int, outputs: int) -> Self:
-        size, numbers = terms + 1, np.shape(state["sums"])[1]
+        size, numbers = terms + 1, len(state["sums"])
         shapes = {
-            "totals": (2,),
             "counts": (terms,),
-            "sums": (2, numbers),
-            "weights": (outputs,),
+            "sums": (numbers,),
+            "sums_of_squares": (numbers,),
+            "working_weights": (outputs,),
             "means": (outputs, size),
-            "triangles": (outputs, size * (size + 1) // 2),
+            "upper_scatters": (outputs, size * (size + 1) // 2),
         }
-        self = cls(**{key: np.asarray(state[key], np.float64) for key in shapes})
+        arrays = {key: np.asarray(state[key], np.float64) for key in shapes}
+        self = cls(int(state["rows"]), float(state["total_weight"]), **arrays)
         if not (
-            all(a.shape == shapes[key] and np.isfinite(a).all() for key, a in vars(self).items())
-            and min(*self.totals, *self.weights) > 0 <= self.counts.min()
+            all(a.shape == shapes[key] and np.isfinite(a).all() for key, a in arrays.items())
+            and all(
+                0 < each < np.inf for each in (self.rows, self.total_weight, *self.working_weights)
+            )
+            and self.counts.min() >= 0
         ):
             raise ValueError("the linear model's statistics do not match its coefficients")
         return self
@@ -212,8 +216,9 @@ def objective_of(
     threads: int | None,
 ) -> "Objective":
     """The learner's loss on some rows, with a column for every term."""
+    from schuss.linear.data import class_targets
     from schuss.linear.design import ALL, Design
-    from schuss.linear.objective import Objective, class_targets
+    from schuss.linear.objective import Objective
 
     design = Design.of(encoded, True, threads)
     if len(design) * design.width <= SMALL_TABLE:
@@ -225,24 +230,27 @@ def objective_of(
 
 def working_moments(
     objective: "Objective", coef: np.ndarray, intercept: np.ndarray
-) -> "list[Moments]":
+) -> "list[DesignMoments]":
     """For each output, the least-squares problem that is like the loss near these coefficients."""
-    from schuss.linear.moments import Moments
+    from schuss.linear.moments import DesignMoments
     from schuss.linear.problem import Fit
 
     design, targets, weights = objective.design, objective.targets, objective.weights
     if objective.loss is losses.SQUARED:
-        return [Moments.of(design, targets, weights)]
+        return [DesignMoments.of(design, targets, weights)]
     scores = design.scores(Fit(coef, intercept))
     _, slopes, curvatures = objective.terms(scores)
     if (classes := len(coef)) > 1:  # Each is taken alone, but what one gains the others lose.
         curvatures = curvatures * classes / (classes - 1)
     curvatures = np.maximum(curvatures, _LEAST_CURVATURE * (1 if weights is None else weights))
     working = scores - slopes / curvatures
-    return [Moments.of(design, z[None], w) for z, w in zip(working, curvatures, strict=True)]
+    return [DesignMoments.of(design, z[None], w) for z, w in zip(working, curvatures, strict=True)]
 
 
-def _packed(moments: "list[Moments]") -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _packed(moments: "list[DesignMoments]") -> dict[str, Any]:
     upper = np.triu_indices(len(moments[0].mean))
-    weights, means = np.array([m.weight for m in moments]), np.array([m.mean for m in moments])
-    return weights, means, np.array([each.scatter[upper] for each in moments])
+    return {
+        "working_weights": np.array([each.weight for each in moments]),
+        "means": np.array([each.mean for each in moments]),
+        "upper_scatters": np.array([each.scatter[upper] for each in moments]),
+    }
