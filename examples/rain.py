@@ -1,10 +1,10 @@
-"""Rain tomorrow, from features built by hand. Run: python examples/rain.py weatherAUS.csv"""
+"""Rain tomorrow, from features built by hand. README.md says where to get weatherAUS.csv."""
 
 import sys
 
 import schuss
 from schuss import features as f
-from schuss import nn
+from schuss import nn, plots
 
 week = {"window": "7d", "by": "Location", "time": "Date"}
 wet_days = f.rolling("RainToday", "sum", **week, name="wet_days")
@@ -29,11 +29,12 @@ net = nn.Sequential([nn.Dense(256, "relu"), nn.Dense(128, "relu"), nn.Dense(1, "
 counts = ["true_positives", "false_positives", "true_negatives", "false_negatives"]
 metrics = [*counts, "accuracy", "precision", "recall", "auc"]
 net.compile(optimizer="adam", loss="binary_crossentropy", metrics=metrics)
-job = {"drop": "RISK_MM", "features": features, "model": net, "epochs": 5, "batch_size": 32}
+job = {"target": "RainTomorrow", "drop": "RISK_MM", "features": features, "model": net}
+fitting = {"epochs": 5, "batch_size": 32, "validation_size": 0.2}
 
 # One row's RainToday is the row before's label, so the split by time is the honest forecast.
 for split in ("random", "time"):
     board = nn.callbacks.TensorBoard(f"logs/{split}", histogram_freq=1)
-    fitting = {"split": split, "validation_size": 0.2, "callbacks": [board]}
-    model = schuss.train(sys.argv[1], "RainTomorrow", **job, **fitting)
-    print(split, model.scores)
+    model = schuss.train(sys.argv[1], **job, **fitting, split=split, callbacks=[board])
+    print(f"Split {split}:", {name: round(score, 4) for name, score in model.scores.items()})
+    plots.loss_curves(model).figure.savefig(f"rain_{split}.png")
