@@ -31,7 +31,7 @@ def test_intervals_and_reasons_come_on_request(mass, mass_file, table):
     second = [reasons[1] for reasons in answer["reasons"]]
     assert [reason["column"] for reason in second] == expected["reason_2"].tolist()
     np.testing.assert_allclose([r["effect"] for r in second], expected["reason_2_effect"])
-    assert list(mass.predict(rows=table.to_dicts())) == ["model", "predictions"]
+    assert list(mass.predict(rows=table.to_dicts())) == ["model_version", "predictions"]
 
 
 def test_one_row_may_be_sent_in_any_natural_way(mass, rows):
@@ -47,7 +47,13 @@ def test_one_row_may_be_sent_in_any_natural_way(mass, rows):
         post("/predict", content=iter([body[:9], body[9:]])),
     ]:
         assert response.json() == expected
-    assert mass.predict(rows=[])["predictions"] == []
+
+
+def test_no_rows_get_every_list_of_an_answer(mass, species, rows):
+    for server, options in [(mass, {"interval": 0.9}), (species, {"reasons": 1})]:
+        empty = server.predict(rows=[], **options)
+        assert list(empty) == list(server.predict(rows=rows[:1], **options))
+        assert empty["predictions"] == []
 
 
 def test_gaps_and_new_categories_are_answered(mass, rows):
@@ -65,9 +71,9 @@ def test_a_bad_row_is_named_with_its_column(species, rows, place):
         (without, "island"),
     ]:
         refusal = species.predict(422, rows=[*good, bad])
-        assert (refusal["row"], refusal["column"]) == (place, column)
+        assert (refusal["index"], refusal["column"]) == (place, column)
         assert f"rows[{place}]" in refusal["detail"] and column in refusal["detail"]
-    assert species.predict(422, rows=[*good, 7])["row"] == place
+    assert species.predict(422, rows=[*good, 7])["index"] == place
 
 
 @pytest.mark.parametrize(
@@ -130,14 +136,14 @@ def test_questions_and_answers_follow_the_openapi_schema(species, mass, rows):
         def check(name, value, api=api):
             jsonschema.validate(value, api | {"$ref": f"#/components/schemas/{name}"})
 
-        (example,) = api["components"]["schemas"]["Question"]["examples"]
+        (example,) = api["components"]["schemas"]["PredictRequest"]["examples"]
         for question in (example, {"rows": rows[:9], **options}):
-            check("Question", question)
-            check("Answer", server.predict(**question))
+            check("PredictRequest", question)
+            check("PredictResponse", server.predict(**question))
         bad = {"rows": [rows[0] | {"bill_depth_mm": "deep"}]}
-        check("Refusal", server.predict(422, **bad))
+        check("Error", server.predict(422, **bad))
         with pytest.raises(jsonschema.ValidationError):
-            check("Question", bad)
+            check("PredictRequest", bad)
 
 
 def test_rolling_features_take_a_history(start, tmp_path):
@@ -148,8 +154,8 @@ def test_rolling_features_take_a_history(start, tmp_path):
     model.save(path := tmp_path / "lag.schuss")
     server, rows = start(path), table.with_columns(pl.col("day").cast(str)).to_dicts()
     schemas = server.client.get("/openapi.json").json()["components"]["schemas"]
-    server.predict(**schemas["Question"]["examples"][0])  # which is also the row that warms it up
-    assert server.predict(422, rows=rows[-1:])["row"] == 0
+    server.predict(**schemas["PredictRequest"]["examples"][0])  # the row that warms it up
+    assert server.predict(422, rows=rows[-1:])["index"] == 0
     answer = server.predict(rows=rows[-1:], history=rows[100:-1])
     assert answer["predictions"] == pytest.approx(model.predict(table[-1], history=table[100:-1]))
 

@@ -16,7 +16,7 @@ from prometheus_client.parser import text_string_to_metric_families
 import schuss
 from schuss.serve import Settings
 from schuss.serve.app import App
-from schuss.serve.model_file import ModelFile
+from schuss.serve.watcher import ModelWatcher
 
 
 def version_of(path):
@@ -38,15 +38,15 @@ def test_a_replaced_file_is_served_with_no_failed_request(start, mass_file, tabl
         seen = set()
         while not stop.wait(0.005):
             answer = server.predict(rows=rows[:2])
-            seen.add((answer["model"], type(answer["predictions"][0])))
+            seen.add((answer["model_version"], type(answer["predictions"][0])))
         return seen
 
     with ThreadPoolExecutor(2) as pool:
         clients = [pool.submit(keep_asking) for _ in range(2)]
         try:
-            server.wait_for_health(model=version_of(mass_file))
+            server.wait_for_health(model_version=version_of(mass_file))
             schuss.load(other).save(path)
-            server.wait_for_health(model=version_of(path), stale=False)
+            server.wait_for_health(model_version=version_of(path), stale=False)
             version, api = version_of(path), server.client.get("/openapi.json").json()
             assert "body_mass_g" in api["components"]["schemas"]["Row"]["properties"]
 
@@ -54,12 +54,12 @@ def test_a_replaced_file_is_served_with_no_failed_request(start, mass_file, tabl
             flipped[-3] ^= 1
             for damage in (path.unlink, lambda: path.write_bytes(flipped)):
                 damage()
-                server.wait_for_health(model=version, stale=True)
+                server.wait_for_health(model_version=version, stale=True)
                 schuss.load(other).save(path)
-                server.wait_for_health(model=version, stale=False)
+                server.wait_for_health(model_version=version, stale=False)
 
             shutil.copyfile(mass_file, path)  # in place, as cp does
-            server.wait_for_health(model=version_of(mass_file), stale=False)
+            server.wait_for_health(model_version=version_of(mass_file), stale=False)
         finally:
             stop.set()
     seen = set.union(*(client.result() for client in clients))
@@ -69,6 +69,29 @@ def test_a_replaced_file_is_served_with_no_failed_request(start, mass_file, tabl
     assert (
         metrics["schuss_reloads_total", "loaded"] == metrics["schuss_reloads_total", "refused"] == 2
     )
+
+
+def test_a_file_that_is_replaced_during_the_start_is_not_mistaken(
+    mass_file, species_file, tmp_path, monkeypatch
+):
+    path = shutil.copy(mass_file, tmp_path / "live.schuss")
+
+    def load_and_replace(path):
+        model = schuss.load(path)
+        if model.target != "species":
+            shutil.copy(species_file, path)
+        return model
+
+    monkeypatch.setattr("schuss.serve.watcher.load", load_and_replace)
+    current = ModelWatcher(path, 100).current
+    assert (current.model.target, current.version) == ("species", version_of(species_file))
+
+
+def test_metrics_come_in_a_format_that_the_scraper_asked_for(mass):
+    for accept in ("text/plain; version=0.0.4", "application/openmetrics-text; version=1.0.0"):
+        response = mass.client.get("/metrics", headers={"accept": accept})
+        assert response.headers["content-type"].startswith(accept)
+        assert "schuss_model_info{" in response.text
 
 
 def test_metrics_and_drift_follow_the_requests(start, mass_file, rows):
@@ -105,7 +128,7 @@ def test_no_input_reaches_the_log_and_ctrl_c_stops_the_server(start, mass_file, 
 
 
 def test_a_fault_of_ours_is_logged_without_the_request(mass_file, monkeypatch, caplog):
-    app = App(ModelFile(mass_file, 100), Settings())
+    app = App(ModelWatcher(mass_file, 100), Settings())
     monkeypatch.setattr(schuss.Model, "predict_rows", lambda _, rows, **__: float(rows[0]["sex"]))
 
     async def ask():
@@ -143,8 +166,8 @@ def test_a_server_that_cannot_start_says_why(cli, mass, mass_file, penguins):
 
 
 def test_requests_that_come_together_each_get_their_own_answer(mass_file, rows):
-    source, rng = ModelFile(mass_file, 1_000), random.Random(0)
-    app, model = App(source, Settings()), source.served.model
+    watcher, rng = ModelWatcher(mass_file, 1_000), random.Random(0)
+    app, model = App(watcher, Settings()), watcher.current.model
     questions = [
         {"rows": rng.sample(rows, rng.randint(1, 3)), "interval": rng.choice([None] * 9 + [0.5])}
         for _ in range(120)
@@ -161,9 +184,9 @@ def test_requests_that_come_together_each_get_their_own_answer(mass_file, rows):
     for question, response in zip(questions, asyncio.run(ask()), strict=True):
         answer, sent = response.json(), question["rows"]
         if not sent[-1]:
-            assert (response.status_code, answer["row"]) == (422, len(sent) - 1)
+            assert (response.status_code, answer["index"]) == (422, len(sent) - 1)
             continue
         assert answer["predictions"] == pytest.approx(model.predict_rows(sent)["prediction"])
         assert ("intervals" in answer) == bool(question["interval"])
         counted += len(sent)
-    assert source.served.window.drift().rows == counted
+    assert watcher.current.window.drift().rows == counted

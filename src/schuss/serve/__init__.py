@@ -10,7 +10,11 @@ __all__ = ["Settings", "serve"]
 
 
 def serve(path: str | os.PathLike[str], **settings: Any) -> None:
-    """Serve a model file until the process is interrupted. See `Settings` for the settings."""
+    """Serve a model file until the process is interrupted.
+
+    Args:
+        settings: `host`, `port`, `token`, `max_body_mb` and `drift_window`, as in `Settings`.
+    """
     checked = Settings(**settings)
     for module in ("fastapi", "uvicorn", "prometheus_client"):
         import_extra(module, "serve")

@@ -34,9 +34,9 @@ async function buildForm() {
     return;
   }
   if (api.info.version === version) return;
-  const { Row, Question } = api.components.schemas, typed = inputs;
+  const { Row, PredictRequest } = api.components.schemas, typed = inputs;
   version = api.info.version;
-  offersInterval = "interval" in Question.properties;
+  offersInterval = "interval" in PredictRequest.properties;
   document.title = part("title").textContent = `Predict ${api.info.title}`;
   part("about").textContent = `Model ${version}: ${api.info.summary}.`;
   inputs = new Map();
@@ -95,7 +95,7 @@ async function predict() {
   const rows = [Object.fromEntries([...inputs].map(([name, input]) => [name, valueOf(input)]))];
   let answer = await call("predict", { rows, reasons: REASONS, ...(offersInterval && { interval: COVERAGE }) });
   // A model with few held-out rows has no such interval, but can still predict.
-  if (!answer.ok && answer.row === null) answer = await call("predict", { rows });
+  if (!answer.ok && answer.index === null) answer = await call("predict", { rows });
   if (answer.ok) showAnswer(answer);
   else showError(answer.detail, answer.column);
 }

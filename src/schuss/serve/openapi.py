@@ -22,28 +22,31 @@ def example_row(model: Model) -> dict[str, Any]:
 
 
 def describe_api(model: Model, version: str, settings: Settings) -> Schema:
-    refusals = {
+    errors = {
         "400": "The body is not JSON",
         "413": f"The body is over {settings.max_body:,} bytes, or has too many rows",
         "422": "A row or an option is not valid",
     }
-    predict = _operation("predict", "Predict one row or many", _json(_named("Answer")))
-    predict["requestBody"] = {"required": True, "content": _json(_named("Question"))}
-    for status, meaning in refusals.items():
-        predict["responses"][status] = {"description": meaning, "content": _json(_named("Refusal"))}
-    health = _object({"status": _TEXT, "model": _TEXT, "stale": _FLAG})
+    predict = _operation("predict", "Predict one row or many", _json(_ref("PredictResponse")))
+    predict["requestBody"] = {"required": True, "content": _json(_ref("PredictRequest"))}
+    for status, meaning in errors.items():
+        predict["responses"][status] = {
+            "description": meaning,
+            "content": _json(_ref("Error")),
+        }
+    health = _object({"status": _TEXT, "model_version": _TEXT, "stale": _FLAG})
     drift = _object({"drift": _FLAG, "drifted": _list(_TEXT), "verdict": _TEXT, "rows": _NUMBER})
     others = {
         "health": ("Whether the server is ready", _json(health)),
         "drift": ("Whether the latest rows look like the training rows", _json(drift)),
         "metrics": ("Counts and times, for Prometheus", {"text/plain": {"schema": _TEXT}}),
     }
-    place = {"row": {"type": ["integer", "null"]}, "column": {"type": ["string", "null"]}}
+    place = {"index": {"type": ["integer", "null"]}, "column": {"type": ["string", "null"]}}
     schemas = {
         "Row": _row(model, model.features.inputs, _required(model)),
-        "Question": _question(model),
-        "Answer": _answer(model),
-        "Refusal": _object({"detail": _TEXT, **place}, ["detail"]),
+        "PredictRequest": _request(model),
+        "PredictResponse": _response(model),
+        "Error": _object({"detail": _TEXT, **place}, ["detail"]),
     }
     api: Schema = {
         "openapi": "3.1.0",
@@ -60,9 +63,9 @@ def describe_api(model: Model, version: str, settings: Settings) -> Schema:
     return api
 
 
-def _question(model: Model) -> Schema:
+def _request(model: Model) -> Schema:
     properties = {
-        "rows": _list(_named("Row")),
+        "rows": _list(_ref("Row")),
         "reasons": {"type": "integer", "minimum": 0, "description": "How many for each row"},
     }
     if model.intervals is not None:
@@ -74,8 +77,8 @@ def _question(model: Model) -> Schema:
     return _object(properties, ["rows"]) | {"additionalProperties": False, "examples": [example]}
 
 
-def _answer(model: Model) -> Schema:
-    properties: Schema = {"model": _TEXT, "predictions": _list(_NUMBER)}
+def _response(model: Model) -> Schema:
+    properties: Schema = {"model_version": _TEXT, "predictions": _list(_NUMBER)}
     if model.classes:
         labels = _list({"type": _LABEL_TYPES[type(model.classes[0])], "enum": model.classes})
         properties |= {"predictions": labels, "classes": labels}
@@ -146,7 +149,7 @@ def _list(items: Schema) -> Schema:
     return {"type": "array", "items": items}
 
 
-def _named(name: str) -> Schema:
+def _ref(name: str) -> Schema:
     return {"$ref": f"#/components/schemas/{name}"}
 
 

@@ -1,9 +1,10 @@
-"""From the body of a request to /predict, to the body of its answer."""
+"""From the body of a request to /predict, to the body of its response."""
 
 import codecs
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, Self
 from urllib.parse import parse_qsl
 
@@ -13,12 +14,13 @@ from pydantic_core import from_json
 from schuss.errors import RowError, SchussError, did_you_mean
 from schuss.model.drift.profile import Tally
 from schuss.model.drift.window import TypedRows
-from schuss.serve.model_file import Served
-from schuss.serve.replies import Refusal, as_json
+from schuss.model.fitted import Model
+from schuss.serve.asgi import HTTPError, as_json
+from schuss.serve.watcher import LoadedModel
 from schuss.tables.cells import shown
 
-MOST_ROWS, MOST_ANSWERS = 100_000, 5_000_000  # the second counts probabilities and reasons
-MOST_PAIRS = 1_000_000  # of a row and a row of history, since each row reads all of it
+_MOST_ROWS, _MOST_VALUES = 100_000, 5_000_000  # the second counts probabilities and reasons
+_MOST_PAIRS = 1_000_000  # of a row and a row of history, since each row reads all of it
 _OPTIONS = ("interval", "reasons")
 _KEYS = ("rows", "history", *_OPTIONS)
 _SHAPE = 'Send {"rows": [{"column": value, ...}, ...]}'
@@ -27,7 +29,7 @@ _STEPS_IN_A_SLICE = 50_000  # over all its rows; each step's value is an object 
 
 
 @dataclass(slots=True)
-class Question:
+class PredictRequest:
     """What a client asks for."""
 
     rows: list[Any]
@@ -40,7 +42,7 @@ class Question:
         try:
             given = from_json(body.removeprefix(codecs.BOM_UTF8), cache_strings="keys")
         except ValueError as error:
-            raise Refusal(400, f"The body is not JSON in UTF-8: {error}. {_SHAPE}.") from None
+            raise HTTPError(400, f"The body is not JSON in UTF-8: {error}. {_SHAPE}.") from None
         if type(given) is not dict or not isinstance(given.get("rows"), list | dict):
             given = {"rows": given}  # a bare row, or a bare list of them
         for key in given.keys() - _KEYS:
@@ -50,17 +52,17 @@ class Question:
         if query:
             pairs = parse_qsl(query.decode("latin-1"))
             given = {key: text for key, text in pairs if key in _OPTIONS} | given
-        question = cls(**given)
-        question._check()
-        return question
+        request = cls(**given)
+        request._check()
+        return request
 
     def _check(self) -> None:
         if type(self.rows) is not list:
             raise _invalid(f"The body holds no rows. {_SHAPE}.")
         if self.history is not None and type(self.history) is not list:
             raise _invalid("history must be a list of earlier rows.")
-        if max(len(self.rows), len(self.history or ())) > MOST_ROWS:
-            raise Refusal(413, f"A request may hold {MOST_ROWS:,} rows. Send them in parts.")
+        if max(len(self.rows), len(self.history or ())) > _MOST_ROWS:
+            raise HTTPError(413, f"A request may hold {_MOST_ROWS:,} rows. Send them in parts.")
         if self.interval is not None:
             self.interval = _number(self.interval)
             if not 0 < self.interval < 1:
@@ -71,31 +73,27 @@ class Question:
                 raise _invalid("reasons must be a whole number, such as 3.")
             self.reasons = int(count) or None
 
-    def is_quick(self, served: Served) -> bool:
+    def is_quick(self, loaded: LoadedModel) -> bool:
         is_plain = self.reasons is None and self.history is None
-        return is_plain and 0 < len(self.rows) <= served.quick_rows
+        return is_plain and 0 < len(self.rows) <= loaded.quick_rows
 
 
-def answer_quickly(questions: list[Question], served: Served) -> list[bytes]:
-    """For the event loop. The questions have the same options, and are predicted together."""
-    rows = [row for question in questions for row in question.rows]
-    observe = served.window.add if served.window else None
-    heading, answers = _heading(served), _predict(questions[0], served, 0, rows, observe)
+def predict_batch(requests: list[PredictRequest], loaded: LoadedModel) -> list[bytes]:
+    """For the event loop. The requests have the same options, and are predicted together."""
+    rows = [row for request in requests for row in request.rows]
+    observe = loaded.window.add if loaded.window else None
+    heading, answers = _heading(loaded), _predict(requests[0], loaded.model, 0, rows, observe)
     bodies, end = [], 0
-    for question in questions:
-        own = slice(end, end := end + len(question.rows))
+    for request in requests:
+        own = slice(end, end := end + len(request.rows))
         bodies.append(as_json(heading | {key: values[own] for key, values in answers.items()}))
     return bodies
 
 
-def answer_in_slices(question: Question, served: Served) -> bytes:
+def predict_in_slices(request: PredictRequest, loaded: LoadedModel) -> bytes:
     """For a worker thread. Only the answers of earlier slices stay in memory."""
-    model, window, rows = served.model, served.window, question.rows
-    reasons = min(question.reasons or 0, len(model.features.inputs))
-    if len(rows) * (len(model.classes or ()) + 3 * reasons) > MOST_ANSWERS:
-        raise Refusal(413, f"The answer would hold over {MOST_ANSWERS:,} values. Send fewer rows.")
-    if model.features.history_inputs and len(rows) * len(question.history or ()) > MOST_PAIRS:
-        raise Refusal(413, f"Rows times history rows may be {MOST_PAIRS:,}. Send fewer of either.")
+    model, window, rows = loaded.model, loaded.window, request.rows
+    _check_size(request, model)
     tally: Tally | None = None
 
     def observe(typed: TypedRows, output: np.ndarray) -> None:
@@ -104,39 +102,53 @@ def answer_in_slices(question: Question, served: Served) -> bytes:
             counted = window.count(typed, output)
             tally = counted if tally is None else tally + counted
 
-    parts: dict[str, list[bytes]] = {"predictions": []}
+    parts: dict[str, list[bytes]] = {key: [] for key in _answer_keys(request, model)}
     height = max(_STEPS_IN_A_SLICE // (len(model.features.steps) + 1), 16)
     for start in range(0, len(rows), height):
-        answers = _predict(question, served, start, rows[start : start + height], observe)
+        answers = _predict(request, model, start, rows[start : start + height], observe)
         for key, values in answers.items():
-            parts.setdefault(key, []).append(as_json(values)[1:-1])
+            parts[key].append(as_json(values)[1:-1])
     if window and tally:  # only now, since the rows of a refused request do not count
         window.merge(tally)
     lists = (b',"%b":[%b]' % (key.encode(), b",".join(each)) for key, each in parts.items())
-    return b"".join([as_json(_heading(served))[:-1], *lists, b"}"])
+    return b"".join([as_json(_heading(loaded))[:-1], *lists, b"}"])
 
 
-def _heading(served: Served) -> dict[str, Any]:
-    classes = served.model.inputs.target.classes
-    return {"model": served.version, "classes": classes} if classes else {"model": served.version}
+def _check_size(request: PredictRequest, model: Model) -> None:
+    rows, reasons = len(request.rows), min(request.reasons or 0, len(model.features.inputs))
+    if rows * (len(model.classes or ()) + 3 * reasons) > _MOST_VALUES:
+        raise HTTPError(413, f"An answer may hold {_MOST_VALUES:,} values. Send fewer rows.")
+    if model.features.history_inputs and rows * len(request.history or ()) > _MOST_PAIRS:
+        raise HTTPError(413, f"Rows times history rows may be {_MOST_PAIRS:,}. Send fewer.")
+
+
+def _answer_keys(request: PredictRequest, model: Model) -> list[str]:
+    """The lists of a response, which has them all even for no rows."""
+    given = model.classes, request.interval, request.reasons
+    return ["predictions", *compress(("probabilities", "intervals", "reasons"), given)]
+
+
+def _heading(loaded: LoadedModel) -> dict[str, Any]:
+    version, classes = {"model_version": loaded.version}, loaded.model.inputs.target.classes
+    return version | {"classes": classes} if classes else version
 
 
 def _predict(
-    question: Question, served: Served, start: int, rows: list[Any], observe: Callable | None
+    request: PredictRequest, model: Model, start: int, rows: list[Any], observe: Callable | None
 ) -> dict[str, list[Any]]:
-    """Lists with an entry for each of `rows`, which begin at `start` among the question's."""
+    """Lists with an entry for each of `rows`, which begin at `start` among the request's."""
     try:
-        columns = served.model.predict_rows(
+        columns = model.predict_rows(
             rows,
-            coverage=question.interval,
-            reasons=question.reasons,
-            history=question.history,
+            coverage=request.interval,
+            reasons=request.reasons,
+            history=request.history,
             observe=observe,
         )
     except RowError as error:
-        row = None if error.row is None else start + error.row
-        message = str(error).replace(f"rows[{error.row}]", f"rows[{row}]", 1)
-        raise _invalid(message, row, error.column) from None
+        index = None if error.row is None else start + error.row
+        message = str(error).replace(f"rows[{error.row}]", f"rows[{index}]", 1)
+        raise _invalid(message, index, error.column) from None
     except SchussError as error:
         raise _invalid(str(error)) from None
 
@@ -144,11 +156,11 @@ def _predict(
         return list(zip(*[columns[name].tolist() for name in names], strict=True))
 
     answers = {"predictions": columns["prediction"].tolist()}
-    if classes := served.model.inputs.target.classes:
+    if classes := model.inputs.target.classes:
         answers["probabilities"] = side_by_side(*[f"proba_{label}" for label in classes])
-    if question.interval is not None:
+    if request.interval is not None:
         answers["intervals"] = side_by_side("lower", "upper")
-    if question.reasons is not None:
+    if request.reasons is not None:
         answers["reasons"] = [[] for _ in rows]
         for name in (key for key in columns if key.removeprefix("reason_").isdecimal()):
             found = side_by_side(name, f"{name}_value", f"{name}_effect")
@@ -157,10 +169,10 @@ def _predict(
     return answers
 
 
-def _invalid(message: str, row: int | None = None, column: str | None = None) -> Refusal:
+def _invalid(message: str, index: int | None = None, column: str | None = None) -> HTTPError:
     if len(message) > _LONGEST_MESSAGE:  # it may quote the row's own keys
         message = message[:_LONGEST_MESSAGE] + "..."
-    return Refusal(422, message, row=row, column=column)
+    return HTTPError(422, message, index=index, column=column)
 
 
 def _number(given: Any) -> float:

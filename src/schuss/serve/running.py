@@ -9,8 +9,8 @@ import uvicorn
 
 from schuss.errors import SchussError
 from schuss.serve.app import App
-from schuss.serve.model_file import ModelFile
 from schuss.serve.settings import Settings
+from schuss.serve.watcher import ModelWatcher
 
 log = logging.getLogger("schuss")
 
@@ -23,24 +23,24 @@ UVICORN_SETTINGS = {
     "server_header": False,
     "timeout_graceful_shutdown": 30,
 }
-_SECONDS_OF_A_TURN = 0.001  # at Python's lock: how long a large batch holds up other requests
+_SWITCH_SECONDS = 0.001  # how long a large request keeps the GIL from the others
 
 
 def run(path: str | os.PathLike[str], settings: Settings) -> None:
     # Loading warms the model up, so nothing answers, not even /health, until it is ready.
-    source = ModelFile(path, settings.drift_window)
-    config = uvicorn.Config(App(source, settings), **UVICORN_SETTINGS)  # type: ignore[arg-type]
+    watcher = ModelWatcher(path, settings.drift_window)
+    config = uvicorn.Config(App(watcher, settings), **UVICORN_SETTINGS)  # type: ignore[arg-type]
     config.load()
-    usual_turn = sys.getswitchinterval()
-    with _listen(settings.host, settings.port) as listener, source.watched():
+    usual_interval = sys.getswitchinterval()
+    with _listen(settings.host, settings.port) as listener, watcher.watching():
         host, port = listener.getsockname()[:2]
         address = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         log.info("Serving %s at %s (Ctrl-C stops it)", path, address)
-        sys.setswitchinterval(_SECONDS_OF_A_TURN)
+        sys.setswitchinterval(_SWITCH_SECONDS)
         try:
             uvicorn.Server(config).run([listener])
         finally:
-            sys.setswitchinterval(usual_turn)
+            sys.setswitchinterval(usual_interval)
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -22,13 +22,13 @@ from schuss.serve.openapi import example_row
 
 log = logging.getLogger("schuss")
 
-_SECONDS_BETWEEN_LOOKS = 0.25
+_POLL_SECONDS = 0.25
 _QUICK_SECONDS, _MOST_QUICK_ROWS = 0.005, 128
 _WARM_UP_RUNS = 3
 
 
 @dataclass(frozen=True)
-class Served:
+class LoadedModel:
     """A model that is ready to answer. A request keeps to the one that it began with."""
 
     model: Model
@@ -47,23 +47,24 @@ class Served:
         return cls(model, version, _warm_up(model), window)
 
 
-class ModelFile:
-    """`served` is the last sound model that the file has held."""
+class ModelWatcher:
+    """`current` is the last sound model that the file has held."""
 
     def __init__(self, path: str | os.PathLike[str], drift_window: int) -> None:
         self._path, self._drift_window = Path(path).expanduser(), drift_window
-        self._tried = self._seen = self._stamp()
-        self.served = Served.load(self._path, drift_window)
+        while (loaded := self._load()) is None:
+            pass
+        self.current, self._seen = loaded, self._tried
         self.reloads = self.failed_reloads = 0
         self.is_stale = False  # whether the file now holds something else, that was refused
 
     @contextlib.contextmanager
-    def watched(self) -> Iterator[None]:
+    def watching(self) -> Iterator[None]:
         stopped = threading.Event()
 
         def watch() -> None:
-            while not stopped.wait(_SECONDS_BETWEEN_LOOKS):
-                self.look()
+            while not stopped.wait(_POLL_SECONDS):
+                self.poll()
 
         threading.Thread(target=watch, name="schuss-reload", daemon=True).start()
         try:
@@ -71,26 +72,31 @@ class ModelFile:
         finally:
             stopped.set()
 
-    def look(self) -> None:
-        """Load the file if it has changed, and has then stood still since the last look."""
+    def poll(self) -> None:
+        """Load the file if it has changed, and has then stood still since the last poll."""
         before, self._seen = self._seen, self._stamp()
         if self._seen != before or self._seen == self._tried:
             return
-        self._tried = self._seen
         try:
-            fresh = Served.load(self._path, self._drift_window)
+            fresh = self._load()
         except Exception as error:  # whatever is wrong with the new file, the old model serves on
             self.failed_reloads, self.is_stale = self.failed_reloads + 1, True
-            log.warning("Still serving model %s. %s", self.served.version, error)
+            log.warning("Still serving model %s. %s", self.current.version, error)
             return
-        if self._stamp() != self._tried:  # it changed again meanwhile
+        if fresh is None:
             return
         self.is_stale = False
-        if fresh.version != self.served.version:
-            self.served, self.reloads = fresh, self.reloads + 1
+        if fresh.version != self.current.version:
+            self.current, self.reloads = fresh, self.reloads + 1
             log.info("Now serving model %s.", fresh.version)
         del fresh
         gc.collect()  # the model that is no longer used may hold cycles, and large arrays
+
+    def _load(self) -> LoadedModel | None:
+        """None if the file changed meanwhile, since the model and its version may then differ."""
+        self._tried = self._stamp()
+        loaded = LoadedModel.load(self._path, self._drift_window)
+        return loaded if self._stamp() == self._tried else None
 
     def _stamp(self) -> tuple[int, ...] | None:
         try:
