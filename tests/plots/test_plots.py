@@ -1,4 +1,5 @@
 import warnings
+from functools import partial
 
 import matplotlib as mpl
 import matplotlib.pyplot as plt
@@ -10,12 +11,13 @@ from numpy.testing import assert_allclose
 from sklearn import linear_model as theirs
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
+from sklearn.datasets import load_digits
 from sklearn.tree import DecisionTreeRegressor
 
 import schuss
 from schuss import SchussError, features, nn, plots
 from schuss import estimators as e
-from schuss.plots.lettering import _family_with
+from schuss.plots.text import _family_with
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(300, 2))
@@ -66,7 +68,7 @@ def every_plot(of_numbers, of_classes, of_towns):
         "losses": (),
         "partial_dependence": (of_classes, TABLE, "a"),
         "precision_recall": (of_classes, TABLE),
-        "regularisation_path": (e.Ridge(), X, AMOUNT),
+        "coefficient_path": (e.Ridge(), X, AMOUNT),
         "residuals": (of_numbers, TABLE),
         "rewards": ([1.0, 3.0, 2.0],),
         "roc": (of_classes, TABLE),
@@ -116,6 +118,8 @@ def test_the_confusion_matrix_of_an_estimator():
 
 def test_residuals_are_the_truth_less_the_prediction(of_numbers):
     predicted = of_numbers.predict(TABLE)
+    rows = plots.true_against_predicted(of_numbers, TABLE).lines[0]
+    assert_allclose(rows.get_data(), [predicted, AMOUNT])
     assert_allclose(
         plots.residuals(of_numbers, TABLE).lines[0].get_data(), [predicted, AMOUNT - predicted]
     )
@@ -127,6 +131,62 @@ def test_the_boundary_is_where_the_answer_changes(threshold):
     border = plots.decision_boundary(model, TABLE).collections[1].get_paths()[0].vertices
     chance = model.predict_proba({"a": border[:, 0], "b": border[:, 1]})[:, 0]
     assert_allclose(chance, threshold or 0.5, atol=0.01)
+
+
+def test_a_fit_shows_the_rows_that_have_a_target_by_name():
+    table = pl.DataFrame({"x": [0.0, 1, 2, 3, 4], "y": [0.1, None, 4.2, 5.9, 8.3]})
+    model = schuss.train(table, "y", model="linear", test_size=0)
+    ax = plots.fit(model, table, labels=[*"abcde"])
+    rows, line = (each.get_xydata() for each in ax.lines)
+    assert np.array_equal(rows, table.drop_nulls().to_numpy())
+    assert_allclose(np.polyfit(*line.T, 1), np.polyfit(*rows.T, 1))
+    assert {text.get_text(): text.xy[0] for text in ax.texts} == {"a": 0, "c": 2, "d": 3, "e": 4}
+
+
+def test_recorded_steps_are_drawn_as_losses_lines_and_a_path(curves):
+    x = (X[:, :1] - X[:, 0].mean()) / X[:, 0].std()
+    steady = {"learning_rate": "constant", "eta0": 0.04, "batch_size": None, "max_iter": 100}
+    run = e.SGDRegressor(penalty=None, tol=None, record_steps=True, **steady).fit(x, AMOUNT)
+    best = np.polyfit(x[:, 0], AMOUNT, 1)
+    path = best * (1 - 0.96 ** np.arange(101))[:, None]  # each step closes 4% of the gap
+    assert_allclose(curves(plots.descent({"run": run}, x, AMOUNT))["run"], path, rtol=1e-4)
+    line = curves(plots.fit(run, x, AMOUNT, steps=[30]))["after 30 steps"]
+    assert_allclose(np.polyfit(*line.T, 1), path[30], rtol=1e-4)
+    losses = [np.mean((np.polyval(step, x[:, 0]) - AMOUNT) ** 2) / 2 for step in path[:-1]]
+    assert_allclose(curves(plots.loss_curves({"run": run}))["run"][:, 1], losses, rtol=1e-4)
+
+
+def test_losses_have_their_textbook_shapes(curves):
+    shapes = curves(plots.losses(["mse", "mae", "huber"]))
+    error = shapes["mse"][:, 0]
+    huber = np.where(abs(error) <= 1, error**2 / 2, abs(error) - 0.5)
+    assert_allclose([shape[:, 1] for shape in shapes.values()], [error**2, abs(error), huber])
+
+
+def test_coefficients_stand_by_their_names_with_the_largest_first(curves):
+    models = [each.fit(TABLE["b", "a"], AMOUNT) for each in (e.Ridge(), e.Lasso(0.5))]
+    ax = plots.coefficients(models)
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["a", "b"]
+    assert_allclose(curves(ax)["Lasso(alpha=0.5)"][:, 0], models[1].coef_[::-1])
+
+
+def test_a_network_of_images_and_its_mistakes(curves):
+    digits = load_digits()
+    x, y = digits.images / 16, digits.target
+    network = nn.Sequential([nn.Flatten(), nn.Dense(10, "softmax")], seed=0, threads=1)
+    network.compile("adam", "sparse_categorical_crossentropy", metrics=["accuracy"])
+    batches = nn.Dataset.from_tensor_slices((x, y)).shuffle(1000).batch(128)
+    history = network.fit(batches, validation_data=batches, epochs=5, verbose=0)
+    said = network.predict(x).argmax(axis=1)
+
+    first = np.flatnonzero(said != y)[0]
+    ax = plots.images(x, y, model=network, mistakes=True, count=2)
+    assert ax.texts[0].get_text() == f"{y[first]} → {said[first]}"
+    assert_allclose(ax.images[0].get_array(), x[first])
+    accuracy = curves(plots.loss_curves(history, metric="accuracy"))["validation"]
+    assert accuracy[-1, 1] == pytest.approx(np.mean(said == y))
+    title = plots.confusion_matrix(network, batches).get_title("left")
+    assert f"{np.mean(said == y):.1%} right" in title
 
 
 def test_optimisers_take_their_real_steps(curves):
@@ -160,7 +220,7 @@ def test_dashed_lines_are_the_slopes_of_the_solid_ones(plot, which):
 
 def test_paths_agree_with_scikit_learn(curves):
     for ours, reference in [(e.Lasso(tol=1e-9), theirs.Lasso), (e.Ridge(), theirs.Ridge)]:
-        path = curves(plots.regularisation_path(ours, TABLE["a", "b"], AMOUNT))["b"]
+        path = curves(plots.coefficient_path(ours, TABLE["a", "b"], AMOUNT))["b"]
         for alpha, coefficient in path[::13]:
             expected = reference(alpha, tol=1e-9).fit(X, AMOUNT).coef_[1]
             assert coefficient == pytest.approx(expected, abs=1e-5)
@@ -244,6 +304,7 @@ def test_the_wrong_kind_of_input_is_named_and_leaves_no_figure(of_numbers, of_cl
         (plots.embedding, (of_numbers,), "no embedding"),
         (plots.importance, (ridge, X), "Give a Model"),
         (plots.coefficients, ([],), "nothing to plot"),
+        (partial(plots.images, model=ridge), (X, AMOUNT), "for classes"),
         (plots.images, (X,), "cannot have the shape"),
         (plots.losses, ("hubber",), "Did you mean 'huber'"),
     ]:

@@ -7,8 +7,10 @@ models can be compared, `model` may be a list, or a dict from the names to show.
 from schuss.plots.explanations import contributions, importance, partial_dependence
 from schuss.plots.fits import decision_boundary, fit
 from schuss.plots.formulas import activations, losses
+from schuss.plots.image_grid import images
+from schuss.plots.learning_curves import learning_curve
+from schuss.plots.linear import coefficient_path, coefficients
 from schuss.plots.maps import embedding, row_map
-from schuss.plots.pictures import images
 from schuss.plots.quality import (
     calibration,
     confusion_matrix,
@@ -17,13 +19,12 @@ from schuss.plots.quality import (
     roc,
     true_against_predicted,
 )
-from schuss.plots.sample_sizes import learning_curve
 from schuss.plots.training import descent, loss_curves, rewards
-from schuss.plots.weights import coefficients, regularisation_path
 
 __all__ = [
     "activations",
     "calibration",
+    "coefficient_path",
     "coefficients",
     "confusion_matrix",
     "contributions",
@@ -38,7 +39,6 @@ __all__ = [
     "losses",
     "partial_dependence",
     "precision_recall",
-    "regularisation_path",
     "residuals",
     "rewards",
     "roc",

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from schuss.errors import SchussError
-from schuss.plots.lettering import find_fonts, plain
 from schuss.plots.palette import GREY, PALETTE, colour
+from schuss.plots.text import find_fonts, plain
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 SQUARE, WIDE = (5.4, 5.0), (6.8, 4.3)
 GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 1, "linestyle": (0, (4, 3)), "zorder": 1}
 
-_MOST_DOTS = 5_000
+MOST_DOTS = 5_000
 _LEGEND_INSIDE, _LEGEND_COLUMN = 8, 16  # entries
 
 
@@ -36,7 +36,7 @@ def axes(ax: "Axes | None", size: tuple[float, float] = WIDE) -> "Axes":
     return made
 
 
-def listing(ax: "Axes | None", names: Sequence[object], each: float = 0.27) -> "Axes":
+def list_axes(ax: "Axes | None", names: Sequence[object], each: float = 0.27) -> "Axes":
     """Axes with a line for each name, from the top down."""
     ax = axes(ax, (WIDE[0], 1.5 + each * max(len(names), 4)))
     ax.set_yticks(range(len(names)), [plain(name) for name in names])
@@ -69,7 +69,7 @@ def finish(ax: "Axes", title: str, x: str = "", y: str = "", corner: str | None 
 
 def dots(ax: "Axes", x: np.ndarray, y: np.ndarray, **style: Any) -> None:
     """A scatter that stays readable, and quick to draw, however many rows there are."""
-    shown = sample(len(x), _MOST_DOTS)
+    shown = sample(len(x), MOST_DOTS)
     size, alpha = (6, 0.85) if len(x) < 100 else (4.5, 0.6) if len(x) < 1000 else (3, 0.35)
     usual: dict[str, Any] = {"markersize": size, "alpha": alpha, "markeredgewidth": 0}
     ax.plot(x[shown], y[shown], "o", **usual | style)
@@ -79,7 +79,7 @@ def dots_by_class(
     ax: "Axes", points: np.ndarray, classes: np.ndarray, names: Sequence[object], **style: Any
 ) -> None:
     """`classes` are places in `names`."""
-    shown = sample(len(points), _MOST_DOTS)
+    shown = sample(len(points), MOST_DOTS)
     usual = {"markersize": 5 if len(points) < 1000 else 3, "alpha": 0.8}
     for place, name in enumerate(names):
         x, y = points[shown][classes[shown] == place].T

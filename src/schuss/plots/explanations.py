@@ -6,9 +6,9 @@ import numpy as np
 
 from schuss.errors import SchussError
 from schuss.model.fitted import Model
-from schuss.plots.canvas import GUIDE, axes, finish, listing
-from schuss.plots.lettering import plain, with_same_decimals
+from schuss.plots.canvas import GUIDE, axes, finish, list_axes
 from schuss.plots.palette import BLUE, ORANGE, PALETTE
+from schuss.plots.text import plain, with_same_decimals
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -24,7 +24,7 @@ def importance(
     """How much worse the model gets when each column is shuffled, for the `top` columns."""
     found = _result(model, "importance", "rises", data, **choices)
     names, rises = found.columns[:top], found.mean[:top]
-    ax = listing(ax, names)
+    ax = list_axes(ax, names)
     whiskers = {"xerr": found.spread[:top], "error_kw": {"elinewidth": 1, "ecolor": "0.25"}}
     ax.barh(range(len(names)), rises, 0.68, **whiskers)
     title = "Importance" + f": the top {top} of {len(found.columns):,}" * (len(found.columns) > top)
@@ -50,7 +50,7 @@ def partial_dependence(
     title = f"{plain(found.target)} by {column}"
     if found.kind == "level":
         order = np.argsort(-next(iter(curves.values())), kind="stable")
-        ax = listing(ax, [found.values[place] for place in order])
+        ax = list_axes(ax, [found.values[place] for place in order])
         ax.grid(True, axis="y")
         for name, curve in curves.items():
             ax.plot(curve[order], range(len(order)), "o", label=plain(name))
@@ -84,7 +84,7 @@ def contributions(
         names.append(f"{len(others):,} other columns")
         steps = np.r_[steps, found.values[row, others].sum()]
     base, total = found.base[row], found.total[row]
-    ax = listing(ax, names, each=0.32)
+    ax = list_axes(ax, names, each=0.32)
     colours = [BLUE if step >= 0 else ORANGE for step in steps]
     bars = ax.barh(range(len(steps)), steps, 0.68, base + np.cumsum(steps) - steps, color=colours)
     ax.bar_label(

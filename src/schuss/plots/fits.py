@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,9 +10,9 @@ import numpy as np
 from schuss.errors import SchussError
 from schuss.model.fitted import Model
 from schuss.plots.canvas import SQUARE, axes, dots, dots_by_class, finish, named
-from schuss.plots.lettering import name_points, plain
 from schuss.plots.palette import GREY, colour
 from schuss.plots.predictions import Predictions, name_of, outputs_of, refuse_targets
+from schuss.plots.text import name_points, plain
 from schuss.tables import read_table
 
 if TYPE_CHECKING:
@@ -21,11 +22,12 @@ _CURVE_POINTS, _GRID_SIDE = 300, 220
 
 
 @dataclass(frozen=True)
-class Plane:
+class _Plane:
     """Rows of a few numbers, and a model as a function of other such rows."""
 
     names: list[str]
     points: np.ndarray  # (rows, numbers), with NaN for gaps
+    is_shown: np.ndarray  # for each row that was given: those with no target are left out
     rows: Predictions
     predict: Callable[[np.ndarray], np.ndarray]  # values, or for classes (rows, classes)
 
@@ -52,8 +54,8 @@ def fit(
     if len(first.rows.labels) > 2:
         raise SchussError("This plot is for numbers or two classes. Try plots.partial_dependence.")
     across, truth = first.points[:, 0], first.rows.truth
-    if labels is not None and len(labels) != len(across):
-        raise SchussError(f"There are {len(labels):,} labels for {len(across):,} rows.")
+    if labels is not None and len(labels) != len(first.is_shown):
+        raise SchussError(f"There are {len(labels):,} labels for {len(first.is_shown):,} rows.")
     grid = np.linspace(np.nanmin(across), np.nanmax(across), _CURVE_POINTS)
     curves = {}
     for name, plane in planes.items():
@@ -68,7 +70,7 @@ def fit(
     for name, curve in curves.items():
         ax.plot(grid, curve, linewidth=2, label=plain(name))
     if labels is not None:
-        name_points(ax, np.c_[across, truth], labels)
+        name_points(ax, np.c_[across, truth], list(compress(labels, first.is_shown)))
     target, column = plain(first.rows.target), plain(first.names[0])
     up = f"probability of {plain(first.rows.labels[1])}" if first.rows.labels else target
     return finish(ax, f"{target} against {column}", column, up)
@@ -98,7 +100,7 @@ def decision_boundary(model: Any, x: Any, y: Any = None, *, ax: "Axes | None" = 
     return finish(ax, f"Predicted {plain(plane.rows.target)}", *map(plain, plane.names))
 
 
-def _plane(model: Any, x: Any, y: Any, width: int, other_plot: str) -> Plane:
+def _plane(model: Any, x: Any, y: Any, width: int, other_plot: str) -> _Plane:
     def require(found: int, are_numbers: bool = True) -> None:
         if found != width or not are_numbers:
             wanted = "one column" if width == 1 else "two columns"
@@ -124,20 +126,22 @@ def _plane(model: Any, x: Any, y: Any, width: int, other_plot: str) -> Plane:
         return type(x)(dict(zip(columns, rows.T, strict=True))) if columns else rows
 
     rows = Predictions.of(model, as_given(points), y)
-    return Plane(names, points, rows, lambda grid: outputs_of(model, as_given(grid))[1])
+    every_row = np.ones(len(points), bool)
+    return _Plane(names, points, every_row, rows, lambda at: outputs_of(model, as_given(at))[1])
 
 
-def _plane_of_table(model: Model, data: Any, names: list[str]) -> Plane:
+def _plane_of_table(model: Model, data: Any, names: list[str]) -> _Plane:
     frame = model.inputs.schema.select([*names, model.target]).read(data)
     truth = model.inputs.target.encode(frame[model.target])
-    points = frame[names].to_numpy().astype(float)[~np.isnan(truth)]
+    is_labelled = ~np.isnan(truth)
+    points = frame[names].to_numpy().astype(float)[is_labelled]
 
     def predict(rows: np.ndarray) -> np.ndarray:
         table = read_table(dict(zip(names, rows.T, strict=True)))
         return model._output(model.features.transform(table), None)
 
-    rows = Predictions.of_model(model, predict(points), truth[~np.isnan(truth)], None)
-    return Plane(names, points, rows, predict)
+    rows = Predictions.of_model(model, predict(points), truth[is_labelled], None)
+    return _Plane(names, points, is_labelled, rows, predict)
 
 
 def _line_after(model: Any, step: int) -> tuple[float, float]:

@@ -6,8 +6,8 @@ import numpy as np
 
 from schuss.errors import SchussError
 from schuss.plots.canvas import axes, finish, named
-from schuss.plots.lettering import plain
 from schuss.plots.palette import GREY
+from schuss.plots.text import plain
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,9 +7,9 @@ import numpy as np
 
 from schuss.errors import SchussError, did_you_mean
 from schuss.model.fitted import Model
-from schuss.plots.canvas import axes, dots, dots_by_class, finish, sample
-from schuss.plots.lettering import name_points, plain
+from schuss.plots.canvas import MOST_DOTS, axes, dots, dots_by_class, finish, sample
 from schuss.plots.predictions import name_of
+from schuss.plots.text import name_points, plain
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from schuss.workflow.components import Components
 
 _SIZE = (6.8, 5.2)
-_MOST_COLOURS, _MOST_LEVELS, _MOST_DOTS = 30, 300, 5_000
+_MOST_COLOURS, _MOST_LEVELS = 30, 300
 
 
 def row_map(result: Any, *, by: Any = None, ax: "Axes | None" = None) -> "Axes":
@@ -101,7 +101,7 @@ def _coloured(ax: "Axes", points: np.ndarray, values: np.ndarray) -> None:
     if len(names) <= (10 if is_number else _MOST_COLOURS):
         dots_by_class(ax, points, places, names.tolist())
     elif is_number:
-        shown = sample(len(points), _MOST_DOTS)
+        shown = sample(len(points), MOST_DOTS)
         marks = ax.scatter(points[shown, 0], points[shown, 1], 14, values[shown], linewidths=0)
         ax.figure.colorbar(marks, ax=ax)
     else:

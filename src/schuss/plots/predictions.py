@@ -45,6 +45,18 @@ class Predictions:
         )
 
     @classmethod
+    def of_numbers(cls, model: Any, x: Any, y: Any) -> Self:
+        if (found := cls.of(model, x, y)).labels:
+            raise SchussError("This plot is for numbers. For classes, try plots.confusion_matrix.")
+        return found
+
+    @classmethod
+    def of_classes(cls, model: Any, x: Any, y: Any) -> Self:
+        if not (found := cls.of(model, x, y)).labels:
+            raise SchussError("This plot is for classes. For numbers, try plots.residuals.")
+        return found
+
+    @classmethod
     def of_model(
         cls, model: Model, output: np.ndarray, truth: np.ndarray, weight: np.ndarray | None
     ) -> Self:
@@ -53,12 +65,16 @@ class Predictions:
         chosen = model.adjustments.choose(output)
         return cls(truth.astype(np.intp), output, chosen, weight, labels, model.target)
 
-    def confusion(self) -> np.ndarray:
-        """The rows of each true (down) and predicted class (across). Weights average 1."""
+    def confusion(self) -> tuple[np.ndarray, np.ndarray]:
+        """The rows of each true (down) and predicted class (across), and a shade from 0 to 1.
+
+        Weights average 1. A shade is the root of a share of the true class, so rare mistakes show.
+        """
         count = len(self.labels)
         weight = None if self.weight is None else self.weight / self.weight.mean()
         cells = np.bincount(self.truth * count + self.chosen, weight, count * count)
-        return cells.reshape(count, count)
+        counts = cells.reshape(count, count)
+        return counts, np.sqrt(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300))
 
     def against_the_rest(self, place: int) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
         """The arguments of a ranking metric, for one class."""

@@ -8,9 +8,9 @@ import numpy as np
 from schuss import metrics
 from schuss.errors import SchussError
 from schuss.plots.canvas import GUIDE, SQUARE, axes, dots, finish, named
-from schuss.plots.lettering import plain
 from schuss.plots.palette import BLUE, PALETTE, colour
 from schuss.plots.predictions import Predictions
+from schuss.plots.text import plain
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,7 +23,7 @@ def true_against_predicted(
     model: Any, x: Any, y: Any = None, *, ax: "Axes | None" = None
 ) -> "Axes":
     """A dot for each row. Those of a perfect model lie on the diagonal."""
-    found = _of_numbers(model, x, y)
+    found = Predictions.of_numbers(model, x, y)
     ax = axes(ax, SQUARE)
     dots(ax, found.output, found.truth)
     ends = [min(found.truth.min(), found.output.min()), max(found.truth.max(), found.output.max())]
@@ -35,7 +35,7 @@ def true_against_predicted(
 
 def residuals(model: Any, x: Any, y: Any = None, *, ax: "Axes | None" = None) -> "Axes":
     """Each row's error against its prediction. A pattern is something that the model missed."""
-    found = _of_numbers(model, x, y)
+    found = Predictions.of_numbers(model, x, y)
     ax = axes(ax)
     dots(ax, found.output, found.truth - found.output)
     ax.axhline(0, **GUIDE)
@@ -77,7 +77,7 @@ def calibration(
     model: Any, x: Any, y: Any = None, *, bins: int = 10, ax: "Axes | None" = None
 ) -> "Axes":
     """How often each probability comes true: the positive class's, or the predicted one's."""
-    results = {name: _of_classes(each, x, y) for name, each in named(model).items()}
+    results = {name: Predictions.of_classes(each, x, y) for name, each in named(model).items()}
     if any(found.output.min() < 0 or found.output.max() > 1 for found in results.values()):
         raise SchussError("This model gives scores, not probabilities, so it has no calibration.")
     ax = axes(ax, SQUARE)
@@ -95,18 +95,17 @@ def confusion_matrix(model: Any, x: Any, y: Any = None, *, ax: "Axes | None" = N
     """The rows of each true and predicted class, shaded by their share of the true class."""
     from matplotlib.colors import LinearSegmentedColormap
 
-    found = _of_classes(model, x, y)
-    counts, size = found.confusion(), len(found.labels)
-    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300)
+    found = Predictions.of_classes(model, x, y)
+    (counts, shades), size = found.confusion(), len(found.labels)
     side = float(np.clip(3.6 + 0.2 * size, 4.4, 9))
     ax = axes(ax, (side + 0.3, side))
-    shades = LinearSegmentedColormap.from_list("shares", ["#f6f8fc", BLUE])
-    ax.imshow(np.sqrt(shares), cmap=shades, vmin=0, vmax=1)  # the root keeps rare mistakes visible
+    blues = LinearSegmentedColormap.from_list("blues", ["#f6f8fc", BLUE])
+    ax.imshow(shades, cmap=blues, vmin=0, vmax=1)
     if size <= _MOST_CLASSES_WITH_COUNTS:
         style: dict[str, Any] = {"ha": "center", "va": "center"}
         style["fontsize"] = "medium" if size <= 6 else "small" if size <= 12 else "x-small"
         for row, column in np.argwhere((counts > 0) | (size <= 6)):
-            ink = "white" if shares[row, column] > 0.5 else "black"
+            ink = "white" if shades[row, column] > 0.7 else "black"
             ax.text(column, row, f"{counts[row, column]:,.0f}", color=ink, **style)
     if size <= _MOST_NAMED_CLASSES:
         names = [plain(label, 24) for label in found.labels]
@@ -127,7 +126,7 @@ def _rankings(
 ) -> Iterator[tuple[Predictions, int, dict[str, Any]]]:
     """Each model and class that gets a curve, with the style of its line."""
     for name, model in named(models).items():
-        found = _of_classes(model, x, y)
+        found = Predictions.of_classes(model, x, y)
         present = np.unique(found.truth).tolist()
         if len(present) < 2:
             raise SchussError("This curve needs rows of two classes or more, but all are of one.")
@@ -137,17 +136,3 @@ def _rankings(
             style = {"label": f"{label} ({score(*found.against_the_rest(place)):.3f})"}
             style |= {"color": colour(place)} if len(present) > len(PALETTE) else {}
             yield found, place, style
-
-
-def _of_numbers(model: Any, x: Any, y: Any) -> Predictions:
-    found = Predictions.of(model, x, y)
-    if found.labels:
-        raise SchussError("This plot is for numbers. For classes, try plots.confusion_matrix.")
-    return found
-
-
-def _of_classes(model: Any, x: Any, y: Any) -> Predictions:
-    found = Predictions.of(model, x, y)
-    if not found.labels:
-        raise SchussError("This plot is for classes. For numbers, try plots.residuals.")
-    return found

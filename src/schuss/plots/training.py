@@ -9,8 +9,8 @@ import numpy as np
 from schuss.errors import SchussError, did_you_mean
 from schuss.model.fitted import Model
 from schuss.plots.canvas import GUIDE, axes, finish, named, sample
-from schuss.plots.lettering import plain
 from schuss.plots.palette import GREY
+from schuss.plots.text import plain
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -52,7 +52,7 @@ class Axis:
         return cls(low, high, _TICKS[kind](low, high, ticks), title)
 
     @classmethod
-    def over(cls, values: Any, title: str = "", margin: float = 0.02) -> Self:
+    def of_column(cls, values: Any, title: str = "", margin: float = 0.02) -> Self:
         """For a column's own values, which may be dates."""
         numbers = as_numbers(values)
         kind = "number" if (numbers % 1).any() or np.ptp(numbers) > 10 else "whole"

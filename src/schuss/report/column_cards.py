@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from schuss.model.target import Target
-from schuss.plots.lettering import with_same_decimals
 from schuss.plots.palette import ORANGE, class_colours
+from schuss.plots.text import with_same_decimals
 from schuss.report import words
 from schuss.report.charts import Axis, Bar, Chart, as_numbers, bar_list
 
@@ -72,7 +72,7 @@ def _of_levels(column: "ColumnSummary", curves: list[_Curve], up: Axis, is_share
 
 
 def _of_bins(column: "ColumnSummary", curves: list[_Curve], up: Axis) -> Card:
-    edges, across = as_numbers(column.edges), Axis.over(column.edges)
+    edges, across = as_numbers(column.edges), Axis.of_column(column.edges)
     shares, drawn = column.counts / column.counts.sum(), _well_filled(column)
     histogram = Chart(across, Axis.of([0, shares.max()], kind="share", ticks=3), "A histogram")
     trend = Chart(across, up, up.title)

@@ -5,13 +5,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from schuss import storage
-from schuss.plots.lettering import with_same_decimals
-from schuss.plots.maps import axis_titles, plane_of
 from schuss.plots.palette import BLUE, GREY, ORANGE
+from schuss.plots.text import with_same_decimals
 from schuss.report import words
 from schuss.report.charts import Bar, Matrix, Panel, bar_list
 from schuss.report.column_cards import cards, spark
-from schuss.report.maps import map_chart, map_note
+from schuss.report.maps import map_chart, map_panel
 from schuss.report.pages import write_page
 
 if TYPE_CHECKING:
@@ -51,7 +50,11 @@ def _gappy(description: "Description") -> list[Bar]:
     worst = sorted((c for c in description.columns if c.gaps), key=lambda c: -c.gaps)[:_MOST_BARS]
     shares = [each.gaps / description.rows for each in worst]
     return bar_list(
-        [each.name for each in worst], shares, words.percent, span=[1], colours=[GREY] * len(worst)
+        [each.name for each in worst],
+        shares,
+        words.percent,
+        span=[1],
+        colours=[GREY] * len(worst),
     )
 
 
@@ -81,18 +84,14 @@ def _map(description: "Description") -> Panel | None:
     components, target, values = description.map, description.target, description.map_target
     if components is None:
         return None
-    points, titles = plane_of(components), axis_titles(components)
-    note = map_note(components)
     if target is None or values is None:
-        chart = map_chart(points, titles, np.zeros(len(points), int))
-    elif target.classes:
+        return map_panel(components, map_chart(components, np.zeros(len(components.scores), int)))
+    if target.classes:
         places = {label: place for place, label in enumerate(target.classes)}
         classes = np.array([places.get(value, -1) for value in values.tolist()])
-        names = list(map(words.cell, target.classes))
-        chart = map_chart(points[classes >= 0], titles, classes[classes >= 0], names)
+        chart = map_chart(components, classes, list(map(words.cell, target.classes)))
     else:
         known = np.isfinite(values)
-        quarters = np.quantile(values[known], [0.25, 0.5, 0.75]).searchsorted(values[known])
-        chart = map_chart(points[known], titles, quarters, list(_RAMP), list(_RAMP.values()))
-    by = f", coloured by {words.cell(target.name)}" if target else ""
-    return Panel(f"The rows, flattened to two dimensions{by}", note, chart)
+        quarters = np.quantile(values[known], [0.25, 0.5, 0.75]).searchsorted(values)
+        chart = map_chart(components, np.where(known, quarters, -1), [*_RAMP], [*_RAMP.values()])
+    return map_panel(components, chart, target.name)

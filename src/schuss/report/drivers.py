@@ -13,8 +13,8 @@ from schuss.linear.summary import INTERCEPT
 from schuss.model.fitted import Model
 from schuss.plots.canvas import sample
 from schuss.plots.explanations import METRIC_NAMES, moving_curves
-from schuss.plots.lettering import with_same_decimals
 from schuss.plots.palette import BLUE, ORANGE, class_colours
+from schuss.plots.text import with_same_decimals
 from schuss.report import words
 from schuss.report.charts import Axis, Bar, Chart, Panel, as_numbers, bar_list
 
@@ -99,7 +99,7 @@ def _effects(found: list["Dependence"]) -> list[Panel]:
 
 def _by_value(found: "Dependence", curves: dict[str, np.ndarray], up: Axis) -> Panel:
     grid = as_numbers(found.values)
-    chart = Chart(Axis.over(found.values), up, f"The prediction by {found.column}")
+    chart = Chart(Axis.of_column(found.values), up, f"The prediction by {found.column}")
     shades = class_colours(list(curves), list(map(str, found.classes)))
     for (name, curve), shade in zip(curves.items(), shades, strict=True):
         chart.line(grid, curve, shade, name)

@@ -6,33 +6,36 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from schuss.plots.canvas import sample
+from schuss.plots.maps import axis_titles, plane_of
 from schuss.plots.palette import colour
 from schuss.report import words
-from schuss.report.charts import MOST_DOTS, Axis, Chart
+from schuss.report.charts import MOST_DOTS, Axis, Chart, Panel
 
 if TYPE_CHECKING:
     from schuss.workflow.components import Components
 
 
-def map_note(components: "Components") -> str:
-    shown = words.percent(min(float(components.explained[:2].sum()), 1), 0)
-    return f"Similar rows lie close together. These two directions hold {shown} of the variation."
-
-
 def map_chart(
-    points: np.ndarray,
-    titles: Sequence[str],
+    components: "Components",
     classes: np.ndarray,
     names: Sequence[str] = (),
     colours: Sequence[str] = (),
 ) -> Chart:
-    """Each point has the colour of its class, which is a place in `names` if there are any."""
-    shown = sample(len(points), MOST_DOTS)
-    points, classes = points[shown], classes[shown]
-    across, up = (Axis.of(values, title) for values, title in zip(points.T, titles, strict=True))
+    """Each row has the colour of its class: a place in `names`, or -1 to leave the row out."""
+    known = np.flatnonzero(classes >= 0)
+    shown = known[sample(len(known), MOST_DOTS)]
+    points, classes = plane_of(components)[shown], classes[shown]
+    across, up = map(Axis.of, points.T, axis_titles(components))
     chart, kind = Chart(across, up, "A map of the rows"), "dots" + " many" * (len(points) > 600)
     for place in np.unique(classes).tolist():
         x, y = points[classes == place].T
         shade = colours[place] if colours else colour(place)
         chart.dots(x, y, shade, names[place] if names else "", kind)
     return chart
+
+
+def map_panel(components: "Components", chart: Chart, coloured_by: str = "") -> Panel:
+    by = f", coloured by {words.cell(coloured_by)}" if coloured_by else ""
+    share = words.percent(min(float(components.explained[:2].sum()), 1), 0)
+    note = f"Similar rows lie close together. These two directions hold {share} of the variation."
+    return Panel(f"The rows, flattened to two dimensions{by}", note, chart)

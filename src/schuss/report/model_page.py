@@ -26,7 +26,7 @@ def write_report(
     path: storage.FilePath,
     *,
     held_out: bool = False,
-    row_numbers: Sequence[int] | np.ndarray | None = None,
+    index: Sequence[int] | np.ndarray | None = None,
     history: Any = None,
     threads: int | None = None,
     **options: Unpack[ReadOptions],
@@ -36,8 +36,9 @@ def write_report(
     Args:
         data: labelled rows, as `read_table` takes them. Of the table that the model was trained
             on, only the test rows are used. With None, the page shows what the model itself holds.
+        path: the page to write. It is replaced in one step, and may not be an input.
         held_out: whether `data` is known to be the model's test rows, or a sample of them.
-        row_numbers: each row's place, from 0, in the table that the reader knows.
+        index: each row's index, from 0, in the table that the reader knows.
         history: the earlier rows that rolling and lag features need.
     """
     if not isinstance(model, Model):
@@ -45,7 +46,7 @@ def write_report(
     storage.check_writable(path, source_files(data))
     rows = None
     if data is not None:
-        rows = read_rows(model, data, held_out, row_numbers, history, threads, options)
+        rows = read_rows(model, data, held_out, index, history, threads, options)
         rows = rows if rows.frame.height > 1 else None  # one cannot be shuffled, or make a picture
     test = model.training.test
     scores = test or (rows.scores if rows else None)
@@ -88,5 +89,5 @@ def _from_rows(model: Model, rows: Rows) -> dict[str, Any]:
         "class_panels": quality.class_panels(found),
         "weak": weakness.weak_groups(found, trivial, rows.frame[columns[:_MOST_COLUMNS_SEARCHED]]),
         "worst_columns": shown,
-        "worst": weakness.worst_rows(found, rows.frame[shown], rows.numbers),
+        "worst": weakness.worst_rows(found, rows.frame[shown], rows.index),
     }

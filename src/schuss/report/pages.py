@@ -1,7 +1,6 @@
 """From a template to HTML. Everything that is put into one is escaped."""
 
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -25,11 +24,18 @@ def write_page(template: str, path: storage.FilePath, **content: Any) -> None:
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        loader=jinja2.PackageLoader("schuss.report"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
-    shown = (words.number, words.exact, words.signed, words.percent, words.cell, words.counted)
+    shown = (
+        words.number,
+        words.exact,
+        words.signed,
+        words.percent,
+        words.cell,
+        words.counted,
+    )
     environment.filters |= {function.__name__: function for function in shown}
     environment.filters |= {"colour": colour, "css": lambda share: f"{100 * share:.1f}%"}
     return environment

@@ -21,11 +21,9 @@ def quality_panels(found: Predictions) -> list[Panel]:
 def confusion(found: Predictions) -> Matrix | None:
     if not 0 < len(found.labels) <= _MOST_CLASSES_IN_MATRIX:
         return None
-    counts = found.confusion()
-    shades = np.sqrt(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300))
     cells = [
         [(f"{count:,.0f}" if count or len(row) <= 8 else "", shade) for count, shade in row]
-        for row in np.dstack([counts, shades]).tolist()
+        for row in np.dstack(found.confusion()).tolist()
     ]
     return Matrix([words.cell(label) for label in found.labels], cells)
 

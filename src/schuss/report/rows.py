@@ -25,7 +25,7 @@ _MOST_ROWS = 50_000
 @dataclass(frozen=True)
 class Rows:
     frame: pl.DataFrame  # labelled rows alone
-    numbers: np.ndarray  # their places in the user's table
+    index: np.ndarray  # of each, in the user's table
     ids: list[str]  # a column that names them, if there is one
     found: Predictions
     scores: Comparison
@@ -39,7 +39,7 @@ def read_rows(
     model: Model,
     data: Any,
     held_out: bool,
-    numbers: Any,
+    index: Any,
     history: Any,
     threads: int | None,
     options: ReadOptions,
@@ -52,8 +52,8 @@ def read_rows(
     schema = Schema({**dict.fromkeys(extra, Column("text")), **inputs.schema})
     optional = {*extra, *inputs.encoder.optional_inputs, inputs.weight or ""} - {model.target}
     frame = schema.read(data, optional=optional, **options)
-    if numbers is not None and len(numbers) != frame.height:
-        raise SchussError(f"There are {len(numbers):,} row_numbers for {frame.height:,} rows.")
+    if index is not None and len(index) != frame.height:
+        raise SchussError(f"There are {len(index):,} values in index for {frame.height:,} rows.")
     answers = Answers.of(
         frame, inputs.target, inputs.weight if inputs.weight in frame.columns else None
     )
@@ -81,7 +81,7 @@ def read_rows(
         history = _whole_history(model, frame, history, options)
     return Rows(
         frame[rows],
-        rows if numbers is None else np.asarray(numbers)[rows],
+        rows if index is None else np.asarray(index)[rows],
         [name for name in ids if name in frame],
         Predictions.of_model(model, output, answers.truth[rows], answers.take(rows).weight),
         scores,

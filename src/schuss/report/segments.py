@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from schuss import storage
-from schuss.plots.maps import axis_titles, plane_of
+from schuss.plots.maps import plane_of
 from schuss.plots.palette import colour
 from schuss.report import words
 from schuss.report.charts import Axis, Bar, Chart, Panel, bar_list
-from schuss.report.maps import map_chart, map_note
+from schuss.report.maps import map_chart, map_panel
 from schuss.report.pages import write_page
 
 if TYPE_CHECKING:
@@ -47,14 +47,12 @@ def _sizes(segments: "Segments") -> list[Bar]:
 def _map(segments: "Segments") -> Panel | None:
     if segments.map is None or segments.labels is None:
         return None
-    points = plane_of(segments.map)
-    chart = map_chart(points, axis_titles(segments.map), segments.labels - 1)
+    points, chart = plane_of(segments.map), map_chart(segments.map, segments.labels - 1)
     for group in segments.groups:
         if len(own := points[segments.labels == group.number]):
             x, y = np.median(own, axis=0)
             chart.notes.append((x, y, str(group.number), colour(group.number - 1)))
-    note = map_note(segments.map)
-    return Panel("The rows, flattened to two dimensions", note, chart)
+    return map_panel(segments.map, chart)
 
 
 def _choice(silhouettes: dict[int, float], chosen: int) -> Panel | None:

@@ -82,7 +82,7 @@ def weak_groups(found: Predictions, trivial: Predictions, frame: pl.DataFrame) -
     return WeakGroups(real[:_GROUPS_SHOWN], overall, np.average(others, weights=weight), tried)
 
 
-def worst_rows(found: Predictions, frame: pl.DataFrame, numbers: np.ndarray) -> list[WorstRow]:
+def worst_rows(found: Predictions, frame: pl.DataFrame, index: np.ndarray) -> list[WorstRow]:
     """The largest errors, or the mistakes that gave the true class the least chance."""
     if found.labels:
         chance = found.output[np.arange(len(found.truth)), found.truth]
@@ -102,7 +102,7 @@ def worst_rows(found: Predictions, frame: pl.DataFrame, numbers: np.ndarray) -> 
                 words.signed(chosen - truth),
             )
         cells = [words.cell(column[int(row)]) for column in frame]
-        rows.append(WorstRow(int(numbers[row]) + 1, true, said, miss, cells))
+        rows.append(WorstRow(int(index[row]) + 1, true, said, miss, cells))
     return rows
 
 

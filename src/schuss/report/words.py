@@ -4,7 +4,7 @@ import math
 from datetime import datetime, time
 from numbers import Real
 
-from schuss.plots.lettering import shortened
+from schuss.plots.text import shortened
 
 GAP = "(empty)"
 

@@ -67,7 +67,7 @@ def _write_report(model: Any, job: Any, path: str) -> None:
         frame[rows] if len(rows) else None,
         path,
         held_out=True,
-        row_numbers=job.positions(rows) - job.data.test_file_start if len(rows) else None,
+        index=job.positions(rows) - job.data.test_file_start if len(rows) else None,
         history=frame if model.features.history_inputs else None,
         threads=job.threads,
     )

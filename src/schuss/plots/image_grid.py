@@ -7,9 +7,9 @@ import numpy as np
 
 from schuss.errors import SchussError
 from schuss.plots.canvas import axes, finish
-from schuss.plots.lettering import plain
 from schuss.plots.palette import RED
 from schuss.plots.predictions import Predictions
+from schuss.plots.text import plain
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -41,7 +41,7 @@ def images(
         names = names.argmax(axis=1)
     if model is not None:
         rows = len(x) if mistakes else len(shown)
-        found = Predictions.of(model, x[:rows], None if names is None else names[:rows])
+        found = Predictions.of_classes(model, x[:rows], None if names is None else names[:rows])
         places = np.flatnonzero(found.chosen != found.truth)
         wrong = {place: found.labels[found.chosen[place]] for place in places}
         shown = places[:count] if mistakes else shown

@@ -99,8 +99,5 @@ def _letters(path: str) -> frozenset[int]:
 
     try:
         return frozenset(FT2Font(path).get_charmap())
-    except (
-        OSError,
-        RuntimeError,
-    ):  # removed since Matplotlib listed it, or of a kind it can't draw
+    except (OSError, RuntimeError):  # removed since it was listed, or of a kind that is not drawn
         return frozenset()

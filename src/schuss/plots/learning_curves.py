@@ -9,6 +9,7 @@ from schuss import metrics
 from schuss.errors import SchussError
 from schuss.model.fitted import Model
 from schuss.plots.canvas import axes, finish
+from schuss.plots.explanations import METRIC_NAMES
 from schuss.plots.predictions import Predictions
 
 if TYPE_CHECKING:
@@ -77,7 +78,7 @@ def _on_table(data: Any, choices: dict[str, Any]) -> tuple[Trial, str]:
         own = getattr(metrics, score)(answers.truth, output, answers.weight)
         return len(rows), own, fitted.scores[score]
 
-    return trial, "log loss" if job.data.target.classes else "RMSE"
+    return trial, METRIC_NAMES[score]
 
 
 def _on_arrays(model: Any, x: Any, y: Any, choices: dict[str, Any]) -> tuple[Trial, str]:

@@ -8,9 +8,9 @@ import numpy as np
 from schuss.errors import SchussError
 from schuss.linear.summary import INTERCEPT
 from schuss.model.fitted import Model
-from schuss.plots.canvas import axes, finish, listing, named
-from schuss.plots.lettering import plain
+from schuss.plots.canvas import axes, finish, list_axes, named
 from schuss.plots.palette import GREY, PALETTE
+from schuss.plots.text import plain
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -32,7 +32,7 @@ def coefficients(
     for terms in series.values():
         sizes |= {term: max(sizes.get(term, 0), abs(found[0])) for term, found in terms.items()}
     shown = sorted(sizes, key=lambda term: -sizes[term])[:top]
-    ax = listing(ax, shown, each=min(0.2 + 0.025 * len(series), 0.45))
+    ax = list_axes(ax, shown, each=min(0.2 + 0.025 * len(series), 0.45))
     for band in range(0, len(shown), 2):
         ax.axhspan(band - 0.5, band + 0.5, color=GREY, alpha=0.07, linewidth=0)
     offsets = np.linspace(-0.45, 0.45, len(series) + 2)[1:-1]
@@ -50,7 +50,7 @@ def coefficients(
     return finish(ax, title, "coefficient")
 
 
-def regularisation_path(
+def coefficient_path(
     model: Any,
     x: Any,
     y: Any,
