@@ -33,7 +33,7 @@ full_batch = {
 }
 # Small batches are noisy, so these keep the default schedule, in which the rate falls.
 stochastic = {
-    f"batches of {rows}": descend(eta0=0.05, batch_size=rows, max_iter=200, random_state=0)
+    f"batches of {rows}": descend(eta0=0.05, batch_size=rows, max_iter=50, random_state=0)
     for rows in (1, 20)
 }
 
@@ -47,6 +47,7 @@ except schuss.SchussError as error:
     print(error)
 
 plots.loss_curves(full_batch).figure.savefig("gradient_descent_rates.png")
-plots.loss_curves(stochastic).figure.savefig("gradient_descent_batches.png")
+by_epoch = {name: run.loss_curve_ for name, run in stochastic.items()}
+plots.loss_curves(by_epoch).figure.savefig("gradient_descent_batches.png")
 slowest = full_batch["rate 0.0199"]
 plots.fit(slowest, x, y, steps=[10, 30, 100]).figure.savefig("gradient_descent_lines.png")

@@ -12,23 +12,24 @@ from pathlib import Path
 from sklearn.model_selection import train_test_split
 
 import schuss
-from schuss import features as f
 from schuss import nn, plots
+from schuss.estimators import LinearRegression
 
 penguins = Path(__file__).parent / "data" / "penguins.csv"
 path, column, target = sys.argv[1:] or (penguins, "flipper_length_mm", "body_mass_g")
 
-table = schuss.read_table(path).drop_nulls([column, target]).select(column, target)
+table = schuss.read_table(path).drop_nulls([column, target])
 train, test = train_test_split(table, test_size=0.2, random_state=0)
+mean, deviation = train[column].mean(), train[column].std()
+x, x_test = ((rows.select(column) - mean) / deviation for rows in (train, test))
+y, y_test = train[target], test[target]
 
-net = nn.Sequential([nn.Dense(1)])
+net = nn.Sequential([nn.Dense(1)], seed=0)
 net.compile(optimizer="sgd", loss="mse")
-standardised = f.numeric(column, scale="standard")
-fitting = {"epochs": 50, "batch_size": 16, "validation_size": 0.2}
-unit = schuss.train(train, target, test_data=test, features=[standardised], model=net, **fitting)
-line = schuss.train(train, target, test_data=test, model="linear")
+history = net.fit(x, y, batch_size=16, epochs=50, validation_split=0.2, verbose=0)
 
-print(f"Test MSE of one linear unit: {unit.scores['rmse'] ** 2:.6g}")
-print(f"Test MSE of least squares:   {line.scores['rmse'] ** 2:.6g}")
-plots.loss_curves(unit).figure.savefig("linear_unit_losses.png")
-plots.true_against_predicted(unit, test).figure.savefig("linear_unit_predictions.png")
+errors = LinearRegression().fit(x, y).predict(x_test) - y_test.to_numpy()
+print(f"Test MSE of one linear unit: {net.evaluate(x_test, y_test, verbose=0):.6g}")
+print(f"Test MSE of least squares:   {(errors**2).mean():.6g}")
+plots.loss_curves(history).figure.savefig("linear_unit_losses.png")
+plots.true_against_predicted(net, x_test, y_test).figure.savefig("linear_unit_predictions.png")

@@ -1,4 +1,4 @@
-"""Rain tomorrow, from features built by hand. README.md says where to get weatherAUS.csv."""
+"""Rain tomorrow, by hand. Give it weatherAUS.csv: Australian Bureau of Meteorology, via rattle."""
 
 import sys
 
@@ -6,6 +6,7 @@ import schuss
 from schuss import features as f
 from schuss import nn, plots
 
+(path,) = sys.argv[1:] or ["weatherAUS.csv"]
 week = {"window": "7d", "by": "Location", "time": "Date"}
 wet_days = f.rolling("RainToday", "sum", **week, name="wet_days")
 days_since_rain = f.rolling("RainToday", "since_last", **week, name="days_since_rain")
@@ -29,12 +30,11 @@ net = nn.Sequential([nn.Dense(256, "relu"), nn.Dense(128, "relu"), nn.Dense(1, "
 counts = ["true_positives", "false_positives", "true_negatives", "false_negatives"]
 metrics = [*counts, "accuracy", "precision", "recall", "auc"]
 net.compile(optimizer="adam", loss="binary_crossentropy", metrics=metrics)
-job = {"target": "RainTomorrow", "drop": "RISK_MM", "features": features, "model": net}
-fitting = {"epochs": 5, "batch_size": 32, "validation_size": 0.2}
+job = {"drop": "RISK_MM", "features": features, "model": net, "epochs": 5, "batch_size": 32}
 
 # One row's RainToday is the row before's label, so the split by time is the honest forecast.
-for split in ("random", "time"):
-    board = nn.callbacks.TensorBoard(f"logs/{split}", histogram_freq=1)
-    model = schuss.train(sys.argv[1], **job, **fitting, split=split, callbacks=[board])
-    print(f"Split {split}:", {name: round(score, 4) for name, score in model.scores.items()})
-    plots.loss_curves(model).figure.savefig(f"rain_{split}.png")
+for by in ("random", "time"):
+    logs = [nn.callbacks.TensorBoard(f"logs/{by}", histogram_freq=1)]
+    model = schuss.train(path, "RainTomorrow", **job, split=by, validation_size=0.2, callbacks=logs)
+    print(f"Split {by}:", {name: round(score, 4) for name, score in model.scores.items()})
+    plots.loss_curves(model).figure.savefig(f"rain_{by}.png")

@@ -18,7 +18,7 @@ path, column, target = sys.argv[1:] or (penguins, "flipper_length_mm", "body_mas
 clean = schuss.read_table(path).drop_nulls([column, target]).sort(column)
 wild = clean.clone()
 for row in range(-5, 0):
-    wild[row, target] = 4 * clean[target].max()
+    wild[row, target] = 2 * clean[target].max()
 
 line = {"only": [column], "model": "linear", "test_size": 0}
 fits = {"clean rows": schuss.train(clean, target, **line)}

@@ -251,7 +251,7 @@ def test_explanations_are_drawn_as_they_are_computed(of_numbers, of_classes):
     ax = plots.importance(found)
     assert [label.get_text() for label in ax.get_yticklabels()] == ["a", "b"]
     assert_allclose([bar.get_width() for bar in ax.patches], found.mean)
-    last = plots.contributions(of_numbers, TABLE, row=5).patches[-1]
+    last = plots.contributions(of_numbers, TABLE, index=5).patches[-1]
     assert last.get_x() + last.get_width() == pytest.approx(of_numbers.predict(TABLE)[5])
     _, chance = plots.partial_dependence(of_classes, TABLE, "a").lines[0].get_data()
     assert chance[0] < 0.05 and chance[-1] > 0.95

@@ -21,7 +21,10 @@ METRIC_NAMES = {"rmse": "RMSE", "log_loss": "log loss"}
 def importance(
     model: Any, data: Any = None, *, top: int = 20, ax: "Axes | None" = None, **choices: Any
 ) -> "Axes":
-    """How much worse the model gets when each column is shuffled, for the `top` columns."""
+    """How much worse the model gets when each column is shuffled, for the `top` columns.
+
+    Whiskers show the spread between shuffles. `choices` go to `Model.importance`.
+    """
     found = _result(model, "importance", "rises", data, **choices)
     names, rises = found.columns[:top], found.mean[:top]
     ax = list_axes(ax, names)
@@ -39,7 +42,10 @@ def partial_dependence(
     ax: "Axes | None" = None,
     **choices: Any,
 ) -> "Axes":
-    """The average prediction when one column is given each of its values in every row."""
+    """The average prediction when one column is given each of its values in every row.
+
+    `choices` go to `Model.partial_dependence`.
+    """
     if isinstance(model, Model) and column is None:
         raise SchussError("Name the column, as in partial_dependence(model, data, 'age').")
     found = _result(model, "partial_dependence", "average", data, column, **choices)
@@ -65,25 +71,28 @@ def contributions(
     model: Any,
     data: Any = None,
     *,
-    row: int = 0,
+    index: int = 0,
     top: int = 12,
     ax: "Axes | None" = None,
     **choices: Any,
 ) -> "Axes":
-    """The steps from the usual prediction to one row's, the largest first. Rows count from 0."""
+    """The steps from the usual prediction to that of the row at `index`, from 0.
+
+    The `top` largest come first, and the others as one. `choices` go to `Model.contributions`.
+    """
     if isinstance(model, Model) and data is not None:
-        choices, row = choices | {"at": [row]}, 0
+        choices, index = choices | {"at": [index]}, 0
     found = _result(model, "contributions", "base", data, **choices)
-    if not 0 <= row < len(found.values):
-        raise SchussError(f"There is no row {row}: they run from 0 to {len(found.values) - 1}.")
-    order = np.argsort(-np.abs(found.values[row]), kind="stable")
+    if not 0 <= index < len(found.values):
+        raise SchussError(f"No row has the index {index}. The last has {len(found.values) - 1}.")
+    order = np.argsort(-np.abs(found.values[index]), kind="stable")
     shown, others = np.split(order, [top if len(order) > top + 1 else len(order)])
-    names = [f"{found.columns[place]} = {found.cell(row, place)}" for place in shown]
-    steps = found.values[row, shown]
+    names = [f"{found.columns[place]} = {found.cell(index, place)}" for place in shown]
+    steps = found.values[index, shown]
     if len(others):
         names.append(f"{len(others):,} other columns")
-        steps = np.r_[steps, found.values[row, others].sum()]
-    base, total = found.base[row], found.total[row]
+        steps = np.r_[steps, found.values[index, others].sum()]
+    base, total = found.base[index], found.total[index]
     ax = list_axes(ax, names, each=0.32)
     colours = [BLUE if step >= 0 else ORANGE for step in steps]
     bars = ax.barh(range(len(steps)), steps, 0.68, base + np.cumsum(steps) - steps, color=colours)
@@ -95,7 +104,7 @@ def contributions(
     ax.margins(x=0.15)
     units = plain(found.units)
     if found.labels is not None:
-        units += f" of {plain(found.labels[row])} against {plain(found.against[row])}"
+        units += f" of {plain(found.labels[index])} against {plain(found.against[index])}"
     show = with_same_decimals([*steps, total - base])
     return finish(ax, f"From the usual {show(base)} to this row's {show(total)}", units)
 

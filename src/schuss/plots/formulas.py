@@ -26,7 +26,7 @@ def losses(
     """Each of `nn.losses`, or of their names, as the prediction moves by `reach` either way.
 
     The `truth` is 0 for numbers, so that the prediction is the error. It is 1 for counts, and for
-    two classes, where the prediction is the raw score.
+    two classes, where the prediction is the raw score. `derivatives` adds their slopes, dashed.
     """
     from schuss.nn import losses as known
 
@@ -59,7 +59,10 @@ def activations(
     derivatives: bool = True,
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """Each of `nn.activations`, or of their names. Softmax is drawn against one rival of 0."""
+    """Each of `nn.activations`, or of their names, from `-reach` to `reach`.
+
+    `derivatives` adds their slopes, dashed. Softmax is drawn against one rival of 0.
+    """
     from schuss.nn import activations as known
 
     chosen = {name: known.get(each) for name, each in named(_listed(which)).items()}

@@ -30,6 +30,7 @@ def images(
     """The first `count` images, which may be grey, in colour, or square and flattened.
 
     A `model` adds its prediction, in red, where that is wrong. `mistakes` shows those alone.
+    `labels` are the true classes, and `columns` is the number of images in a line.
     """
     x, shown, wrong = np.asarray(x), np.arange(min(count, len(x))), {}
     if labels is not None and len(labels) != len(x):

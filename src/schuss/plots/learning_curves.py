@@ -33,7 +33,7 @@ def learning_curve(
 
     Curves that meet high up show bias, and a gap between them shows variance. With a table, `y` is
     the target's name and `model` and `choices` are those of `train`; a `Model` brings its own. With
-    arrays, `choices` go to the model's `fit`.
+    arrays, `choices` go to the model's `fit`. Each size is fitted `repeats` times, on other rows.
     """
     if not (len(shares) and min(shares) > 0 and max(shares) <= 1 and repeats >= 1):
         raise SchussError("shares must lie above 0 and up to 1, and repeats must be 1 or more.")

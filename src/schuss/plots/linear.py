@@ -26,6 +26,7 @@ def coefficients(
     """The `top` largest coefficients of one linear model, or of several side by side.
 
     An exact zero is hollow. A model alone also shows its confidence intervals, if it has them.
+    `names` are those of the columns, for an estimator that was fitted on an array.
     """
     series = dict(pair for name, each in named(model).items() for pair in _terms(name, each, names))
     sizes: dict[str, float] = {}
@@ -59,7 +60,10 @@ def coefficient_path(
     names: Sequence[str] | None = None,
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """Each coefficient of a `Ridge`, `Lasso` or `ElasticNet` as its alpha grows."""
+    """Each coefficient of a `Ridge`, `Lasso` or `ElasticNet` as its alpha grows.
+
+    `alphas` replace the automatic range, and `names` are those of the columns of an array.
+    """
     from sklearn.base import clone
 
     if hasattr(model, "coefficient_path"):

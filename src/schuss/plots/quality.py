@@ -76,7 +76,10 @@ def precision_recall(model: Any, x: Any, y: Any = None, *, ax: "Axes | None" = N
 def calibration(
     model: Any, x: Any, y: Any = None, *, bins: int = 10, ax: "Axes | None" = None
 ) -> "Axes":
-    """How often each probability comes true: the positive class's, or the predicted one's."""
+    """How often each probability comes true: the positive class's, or the predicted one's.
+
+    Rows fall into that many `bins` of equal width, and a dot's size shows how many it holds.
+    """
     results = {name: Predictions.of_classes(each, x, y) for name, each in named(model).items()}
     if any(found.output.min() < 0 or found.output.max() > 1 for found in results.values()):
         raise SchussError("This model gives scores, not probabilities, so it has no calibration.")

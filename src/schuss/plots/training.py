@@ -99,7 +99,10 @@ def descent(
 def rewards(
     runs: Any, *, window: int = 20, goal: float | None = None, ax: "Axes | None" = None
 ) -> "Axes":
-    """Each episode's return for an agent, or for several, and its mean over the last `window`."""
+    """Each episode's return for an agent, or for several, and its mean over the last `window`.
+
+    A run is an agent, or a list of returns. `goal` adds a line at that return.
+    """
     runs = {"": runs} if _is_numbers(runs) else named(runs)
     found = {name: np.asarray(getattr(run, "returns", run), float) for name, run in runs.items()}
     if not all(map(len, found.values())):

@@ -28,14 +28,7 @@ def _environment() -> jinja2.Environment:
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
-    shown = (
-        words.number,
-        words.exact,
-        words.signed,
-        words.percent,
-        words.cell,
-        words.counted,
-    )
+    shown = (words.number, words.exact, words.signed, words.percent, words.cell, words.counted)
     environment.filters |= {function.__name__: function for function in shown}
     environment.filters |= {"colour": colour, "css": lambda share: f"{100 * share:.1f}%"}
     return environment
