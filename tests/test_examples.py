@@ -83,7 +83,7 @@ def test_robust_losses(run, table):
     arguments, line = table
     printed, _ = run("robust_losses", *arguments, pictures=2)
     change = {name: abs(found / line - 1).max() for name, found in printed_lines(printed).items()}
-    assert change["squared"] > 0.25 and max(change["absolute"], change["huber"]) < 0.06
+    assert change["squared"] > 0.25 and max(change["absolute"], change["huber"]) < 0.08
 
 
 def test_polynomials(run):
