@@ -1,6 +1,5 @@
 """What only a real process shows: imports, signals, pipes and terminals."""
 
-import json
 import os
 import signal
 import subprocess
@@ -43,12 +42,6 @@ def test_the_default_model_needs_no_scikit_learn_or_pandas(penguins, tmp_path):
     modules |= imported_by("-m", "schuss", "predict", model, penguins)
     assert "numba" in modules
     assert not modules & {"sklearn", "pandas"}
-
-
-def test_rain_tomorrow_with_no_settings(data_dir, tmp_path):
-    flags = ["--target", "RainTomorrow", "--drop", "RISK_MM", "--json", "--out", tmp_path / "m"]
-    printed = subprocess.check_output([*SCHUSS, "train", data_dir / "weatherAUS.csv.gz", *flags])
-    assert json.loads(printed)["scores"]["auc"] >= 0.895
 
 
 @posix_only

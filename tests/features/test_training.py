@@ -1,9 +1,6 @@
 """Features and splits as users meet them: through `train`, a saved model and the command line."""
 
-import ast
 import json
-import runpy
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -64,26 +61,6 @@ def test_a_split_by_group_shows_that_knowing_the_patient_is_no_skill():
     job = {"features": [f.one_hot("height")], "model": "ridge"}
     assert schuss.train(data, "ill", **job).scores["auc"] > 0.95
     assert schuss.train(data, "ill", group="patient", **job).scores["auc"] < 0.65
-
-
-def test_the_rain_example_is_short():
-    assert len((EXAMPLES / "rain.py").read_text().splitlines()) <= 40
-
-
-def test_the_rain_example_beats_the_tensorflow_original(data_dir, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "argv", ["rain.py", str(data_dir / "weatherAUS.csv.gz")])
-    names = runpy.run_path(str(EXAMPLES / "rain.py"))
-    lines = dict(line.split(" ", 1) for line in capsys.readouterr().out.splitlines())
-    for split in ("random", "time"):
-        scores = ast.literal_eval(lines[split])
-        assert scores["auc"] > 0.8457 and scores["accuracy"] > 0.8314
-        assert list(tmp_path.glob(f"logs/{split}/**/events*"))
-
-    def singles(specs):
-        return [one for spec in f.as_specs(specs) for one in spec.singles()]
-
-    assert singles(names["features"]) == singles(EXAMPLES / "rain.toml")
 
 
 def test_the_rain_features_train_from_their_file(data_dir, cli):

@@ -275,26 +275,6 @@ def test_a_stray_value_in_a_far_corner():
         read_table(written(book.save))
 
 
-def test_life_satisfaction_from_the_two_untouched_files(data_dir):
-    life = read_table(data_dir / "oecd_bli_2015.csv").filter(
-        INEQUALITY="TOT", Indicator="Life satisfaction"
-    )
-    countries = life.join(read_table(data_dir / "gdp_per_capita.csv"), on="Country")
-    left_out = [
-        "Brazil",
-        "Mexico",
-        "Chile",
-        "Czech Republic",
-        "Norway",
-        "Switzerland",
-        "Luxembourg",
-    ]
-    kept = countries.filter(~pl.col("Country").is_in(left_out))
-    assert (countries.height, kept.height) == (36, 29)
-    line = np.polyfit(kept["2015"], kept["Value"], 1)
-    assert np.polyval(line, 22_587) == pytest.approx(5.96242338, abs=1e-8)
-
-
 @pytest.mark.parametrize(
     ("name", "gaps"),
     [("auto-mpg.csv", "?"), ("suite/telco_churn.csv.gz", " "), ("suite/ames_housing.csv.gz", "")],

@@ -117,4 +117,4 @@ def _name_of(thing: Any) -> str:
         return str(thing.learner.description)
     if hasattr(thing, "get_config") or hasattr(thing, "get_params"):  # these show their settings
         return " ".join(repr(thing).split())
-    return type(thing).__name__
+    return getattr(thing, "__name__", type(thing).__name__)

@@ -151,14 +151,14 @@ def name_of(column: Any, default: str) -> str:
 
 def _classifies(network: Any) -> bool:
     if network.loss is None:  # loaded for predicting alone
-        return network.stack.last_activation in ("sigmoid", "softmax")
+        return network.stack.gives_probabilities
     return bool(network.loss.is_classification)
 
 
 def _probabilities(network: Any, output: np.ndarray) -> np.ndarray:
     from schuss.nn.tabular import probabilities
 
-    if network.stack.last_activation not in ("sigmoid", "softmax"):
+    if not network.stack.gives_probabilities:
         return probabilities(output)
     return np.c_[1 - output, output] if output.shape[1] == 1 else output
 
