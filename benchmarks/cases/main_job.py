@@ -71,10 +71,10 @@ def weather(bench: Bench) -> Table:
 def save_test_rows(path: str, out: str) -> int:
     import numpy as np
 
-    from schuss.workflow.preparation import Roles, prepare
+    from schuss.workflow.columns import Roles
+    from schuss.workflow.preparation import TableOptions, prepare
 
-    roles = Roles.of(TARGET, None, LEAK, None, None, None, None)
-    prepared = prepare(path, roles, task=None, split=None, test_size=0.2, seed=0, options={})
+    prepared = prepare(path, Roles(TARGET, drop=LEAK), TableOptions())
     np.save(out, prepared.test_rows)
     return len(prepared.test_rows)
 

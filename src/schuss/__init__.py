@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from schuss.workflow.comparing import compare, cross_validate
     from schuss.workflow.components import components
     from schuss.workflow.describing import describe
+    from schuss.workflow.feature_choice import choose_features
     from schuss.workflow.segments import segment
     from schuss.workflow.similar import similar
     from schuss.workflow.training import train
@@ -22,6 +23,7 @@ __all__ = [
     "RowError",
     "SchussError",
     "Segments",
+    "choose_features",
     "compare",
     "components",
     "cross_validate",
@@ -44,12 +46,23 @@ _HOMES = {
     "cross_validate": "workflow.comparing",
     "tune": "workflow.tuning",
     "describe": "workflow.describing",
+    "choose_features": "workflow.feature_choice",
     "segment": "workflow.segments",
     "Segments": "model.segments",
     "components": "workflow.components",
     "similar": "workflow.similar",
 }
-_SUBMODULES = ("estimators", "export", "features", "metrics", "nn", "plots", "report", "rl")
+_SUBMODULES = (
+    "estimators",
+    "export",
+    "features",
+    "metrics",
+    "nn",
+    "plots",
+    "report",
+    "rl",
+    "serve",
+)
 
 
 def __getattr__(name: str) -> Any:

@@ -1,4 +1,4 @@
-"""Where tasks run: here, one after another, or on a cluster (see `schuss.distributed`).
+"""Where tasks run: here, on threads, or on a cluster (see `schuss.distributed`).
 
 A task is a pure function of picklable arguments. It may run twice, on any machine, beside other
 tasks, so it takes its seed as an argument, changes no argument, and leaves no file that another
@@ -7,6 +7,7 @@ task needs.
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 Result = TypeVar("Result")
@@ -42,13 +43,43 @@ class Executor:
         self, function: Callable[..., Result], items: Iterable[Any], *shared: Any
     ) -> Iterator[Result]:
         """`function(item, *shared)` for each item, in order. Only a few results wait at a time."""
+        handles = (self.submit(function, item, *shared) for item in items)
+        return self._in_order(handles, self.fetch)
+
+    @property
+    def _ahead(self) -> int:
+        """How many tasks `map` may start beyond the one whose result is wanted."""
+        return 3 * self.slots if self.is_remote else 0
+
+    def _in_order(self, handles: Iterable[Handle], fetch: Callable[[Handle], Any]) -> Iterator[Any]:
         waiting: deque[Handle] = deque()
-        for item in items:
-            waiting.append(self.submit(function, item, *shared))
-            if not self.is_remote or len(waiting) > 3 * self.slots:
-                yield self.fetch(waiting.popleft())
+        for handle in handles:
+            waiting.append(handle)
+            if len(waiting) > self._ahead:
+                yield fetch(waiting.popleft())
         while waiting:
-            yield self.fetch(waiting.popleft())
+            yield fetch(waiting.popleft())
+
+
+class ThreadExecutor(Executor):
+    """Maps on threads, a few items ahead of whoever takes the results."""
+
+    def __init__(self, slots: int) -> None:
+        self.slots = slots
+
+    def map(
+        self, function: Callable[..., Result], items: Iterable[Any], *shared: Any
+    ) -> Iterator[Result]:
+        pool = ThreadPoolExecutor(self.slots)
+        try:
+            futures = (pool.submit(function, item, *shared) for item in items)
+            yield from self._in_order(futures, Future.result)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    @property
+    def _ahead(self) -> int:
+        return self.slots
 
 
 IN_PROCESS = Executor()

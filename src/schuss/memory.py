@@ -51,7 +51,7 @@ class Budget:
         """Of encoded rows. Each network in training holds about three."""
         return self.piece // 6
 
-    def lanes(self, threads: int) -> int:
+    def pieces_at_once(self, threads: int) -> int:
         """How many pieces may be worked on at a time."""
         return max(1, min(threads, self.for_data // (3 * self.piece)))
 

@@ -7,7 +7,6 @@ are read, never mapped, since mapped pages count as the process's own memory.
 
 import math
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -15,6 +14,7 @@ from typing import Self
 import numpy as np
 
 from schuss.encoded import Encoded, SparseRows
+from schuss.executors import ThreadExecutor
 from schuss.scratch import blaming_disk
 from schuss.workspace import Store
 
@@ -99,15 +99,7 @@ class RowCache:
                         places.append((shard, low, high - low))
             return _gathered(places) if places else None
 
-        with ThreadPoolExecutor(1) as pool:
-            first, *rest = rng.permutation(count)
-            upcoming = pool.submit(read, first)
-            for block in [*rest, None]:
-                rows = upcoming.result()
-                if block is not None:
-                    upcoming = pool.submit(read, block)
-                if rows is not None:
-                    yield rows
+        yield from filter(None, ThreadExecutor(1).map(read, rng.permutation(count)))
 
 
 def _gathered(places: list[tuple[Shard, int, int]]) -> Rows:

@@ -6,16 +6,14 @@ the results stay in the tasks' handles, which Dask spills and, if a worker is lo
 
 import pickle
 import uuid
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from schuss.executors import IN_PROCESS, Executor, Handle
+from schuss.executors import IN_PROCESS, Executor, Handle, ThreadExecutor
 from schuss.memory import Budget
 from schuss.scratch import blaming_disk, scratch_folder
 from schuss.threads import thread_count
@@ -23,34 +21,17 @@ from schuss.threads import thread_count
 Result = TypeVar("Result")
 
 
-class Lanes(Executor):
-    """Maps on threads, a few items ahead of whoever takes the results."""
-
-    def __init__(self, slots: int) -> None:
-        self.slots = slots
-
-    def map(
-        self, function: Callable[..., Result], items: Iterable[Any], *shared: Any
-    ) -> Iterator[Result]:
-        pool = ThreadPoolExecutor(self.slots)
-        waiting: deque[Future[Result]] = deque()
-        try:
-            for item in items:
-                waiting.append(pool.submit(function, item, *shared))
-                if len(waiting) > self.slots:
-                    yield waiting.popleft().result()
-            while waiting:
-                yield waiting.popleft().result()
-        finally:
-            pool.shutdown(cancel_futures=True)
-
-
 def executor_within(budget: Budget, threads: int | None, executor: Executor) -> Executor:
-    return executor if executor.is_remote else Lanes(budget.lanes(thread_count(threads)))
+    """The cluster if there is one, or else as many threads as the budget has room for."""
+    if executor.is_remote:
+        return executor
+    return ThreadExecutor(budget.pieces_at_once(thread_count(threads)))
 
 
 @dataclass(frozen=True)
 class Kept(Generic[Result]):
+    """A value that a `Store` keeps: in a file or, on a cluster, as it is."""
+
     held: Result | Path
 
     def load(self) -> Result:
@@ -78,6 +59,8 @@ class Store:
 
 @dataclass(frozen=True)
 class Workspace:
+    """Make one with `open_workspace`."""
+
     executor: Executor
     store: Store
     budget: Budget

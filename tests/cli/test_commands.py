@@ -1,3 +1,6 @@
+import argparse
+import importlib
+import inspect
 import io
 import json
 from pathlib import Path
@@ -7,7 +10,9 @@ import pandas as pd
 import pytest
 
 import schuss
-from schuss.cli.terminal import Progress, printable
+from schuss.cli import arguments
+from schuss.cli.progress import Progress
+from schuss.text import printable
 
 pytestmark = pytest.mark.usefixtures("short_runs")
 
@@ -72,6 +77,8 @@ def test_the_written_features_train_the_same_model_and_can_be_edited(cli, pengui
     common = (penguins, "--target", "body_mass_g", *LINEAR)
     cli("features", *common, "--out", "spec.toml")
     assert cli("features", *common).out == Path("spec.toml").read_text()
+    chosen = schuss.choose_features(penguins, "body_mass_g", model="linear")
+    assert chosen.to_toml() == Path("spec.toml").read_text()
     automatic = json.loads(cli("train", *common, "--json").out)
     from_file = json.loads(cli("train", *common, "--features", "spec.toml", "--json").out)
     assert from_file["scores"] == pytest.approx(automatic["scores"])
@@ -85,7 +92,7 @@ def test_reader_flags_and_standard_input(cli, monkeypatch):
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(f"d|y|k\n{text}".encode())))
     flags = "--separator | --decimal , --date-order dmy --missing -999 --type k=text --json"
     result = json.loads(cli("train", "-", "--target", "y", *LINEAR, *flags.split()).out)
-    assert result["columns"][2]["text"].startswith("category")
+    assert result["columns"][2]["decision"].startswith("category")
     assert schuss.load("model.schuss").inputs.schema["k"].missing == ("-999",)
 
 
@@ -96,7 +103,7 @@ def test_a_separate_test_file_and_history(cli):
         rows.to_csv(f"{name}.csv", index=False)
     table[80:].to_csv("d.csv", index=False)
     Path("f.toml").write_text(schuss.features.to_toml([schuss.features.lag("x", time="day")]))
-    flags = "a.csv --target y --features f.toml --test b.csv --json"
+    flags = "a.csv --target y --features f.toml --test-data b.csv --json"
     result = json.loads(cli("train", *flags.split(), *LINEAR).out)
     assert (result["test_rows"], result["scores"]["r2"]) == (20, pytest.approx(1))
     assert "--history" in cli("predict", "model.schuss", "d.csv", status=2).err
@@ -111,13 +118,16 @@ def test_a_separate_test_file_and_history(cli):
         ("train t.csv", "--target"),
         ("train t.csv --target y --sed 1", "Did you mean '--seed'"),
         ("train t.csv --target y --seed one", "'one'"),
-        ("trian t.csv", "'trian'"),
+        ("trian t.csv", "'trian'. Did you mean 'train'"),
         ("train empty.csv --target y", "empty"),
         ("train t.csv --target Wieght", "Did you mean 'weight'"),
         ("train t.csv --target same", "only one value"),
         ("train t.csv --target y --class-weight Yes=2", "'Yes', but the classes"),
-        ("train t.csv --target y --class-weight yes=many", "LABEL=NUMBER"),
-        ("train t.csv --target y --type weight", "COLUMN=TYPE"),
+        ("train t.csv --target y --class-weight yes=many", "must be a number above 0"),
+        ("train t.csv --target y --class-weight yes", "LABEL=NUMBER"),
+        ("train t.csv --target y --class-weight yes=2 --class-weight balanced", "not both"),
+        ("train t.csv --target y --out m --report ./m", "cannot both be written"),
+        ("train t.csv --target y --type weight", "COL=TYPE"),
         ("train t.csv --target y --features absent.toml", "absent.toml"),
         ("train t.csv --target y --out ./t.csv", "also an input"),
         ("train t*.csv --target y --out t.csv", "also an input"),
@@ -163,7 +173,7 @@ def test_users_text_stays_text(cli):
 
 def test_time_left_ignores_the_wait_before_the_first_step(monkeypatch):
     times = iter([100.0, 104.0])
-    monkeypatch.setattr("schuss.cli.terminal.monotonic", lambda: next(times))
+    monkeypatch.setattr("schuss.cli.progress.monotonic", lambda: next(times))
     progress = Progress()
     progress.report(0.1)
     progress.report(0.3)
@@ -195,3 +205,60 @@ def test_kept_columns_of_a_typed_file_keep_their_types(cli):
     kept.assign(x=[1, 2]).to_parquet("t.parquet")
     cli("predict", "m", "t.parquet", "--out", "o.parquet", *(f"--keep={name}" for name in kept))
     pd.testing.assert_frame_equal(pd.read_parquet("o.parquet")[list(kept)], kept)
+
+
+@pytest.mark.parametrize(
+    ("command", "function"),
+    [
+        *((name, name) for name in ("train", "describe", "segment", "similar", "components")),
+        ("features", "choose_features"),
+    ],
+)
+def test_a_command_has_the_arguments_of_its_function(command, function):
+    parser = argparse.ArgumentParser(add_help=False)
+    importlib.import_module(f"schuss.cli.commands.{command}").add_arguments(parser)
+    flags = {action.dest: action.option_strings for action in parser._actions}
+    parameters = {*inspect.signature(getattr(schuss, function)).parameters} - {"options"}
+    for_objects = {"epochs", "batch_size", "callbacks", "progress"}
+    assert flags.keys() - {"out", "report", "json", "row"} == (
+        parameters - for_objects | {*schuss.tables.ReadOptions.__annotations__}
+    )
+    for name in flags.keys() - {"data", "client"}:
+        word = name.replace("_", "-")
+        assert flags[name][0] in (f"--{word}", f"--no-{word}", f"--{word.removesuffix('s')}")
+
+
+@pytest.mark.parametrize("command", arguments.COMMANDS)
+def test_every_command_has_help(command, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        arguments.parse([command, "--help"])
+    assert capsys.readouterr().out.startswith(f"usage: schuss {command} ")
+
+
+def test_components_agree_with_python(cli, penguins):
+    expected = schuss.components(penguins, 2, drop="year")
+    flags = "--count 2 --drop year --out scores.parquet --json"
+    result = json.loads(cli("components", penguins, *flags.split()).out)
+    assert (result["names"], result["loadings"]) == ([*expected.names], expected.loadings.tolist())
+    scores = pd.read_parquet("scores.parquet")
+    assert list(scores) == ["component_1", "component_2"]
+    np.testing.assert_array_equal(scores, expected.scores)
+
+
+def test_a_column_is_explained_at_the_values_given(cli):
+    table = pd.DataFrame({"x": range(30), "y": range(0, 60, 2)})
+    table.to_csv("t.csv", index=False)
+    schuss.train(table, "y", model="linear").save("m")
+    flags = "--column x --value 2.5 --value 10 --json"
+    points = json.loads(cli("explain", "m", "t.csv", *flags.split()).out)["points"]
+    assert [each["prediction"] for each in points] == pytest.approx([5, 20])
+
+
+def test_truth_values_are_spelt_as_in_the_column_names(cli):
+    pd.DataFrame({"x": range(30), "y": np.arange(30) > 9}).to_csv("t.csv", index=False)
+    cli("train", "t.csv", "--target", "y", *LINEAR)
+    header, first, *_ = cli("predict", "model.schuss", "t.csv").out.splitlines()
+    assert (header, first[:6]) == ("prediction,proba_False,proba_True", "False,")
+    printed = cli("explain", "model.schuss", "t.csv", "--contributions").out
+    cli("explain", "model.schuss", "t.csv", "--contributions", "--out", "c.csv")
+    assert Path("c.csv").read_text() == printed

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -100,3 +101,13 @@ def test_a_closed_pipe_ends_quietly(long_table, tmp_path):
         assert process.stdout.readline() == b"prediction\n"
         process.stdout.close()
         assert process.stderr.read() == b""
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_disk_under_standard_output_is_named(penguins, tmp_path):
+    schuss.train(penguins, "sex", model="linear").save(tmp_path / "m")
+    with Path("/dev/full").open("w") as full:
+        command = [*SCHUSS, "predict", tmp_path / "m", penguins]
+        finished = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert finished.returncode == 1
+    assert finished.stderr.startswith("Error: Cannot write to standard output: No space left")

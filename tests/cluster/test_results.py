@@ -14,8 +14,7 @@ import schuss
 from schuss import SchussError, nn
 from schuss.distributed import executor_for
 from schuss.nn.tabular import averaging, mixing
-from schuss.workflow import sizing
-from schuss.workflow.large import rows as large_rows
+from schuss.workflow.large import decision, sample
 
 QUICK = {"effort": "fast", "settings": {"members": 2}, "threads": 1}
 SMALL = {"settings": {"members": 1, "width": 32, "bins": 8, "epochs": 20}, "threads": 1}
@@ -37,8 +36,8 @@ def cluster(shared_cluster):
 @pytest.fixture
 def partitioned(cluster, monkeypatch):
     """Arguments, and limits, with which a small table is treated as a very large one."""
-    monkeypatch.setattr(sizing, "_THROUGH_THE_CLIENT", "1MB")
-    monkeypatch.setattr(large_rows, "MOST_ROWS", 10_000)
+    monkeypatch.setattr(decision, "_THROUGH_THE_CLIENT", "1MB")
+    monkeypatch.setattr(sample, "MOST_ROWS", 10_000)
     monkeypatch.setattr(mixing, "FEW_ROWS", 12_000)
     monkeypatch.setattr(averaging, "STEPS_FOR_ONE_COPY", 1_000)
     return {"client": cluster.client}

@@ -21,10 +21,10 @@ def test_columns_agree_with_pandas(described, penguins):
     table = schuss.read_table(penguins).to_pandas()
     assert (described.rows, described.sampled, described.name) == (344, 344, "penguins.csv")
     for column in described.columns:
-        cells = table[column.name]
+        cells = table[column.column]
         assert (column.gaps, column.distinct) == (cells.isna().sum(), cells.nunique())
         assert column.counts.sum() == cells.count()
-        if column.kind == "number":
+        if column.type == "number":
             figures = (column.low, column.high, column.mean, column.median)
             assert figures == pytest.approx(tuple(cells.agg(["min", "max", "mean", "median"])))
     mass, island = described["body_mass_g"], described["Island"]
@@ -41,7 +41,7 @@ def test_decisions_are_those_of_training(orders):
     choices = {"drop": ["amount", "band"], "model": "ridge"}
     found = schuss.describe(table, "is_large", **choices)
     trained = schuss.train(table, "is_large", threads=1, **choices).training.columns
-    assert [(c.name, c.used, c.decision) for c in found.columns] == [
+    assert [(c.column, c.used, c.decision) for c in found.columns] == [
         (c.column, c.used, c.text) for c in trained
     ]
     assert (found["day"].low, found["day"].high) == (date(2023, 1, 1), date(2024, 2, 4))

@@ -138,5 +138,5 @@ def test_mistakes(penguins, choices, message):
 
 
 def test_the_command_says_that_the_file_holds_the_rows(cli, penguins):
-    printed = cli("train", penguins, "--target", "sex", "--model", "knn", "--set", "k=9")
+    printed = cli("train", penguins, "--target", "sex", "--model", "knn", "--setting", "k=9")
     assert "the 9 nearest neighbours (its file holds the training rows)" in printed.out

@@ -93,7 +93,7 @@ def test_the_commands(cli, penguins, three):
     assert "island mostly Biscoe" in cli(*words, "--report", "page.html").out
     assert "mostly Biscoe" in Path("page.html").read_text("utf-8")
     result = json.loads(cli(*words, "--json").out)
-    assert [group["rows"] for group in result["segments"]] == [g.rows for g in three.groups]
+    assert [group["rows"] for group in result["groups"]] == [g.rows for g in three.groups]
     assigned = cli("predict", "segments.schuss", penguins, "--keep", "species").out
     assert list(pl.read_csv(io.StringIO(assigned))["segment"]) == list(three.labels)
     assert "segments" in cli("evaluate", "segments.schuss", penguins, status=2).err

@@ -20,16 +20,16 @@ def test_agrees_with_scikit_learn():
     distances, rows = NearestNeighbors(n_neighbors=9).fit(points).kneighbors(points)
     for row in range(8):
         found = schuss.similar(table, row, 8)
-        assert list(found["row"]) == list(rows[row, 1:])
+        assert list(found["index"]) == list(rows[row, 1:])
         np.testing.assert_allclose(found["distance"], distances[row, 1:], rtol=1e-5)
-        assert found.drop("row", "distance").equals(table[rows[row, 1:]])
+        assert found.drop("index", "distance").equals(table[rows[row, 1:]])
         assert schuss.similar(table, table.row(row, named=True)).row(0)[:2] == (row, 0)
 
 
 def test_only_the_given_columns_are_compared_and_none_is_overwritten():
     table = {"distance": [5.0, 80.0, 11.0], "fare": [900.0, 1.0, 2.0]}
     found = schuss.similar(table, {"Distance": "6"}, 10)
-    assert found.columns == ["row", "distance_", "distance", "fare"]
+    assert found.columns == ["index", "distance_", "distance", "fare"]
     assert list(found["distance"]) == [5, 11, 80]
 
 
@@ -43,7 +43,7 @@ def test_the_last_hidden_layer():
     hidden = np.tanh(np.maximum(model.features.transform(table).dense @ w1 + b1, 0) @ w2 + b2)
     expected = np.linalg.norm(hidden - hidden[3], axis=1)
     found = schuss.similar(table, 3, model=model)
-    assert list(found["row"]) == list(expected.argsort()[1:6])
+    assert list(found["index"]) == list(expected.argsort()[1:6])
     np.testing.assert_allclose(found["distance"], np.sort(expected)[1:6], atol=1e-5)
 
 
@@ -61,19 +61,22 @@ def test_a_network_finds_rows_that_are_alike_in_what_matters():
 def test_the_command(cli, penguins):
     table = schuss.read_table(penguins)
     found = pl.read_csv(io.StringIO(cli("similar", penguins, "--row", 1, "--count", 3).out))
-    assert list(found["row"] - 1) == list(schuss.similar(table, 0, 3)["row"])
+    assert list(found["row"] - 1) == list(schuss.similar(table, 0, 3)["index"])
     cli("train", penguins, "--target", "sex", "--model", "linear", "--only", "body_mass_g")
     for extra in [(), ("--model", "model.schuss")]:
         cli("similar", penguins, "--like", "body_mass_g=6290", "--out", "near.csv", *extra)
         assert pl.read_csv("near.csv")["body_mass_g"][0] == 6300
-    assert "from 1 to 344" in cli("similar", penguins, "--row", 0, status=2).err
+    assert (
+        "no row 0 (index -1). The rows are 1 to 344"
+        in cli("similar", penguins, "--row", 0, status=2).err
+    )
     assert "COL=VALUE" in cli("similar", penguins, "--like", "big", status=2).err
 
 
 @pytest.mark.parametrize(
-    ("row", "choices", "message"),
+    ("like", "choices", "message"),
     [
-        (344, {}, "from 0 to 343"),
+        (344, {}, r"no row 345 \(index 344\)"),
         ({"iland": "Dream"}, {}, "Did you mean 'island'"),
         ({"body_mass_g": "heavy"}, {}, "body_mass_g"),
         ({"sex": "male"}, {"drop": "sex"}, "none of the columns"),
@@ -81,6 +84,6 @@ def test_the_command(cli, penguins):
         (0, {"model": "rain.schuss"}, "model must come from"),
     ],
 )
-def test_mistakes(penguins, row, choices, message):
+def test_mistakes(penguins, like, choices, message):
     with pytest.raises(SchussError, match=message):
-        schuss.similar(penguins, row, **choices)
+        schuss.similar(penguins, like, **choices)

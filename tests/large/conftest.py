@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from schuss.features import merging
-from schuss.workflow.large import rows
+from schuss.workflow.large import sample
 
 
 @pytest.fixture(autouse=True)
@@ -12,7 +12,7 @@ def scratch(monkeypatch, tmp_path):
     folder = tmp_path / "scratch"
     folder.mkdir()
     monkeypatch.setenv("SCHUSS_TEMP_DIR", str(folder))
-    monkeypatch.setattr(rows, "FEWEST_CELLS", 0)
+    monkeypatch.setattr(sample, "FEWEST_CELLS", 0)
     monkeypatch.setattr(merging, "MOST_VALUES", 500)
     yield folder
     assert list(folder.iterdir()) == []

@@ -124,7 +124,7 @@ def wait_until(condition):
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 @pytest.mark.parametrize("name", ["SIGINT", "SIGKILL"])
 def test_temporary_files_go_when_the_command_is_stopped(sales_csv, scratch, tmp_path, name):
-    words = ["train", sales_csv, "--target", "y", "--memory", TINY, "--set", "epochs=100000"]
+    words = ["train", sales_csv, "--target", "y", "--memory", TINY, "--setting", "epochs=100000"]
     command = [sys.executable, "-m", "schuss", *words, "--threads", "1"]
     with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL) as process:
         try:

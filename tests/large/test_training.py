@@ -10,7 +10,7 @@ from schuss import features as f
 from schuss.estimators import HuberRegressor, Lasso, LogisticRegression, Ridge
 from schuss.features import merging, ranks
 from schuss.workflow import training
-from schuss.workflow.large import rows
+from schuss.workflow.large import sample
 
 TINY = "8MB"
 COLUMNS = ["a", "b", "shop", "day"]
@@ -106,12 +106,12 @@ def test_a_level_that_separates_the_classes_stays_modest(sales, tmp_path):
     ],
 )
 def test_the_test_rows_are_those_of_the_table_in_memory(sales_csv, monkeypatch, target, choices):
-    monkeypatch.setattr(rows, "FEWEST_ROWS", 10**6)  # so that the sample shows every row
+    monkeypatch.setattr(sample, "FEWEST_ROWS", 10**6)  # so that the sample shows every row
     found = []
     for memory in (None, TINY, "20MB"):
         given = choices | {"memory": memory, "only": ["a"]}
-        with training.open_job(training.train_arguments("", sales_csv, target, given, ())) as job:
-            found.append(job.positions(job.data.test_rows).tolist())
+        with training.open_job(training.train_arguments("", sales_csv, target, given)) as job:
+            found.append(job.data.index_in_source(job.data.test_rows).tolist())
     assert found[0] == found[1] == found[2]
 
 
@@ -150,7 +150,7 @@ def test_a_network_of_ones_own_is_as_good(sales, tmp_path):
 
 def test_no_network_learns_from_its_validation_period(sales_csv):
     given = {"memory": TINY, "time": "day", "only": ["day"], "features": f.numeric("day")}
-    with training.open_job(training.train_arguments("", sales_csv, "y", given, ())) as job:
+    with training.open_job(training.train_arguments("", sales_csv, "y", given)) as job:
         problem = job.encode(job.data.train_rows, job.data.test_rows).problem
         ((_, held),) = problem.holdouts(1)
         blocks = [
@@ -171,9 +171,9 @@ def test_features_come_from_the_training_rows_and_are_bounded(sales, tmp_path, m
     table.write_csv(path := tmp_path / "late.csv")
     given = {"memory": TINY, "time": "day", "only": ["a", "shop", "item"]}
     given["features"] = f.category("item", min_count=1)
-    with training.open_job(training.train_arguments("", path, "y", given, ())) as job:
+    with training.open_job(training.train_arguments("", path, "y", given)) as job:
         problem = job.encode(job.data.train_rows, job.data.test_rows).problem
-        count = job.whole.training.rows
+        count = job.all_rows.training.rows
     item, shop = problem.encoder.layout.categories
     assert "late" not in shop.levels and problem.encoder.layout.scales[0] < 2
     assert "item 8" in item.levels and len(item.levels) < 2_500

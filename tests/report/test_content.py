@@ -150,7 +150,7 @@ def test_the_command_on_the_page_trains_the_same_model(cli, tmp_path):
     table.write_csv(tmp_path / "my `shops`.csv")
     cli(
         "train", "my `shops`.csv", "--target", "big", "--model", "linear", "--drop=-luck", "--drop",
-        "sales", "--type", "a=b; c=text", "--class-weight", "true=2", "--no-calibration", "--refit",
+        "sales", "--type", "a=b; c=text", "--class-weight", "true=2", "--no-calibrate", "--refit",
         "--threshold", "0.4", "--test-size", "0.25", "--seed", "7", "--time", odd["size"],
         "--out", "first.schuss",
     )  # fmt: skip
@@ -236,6 +236,6 @@ def test_the_worst_row_of_a_test_file_has_its_number_in_that_file(cli, tmp_path,
     pl.DataFrame({"x": x, "y": x + 0.01 * x[::-1]}).write_csv("train.csv")
     y = [None, None, *x[2:39], 50.0, *x[40:100]]
     pl.DataFrame({"x": x[:100], "y": y}).write_csv("test.csv")
-    choices = ["--target", "y", "--model", "linear", "--test", "test.csv", *words]
+    choices = ["--target", "y", "--model", "linear", "--test-data", "test.csv", *words]
     cli("train", "train.csv", *choices, "--report", "page.html")
     assert re.search(r"The worst rows .*? 40 50\b", words_of(tmp_path / "page.html"))

@@ -179,7 +179,7 @@ def test_the_command_overwrites_nothing_unasked(model, cli):
     first = Path("model.updated.schuss").read_bytes()
 
     result = json.loads(cli("update", "model.schuss", "new.csv", "--no-refit", "--json").out)
-    assert result["after"]["rmse"] < 1.3 < 2.5 < result["before"]["rmse"]
+    assert result["scores"]["rmse"] < 1.3 < 2.5 < result["before"]["rmse"]
     assert (result["new_rows"], result["new_levels"]) == (240, {"city": ["Oslo\x1b[2J"]})
     assert Path("model.updated.old-1.schuss").read_bytes() == first
     assert (

@@ -176,7 +176,7 @@ def test_only_a_target_that_is_never_negative_has_a_floor(learner):
         (lambda n: skewed(n) - 1, {"loss": "poisson"}, "never negative"),
         (rare_events, {"loss": "huber"}, "needs numbers"),
         (rare_events, {"threshold": 30}, "between 0 and 1"),
-        (rare_events, {"threshold": "recall"}, "Choose from f1"),
+        (rare_events, {"threshold": "recall"}, "one of f1"),
         (rare_events, {"threshold": "f1", "validation_size": 0}, "needs validation rows"),
     ],
 )

@@ -7,13 +7,14 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from optuna.samplers import TPESampler
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_score
 
 import schuss
 from schuss import SchussError, estimators
 from schuss.nn import tabular
-from schuss.workflow import job, training, tuning
+from schuss.workflow import comparing, job, training, tuning
 
 QUICK = {"effort": "fast", "settings": {"members": 1}}
 
@@ -34,13 +35,13 @@ def runs(monkeypatch):
         return fit(*given, **named | {"seconds": None})
 
     monkeypatch.setattr(tabular, "fit_ensemble", recording)
-    for module in (job, training, tuning):
+    for module in (comparing, job, training, tuning):
         monkeypatch.setattr(module, "monotonic", lambda: 10.0 * len(seen))
     return seen
 
 
 def test_effort_and_settings_reach_the_network(cli, penguins, runs):
-    flags = "--target sex --effort fast --set members=3 --set dropout=0.25"
+    flags = "--target sex --effort fast --setting members=3 --setting dropout=0.25"
     assert "ensemble of 3 networks" in cli("train", penguins, *flags.split()).out
     assert (runs[0]["effort"], runs[0]["settings"]["dropout"]) == ("fast", 0.25)
 
@@ -56,6 +57,12 @@ def test_a_budget_covers_reading_and_is_shared_by_all_runs(runs, monkeypatch):
     assert [run["seconds"] for run in runs[1:]] == pytest.approx([39, 78], rel=0.03)
 
 
+def test_folds_leave_time_for_what_the_last_one_overran(runs):
+    schuss.cross_validate(waves(), "y", folds=3, time_budget=27, **QUICK)
+    # The first is given 9 s and takes 10, so the second is given 17 / 2 - 1.
+    assert [run["seconds"] for run in runs[:2]] == pytest.approx([9, 7.5], rel=0.06)
+
+
 def test_folds_agree_with_scikit_learn():
     table = waves().with_columns(site=pl.int_range(400) % 4)
     result = schuss.cross_validate(table, "y", folds=4, model="linear", group="site")
@@ -64,7 +71,7 @@ def test_folds_agree_with_scikit_learn():
     )
     assert sorted(fold.scores["r2"] for fold in result.folds) == pytest.approx(sorted(expected))
     assert result.scores["r2"] == pytest.approx(expected.mean())
-    assert result.deviations["r2"] == pytest.approx(expected.std(ddof=1))
+    assert result.spread["r2"] == pytest.approx(expected.std(ddof=1))
 
 
 def test_folds_cover_all_rows_but_the_test_rows(cli, penguins):
@@ -115,6 +122,17 @@ def test_tuning_starts_from_the_default_prunes_and_gives_its_best_trial(monkeypa
     assert schuss.train(waves(), "y", effort="fast", settings=settings).scores == model.scores
 
 
+def test_optuna_samples_the_settings_jointly(monkeypatch):
+    def recording(sampler, study, trial, space):
+        spaces.append(set(space))
+        return sample(sampler, study, trial, space)
+
+    spaces, sample = [], TPESampler.sample_relative
+    monkeypatch.setattr(TPESampler, "sample_relative", recording)
+    trials = schuss.tune(waves(), "y", trials=3, **QUICK).training.tuning["trials"]
+    assert trials[-1]["settings"].keys() - QUICK["settings"].keys() in spaces
+
+
 def test_a_trial_that_is_better_by_luck_does_not_displace_the_default(monkeypatch):
     def errors_for(settings, rows):
         return np.resize([0, 1.4] if "learning_rate" in settings else [1], rows)
@@ -156,7 +174,7 @@ def test_a_study_that_was_stopped_ends_as_if_it_had_not_been(cli, runs, monkeypa
         return fit(*given, **named)
 
     waves().write_csv("t.csv")
-    words = "tune t.csv --target y --trials 9 --effort fast --set members=1 --out m --json"
+    words = "tune t.csv --target y --trials 9 --effort fast --setting members=1 --out m --json"
     fit = tabular.fit_ensemble
     with monkeypatch.context() as patch:
         patch.setattr(tabular, "fit_ensemble", dying)
@@ -184,12 +202,12 @@ def test_tuning_names_its_extra(monkeypatch):
 @pytest.mark.parametrize(
     ("function", "arguments", "message"),
     [
-        ("cross_validate", {"folds": 1}, "from 2 up"),
+        ("cross_validate", {"folds": 1}, "of 2 or more"),
         ("cross_validate", {"folds": 500}, "Cannot make 500 folds"),
         ("cross_validate", {"refit": True}, "no argument 'refit'"),
         ("compare", {"test_size": 0}, "needs test rows"),
         ("compare", {"models": ["linear", "nett"]}, "Did you mean 'net'"),
-        ("tune", {"trials": 0}, "above 0"),
+        ("tune", {"trials": 0}, "of 1 or more"),
         ("tune", {"validation_size": 0}, "needs validation rows"),
         ("tune", {"efort": "fast"}, "Did you mean 'effort'"),
     ],

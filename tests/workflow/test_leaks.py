@@ -48,6 +48,6 @@ def test_repeated_rows_are_counted_whatever_their_ids(cli):
     table = noisy().with_columns(row_id=pl.format("r{}", pl.int_range(600)))
     table[:500].write_csv("a.csv")
     table[470:].with_columns(pl.col("row_id") + "b").write_csv("b.csv")
-    printed = cli("train", "a.csv", "--target", "y", "--test", "b.csv", "--model", "linear")
+    printed = cli("train", "a.csv", "--target", "y", "--test-data", "b.csv", "--model", "linear")
     assert "30 of the 130 test rows repeat" in printed.err
     assert "30 of the 130 test rows repeat" in printed.out

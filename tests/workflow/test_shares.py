@@ -28,7 +28,7 @@ def test_a_fold_of_one_class_does_not_blank_the_mean(penguins):
     *known, unknown = np.sort([fold.scores["auc"] for fold in result.folds])
     assert np.isnan(unknown)
     assert result.scores["auc"] == pytest.approx(np.mean(known))
-    assert result.deviations["auc"] == pytest.approx(np.std(known, ddof=1))
+    assert result.spread["auc"] == pytest.approx(np.std(known, ddof=1))
 
 
 @pytest.fixture

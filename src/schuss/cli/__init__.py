@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from time import monotonic
 
 from schuss.cli.arguments import parse
-from schuss.cli.terminal import say, show_messages
+from schuss.cli.output import say, show_messages
 from schuss.errors import SchussError
 
 DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
@@ -24,7 +24,6 @@ def run(words: Sequence[str]) -> int:
             arguments["time_budget"] = _left_of(arguments["time_budget"], started)
         with show_messages():
             status = command(**arguments)
-        sys.stdout.flush()
     except SchussError as error:
         say(f"Error: {error}")
         return BAD_INPUT

@@ -10,26 +10,32 @@ from functools import partial
 from typing import Any, NoReturn
 
 import schuss
-from schuss.cli.options import number_or_word
+from schuss.cli.output import show
 from schuss.errors import SchussError, did_you_mean
 
-_COMMANDS = {
-    "describe": "show each column of a table, and what training would do with it",
-    "train": "train a model, score it on held-out rows, and save it",
-    "predict": "predict each row of a table",
-    "evaluate": "score a model on a labelled table",
-    "compare": "score a baseline, a linear model and the network on the same rows",
-    "cross-validate": "train and score once for each of several folds",
-    "tune": "search for the network's best settings, and save that model",
-    "features": "write the features that train would choose, as a file to edit",
-    "explain": "show which columns drive a model, or one row's prediction",
-    "report": "write a page that presents a model",
-    "export": "write a model, with its features, as ONNX",
-    "serve": "answer predictions over HTTP",
-    "drift": "check whether new rows still look like the training rows",
-    "update": "let a model learn from new rows",
-    "segment": "divide a table's rows into groups of similar ones",
-    "similar": "find the rows of a table that are nearest to one row",
+_TABLE_AND_TARGET = "DATA --target COL"
+# What each command requires, and what it does. They are in the order of a project.
+COMMANDS = {
+    "describe": ("DATA", "show each column of a table, and what training would do with it"),
+    "segment": ("DATA", "divide a table's rows into groups of similar ones"),
+    "similar": ("DATA (--row N | --like COL=VALUE)", "find a table's rows that are nearest to one"),
+    "components": ("DATA", "find the principal components of a table"),
+    "features": (
+        _TABLE_AND_TARGET,
+        "write the features that train would choose, for editing",
+    ),
+    "train": (_TABLE_AND_TARGET, "train a model, score it on test rows, and save it"),
+    "compare": (_TABLE_AND_TARGET, "score a baseline and several models on the same test rows"),
+    "cross-validate": (_TABLE_AND_TARGET, "train and score a model once for each of several folds"),
+    "tune": (_TABLE_AND_TARGET, "search for the network's best settings, and save that model"),
+    "evaluate": ("MODEL DATA", "score a model on a labelled table"),
+    "explain": ("MODEL DATA", "show which columns drive a model, or one row's prediction"),
+    "report": ("MODEL [DATA] --out PAGE", "write an HTML page that presents a model"),
+    "predict": ("MODEL DATA", "predict each row of a table"),
+    "serve": ("MODEL", "answer predictions over HTTP"),
+    "export": ("MODEL --out FILE", "write a model, with its features, as ONNX"),
+    "drift": ("MODEL DATA", "check whether new rows still look like the training rows"),
+    "update": ("MODEL DATA", "let a model learn from new rows, and save the new model"),
 }
 
 
@@ -57,16 +63,25 @@ class _Parser(argparse.ArgumentParser):
 
 def parse(words: Sequence[str]) -> tuple[Callable[..., int | None], dict[str, Any]]:
     """The function to run, and its arguments. Help ends the process."""
+    if words and not words[0].startswith("-") and words[0] not in COMMANDS:
+        hint = did_you_mean(words[0], COMMANDS) or " See `schuss --help`."
+        raise SchussError(f"There is no command {words[0]!r}.{hint}")
     parser = _Parser(
-        prog="schuss", description="From a raw table to a trained model, at the limit of the CPU."
+        prog="schuss",
+        description="From a raw table to a trained model, at the limit of the CPU.",
+        epilog="`schuss COMMAND --help` lists a command's options.",
     )
     parser.add_argument(
         "--version", action="store_const", dest="run", const=_show_version, help="show the version"
     )
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for name, summary in _COMMANDS.items():
-        description = f"{summary[0].upper()}{summary[1:]}."
-        command = commands.add_parser(name, help=summary, description=description)
+    for name, (required, summary) in COMMANDS.items():
+        command = commands.add_parser(
+            name,
+            help=summary,
+            usage=f"%(prog)s {required} [options]",
+            description=f"{summary[0].upper()}{summary[1:]}.",
+        )
         if name in words[:1]:
             module = importlib.import_module(f"schuss.cli.commands.{name.replace('-', '_')}")
             module.add_arguments(command)
@@ -75,34 +90,8 @@ def parse(words: Sequence[str]) -> tuple[Callable[..., int | None], dict[str, An
     if "run" not in arguments:
         parser.print_help()
         parser.exit()
-    if "types" in arguments:
-        arguments["types"] = _pairs(arguments["types"], "--type", "COLUMN=TYPE")
-    if "class_weight" in arguments:
-        arguments["class_weight"] = _class_weights(arguments["class_weight"])
-    if "settings" in arguments:
-        pairs = _pairs(arguments["settings"], "--set", "NAME=NUMBER")
-        arguments["settings"] = {name: number_or_word(value) for name, value in pairs.items()}
     return arguments.pop("run"), arguments
 
 
 def _show_version() -> None:
-    print(f"schuss {schuss.__version__}")
-
-
-def _pairs(words: list[str], flag: str, form: str) -> dict[str, str]:
-    """Words such as `name=value`. The name may hold an equals sign itself."""
-    for word in words:
-        if "=" not in word:
-            raise SchussError(f"{flag} takes {form}, not {word!r}.")
-    return dict(word.rsplit("=", 1) for word in words)
-
-
-def _class_weights(words: list[str]) -> dict[str, float] | str:
-    if words == ["balanced"]:
-        return "balanced"
-    form = "LABEL=NUMBER or balanced"
-    given = _pairs(words, "--class-weight", form)
-    try:
-        return {label: float(number) for label, number in given.items()}
-    except ValueError:
-        raise SchussError(f"--class-weight takes {form}, not {' '.join(words)!r}.") from None
+    show(f"schuss {schuss.__version__}")

@@ -3,25 +3,54 @@
 import filecmp
 import itertools
 import shutil
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import schuss
-from schuss.cli import results
-from schuss.cli.terminal import say
+from schuss.cli.output import say
 from schuss.errors import SchussError
-from schuss.tables import source_files
+from schuss.tables import check_output_format, source_files
 
-_MODEL_FILE = "model.schuss"
-
-
-def model_file(out: str | None) -> str:
-    return _MODEL_FILE if out is None else out
+MODEL_FILE = "model.schuss"
+_INPUT_OPTIONS = ("test_data", "features", "history")
 
 
-def save(model: Any, out: str | None, default: str = _MODEL_FILE) -> str:
+def check_outputs(
+    outputs: Iterable[str | None], inputs: Iterable[str | None], choices: Mapping[str, Any]
+) -> None:
+    """Before any long work: each can be written, and is no other output and no input.
+
+    The files that are named among the `choices` count as inputs.
+    """
+    paths = [path for path in outputs if path is not None]
+    if not paths:
+        return
+    from schuss.storage import check_writable
+
+    sources = filter(None, [*inputs, *map(choices.get, _INPUT_OPTIONS)])
+    read = [file for source in sources for file in source_files(source)]
+    for path in paths:
+        check_writable(path, read)
+    if len({Path(path).expanduser().resolve() for path in paths}) < len(paths):
+        raise SchussError(f"Two results cannot both be written to {paths[-1]}. Rename one.")
+
+
+def check_table_output(
+    out: str | None, inputs: Iterable[str | None], choices: Mapping[str, Any]
+) -> None:
+    if out is not None:
+        check_output_format(out)
+        check_outputs([out], inputs, choices)
+
+
+def path_of(out: str | None, default: str = MODEL_FILE) -> str:
+    return default if out is None else out
+
+
+def save(model: Any, out: str | None, default: str = MODEL_FILE) -> str:
     """Give the path. A file that the user did not name as the one to replace is kept."""
-    path, copy = default if out is None else out, None
+    path, copy = path_of(out, default), None
     if out is None and Path(path).is_file():
         names = (Path(path).with_suffix(f".old-{number}.schuss") for number in itertools.count(1))
         copy = next(name for name in names if not name.exists())
@@ -32,20 +61,6 @@ def save(model: Any, out: str | None, default: str = _MODEL_FILE) -> str:
     elif copy:
         say(f"Kept the earlier {path} as {copy}")
     return path
-
-
-def save_and_show(model: "schuss.Model", out: str | None, json: bool) -> None:
-    path = save(model, out)
-    result = results.training_as_json(model, path) if json else results.training_as_text(model)
-    print(result, flush=True)
-    say(f"Saved the model as {path}")
-
-
-def check_output(out: str, *sources: str | None) -> None:
-    from schuss.storage import check_writable
-
-    inputs = [file for source in sources if source for file in source_files(source)]
-    check_writable(out, inputs)
 
 
 def load_model(path: str, or_segments: bool = False) -> Any:

@@ -1,90 +1,108 @@
 """Options that several commands share. Each is stored under the name that it has in Python."""
 
+from argparse import Action, Namespace
 from argparse import ArgumentParser as Parser
+from typing import Any
 
-TABLE = "a CSV, xlsx, Parquet, Arrow or JSON Lines file, a quoted glob, or - for standard input"
+from schuss.errors import SchussError
+
 MODELS = "net, linear, ridge, lasso or knn"
+TABLE_FILE = "a .csv, .xlsx, .parquet or .jsonl file"
 
 
-def table_and_columns(parser: Parser) -> None:
+def table(parser: Parser) -> None:
+    text = "a CSV, xlsx, Parquet, Arrow or JSON Lines file, a folder, a quoted glob, or - for stdin"
+    parser.add_argument("data", metavar="DATA", help=text)
+
+
+def saved_model(parser: Parser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a file that `schuss train` wrote")
+
+
+def target(parser: Parser, required: bool = True) -> None:
     add = parser.add_argument
-    add("data", metavar="DATA", help=TABLE)
-    add("--target", metavar="COL", required=True, help="the column to predict")
-    add("--task", metavar="NAME", help="regression, classification, binary or multiclass")
-    add("--drop", metavar="COL", action="append", help="leave this column out; repeatable")
-    add("--only", metavar="COL", action="append", help="learn from these alone; repeatable")
-    add("--features", metavar="FILE", help="a TOML file of features; see `schuss features`")
-    add("--weight", metavar="COL", help="the column that says how much each row counts")
-    add("--seed", metavar="N", type=int, help="the same seed gives the same model (default: 0)")
+    add("--target", metavar="COL", required=required, help="the column to predict")
+    tasks = "regression, classification, binary or multiclass (default: inferred)"
+    add("--task", metavar="NAME", help=tasks)
 
 
 def model(parser: Parser) -> None:
     parser.add_argument("--model", metavar="NAME", help=f"{MODELS} (default: net)")
 
 
-def model_file(parser: Parser) -> None:
-    parser.add_argument("--out", metavar="FILE", help="the model's file (default: model.schuss)")
+def model_file(parser: Parser, default: str) -> None:
+    parser.add_argument("--out", metavar="FILE", help=f"where to save it (default: {default})")
 
 
-def learning(parser: Parser) -> None:
-    threads(parser)
-    json(parser)
-    add = parser.add_argument_group("the network").add_argument
-    add("--effort", metavar="NAME", help="fast, default or best")
-    add("--time-budget", metavar="SECONDS", type=float, help="the most for the whole command")
-    settings = "fix a setting, such as width=256; repeatable"
-    add("--set", metavar="NAME=N", action="append", dest="settings", help=settings)
-    add = parser.add_argument_group("numbers").add_argument
-    add("--loss", metavar="NAME", help="squared (default), absolute, huber, poisson or quantile")
-    add("--quantile", metavar="SHARE", type=float, help="the quantile to predict, such as 0.9")
-    add = parser.add_argument_group("classes").add_argument
-    add("--positive", metavar="LABEL", help="of two classes (default: yes, true, 1 or the rarer)")
-    add("--class-weight", metavar="LABEL=N", action="append", help="repeatable; or: balanced")
-    threshold = "a probability, or the score to choose it for: f1, accuracy or balanced_accuracy"
-    add("--threshold", metavar="VALUE", type=number_or_word, help=threshold)
-    raw = "leave the probabilities as they were learned"
-    add("--no-calibration", action="store_false", dest="calibrate", help=raw)
+def seed(parser: Parser) -> None:
+    text = "the same seed gives the same result (default: 0)"
+    parser.add_argument("--seed", metavar="N", type=int, help=text)
 
 
-def split(parser: Parser, test_file: bool = True, share: str = "a fifth") -> None:
-    title = f"test rows (default: {share}, at random and stratified)"
-    add = parser.add_argument_group(title).add_argument
-    add("--test-size", metavar="SHARE", type=float, help="such as 0.2; 0 keeps nothing back")
-    add("--time", metavar="COL", help="test on the latest rows")
-    add("--group", metavar="COL", help="keep the rows of each group together")
-    add("--split", metavar="NAME", help="random, time or group")
-    if test_file:
-        add("--test", metavar="FILE", dest="test_data", help="score on this table")
-
-
-def saved_model(parser: Parser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a file written by `schuss train`")
-
-
-def model_and_table(parser: Parser) -> None:
-    saved_model(parser)
-    add = parser.add_argument
-    add("data", metavar="DATA", help=TABLE)
-    add("--history", metavar="FILE", help="earlier rows, for rolling and lag features")
-    threads(parser)
-
-
-def threads(parser: Parser) -> None:
-    parser.add_argument("--threads", metavar="N", type=int, help="default: the available cores")
-
-
-def memory(parser: Parser) -> None:
-    text = "the most to use, such as 2GB; a larger table is read in parts"
-    parser.add_argument("--memory", metavar="SIZE", help=text)
-
-
-def cluster(parser: Parser) -> None:
-    text = "a Dask scheduler's address, or local to start one here"
-    parser.add_argument("--cluster", metavar="ADDRESS", dest="client", help=text)
+def history(parser: Parser) -> None:
+    text = "earlier rows, for rolling and lag features"
+    parser.add_argument("--history", metavar="FILE", help=text)
 
 
 def json(parser: Parser) -> None:
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
+
+
+def columns(parser: Parser, weight: bool = True) -> None:
+    add = parser.add_argument_group("columns (default: all that are of use)").add_argument
+    add("--drop", metavar="COL", action="append", help="leave this column out; repeatable")
+    add("--only", metavar="COL", action="append", help="use no column but this; repeatable")
+    add("--features", metavar="FILE", help="a TOML file of features; see `schuss features`")
+    if weight:
+        add("--weight", metavar="COL", help="the column that says how much each row counts")
+
+
+def learning(parser: Parser) -> None:
+    add = parser.add_argument_group("the network").add_argument
+    add("--effort", metavar="NAME", help="fast, default or best")
+    add("--time-budget", metavar="SECONDS", type=float, help="the most for the whole command")
+    text = "fix a setting, such as width=256, or k=5 for knn; repeatable"
+    add("--setting", metavar="NAME=VALUE", action=_NumberPairs, dest="settings", help=text)
+    text = "of the training rows, for early stopping (default: 0.1)"
+    add("--validation-size", metavar="SHARE", type=float, help=text)
+
+    add = parser.add_argument_group("a target of numbers").add_argument
+    text = "squared, absolute, huber, poisson or quantile (default: squared)"
+    add("--loss", metavar="NAME", help=text)
+    add("--quantile", metavar="SHARE", type=float, help="the quantile to predict, such as 0.9")
+
+    add = parser.add_argument_group("a target of classes").add_argument
+    text = "the positive one of two (default: yes, true, 1, or else the rarer)"
+    add("--positive", metavar="LABEL", help=text)
+    text = "how much a class counts in training; repeatable, or: balanced"
+    add("--class-weight", metavar="LABEL=NUMBER", action=_ClassWeights, help=text)
+    text = "a probability, or the score to choose it for: f1, accuracy or balanced_accuracy"
+    add("--threshold", metavar="VALUE", type=number_or_word, help=text)
+    text = "leave the probabilities as they were learned"
+    add("--no-calibrate", action="store_false", dest="calibrate", help=text)
+
+
+def split(
+    parser: Parser, default: str = "a fifth, at random and stratified", test_data: bool = True
+) -> None:
+    add = parser.add_argument_group(f"test rows (default: {default})").add_argument
+    add("--test-size", metavar="SHARE", type=float, help="the share to keep back; 0 for none")
+    if test_data:
+        add("--test-data", metavar="FILE", help="test on this table instead")
+    add("--time", metavar="COL", help="split by time: test on the latest rows")
+    add("--group", metavar="COL", help="split by group: keep the rows of each together")
+    add("--split", metavar="NAME", help="random, time or group; --time and --group imply theirs")
+
+
+def resources(parser: Parser, memory: bool = False, cluster: bool = False) -> None:
+    add = parser.add_argument_group("resources").add_argument
+    add("--threads", metavar="N", type=int, help="how many to use (default: the available cores)")
+    if memory:
+        text = "such as 2GB; a larger table is read in pieces (default: half of the machine's)"
+        add("--memory", metavar="SIZE", help=text)
+    if cluster:
+        text = "work on a Dask cluster: its scheduler's address, or local to start one"
+        add("--cluster", metavar="ADDRESS", dest="client", help=text)
 
 
 def reading(parser: Parser) -> None:
@@ -95,8 +113,8 @@ def reading(parser: Parser) -> None:
     add("--decimal", metavar="CHAR", help="the decimal mark: . or ,")
     add("--date-order", metavar="ORDER", help="dmy, mdy or ymd")
     add("--missing", metavar="WORD", action="append", help="a spelling of a gap; repeatable")
-    kinds = "number, text, verbatim, boolean or date; repeatable"
-    add("--type", metavar="COL=TYPE", action="append", dest="types", help=kinds)
+    text = "number, text, verbatim, boolean or date; repeatable"
+    add("--type", metavar="COL=TYPE", action=Pairs, dest="types", help=text)
 
 
 def number_or_word(word: str) -> float | str:
@@ -105,3 +123,34 @@ def number_or_word(word: str) -> float | str:
         return int(word) if word.isdecimal() else float(word)
     except ValueError:
         return word
+
+
+class Pairs(Action):
+    """Gathers a repeated `NAME=VALUE` in a dict. The name may hold an equals sign itself."""
+
+    def __call__(self, _: Parser, given: Namespace, word: Any, flag: str | None = None) -> None:
+        if "=" not in word:
+            raise SchussError(f"{flag} takes {self.metavar}, not {word!r}.")
+        name, value = self.parse(word)
+        setattr(given, self.dest, getattr(given, self.dest, {}) | {name: value})
+
+    def parse(self, word: str) -> tuple[str, Any]:
+        name, _, value = word.rpartition("=")
+        return name, value
+
+
+class _NumberPairs(Pairs):
+    def parse(self, word: str) -> tuple[str, Any]:
+        name, value = super().parse(word)
+        return name, number_or_word(value)
+
+
+class _ClassWeights(_NumberPairs):
+    def __call__(self, _: Parser, given: Namespace, word: Any, flag: str | None = None) -> None:
+        earlier = getattr(given, self.dest, None)
+        if "balanced" not in (word, earlier):
+            super().__call__(_, given, word, flag)
+        elif earlier is None:
+            setattr(given, self.dest, word)
+        else:
+            raise SchussError(f"{flag} takes either balanced or {self.metavar}, not both.")

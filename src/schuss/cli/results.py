@@ -1,22 +1,19 @@
-"""What the commands print: for people as aligned text, for scripts as JSON and CSV."""
+"""Results that several commands print: as aligned text for people, and as JSON for scripts."""
 
 import json
 import math
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from schuss.cli.terminal import printable
+from schuss.text import aligned, printable
 
 if TYPE_CHECKING:
-    import numpy as np
-    import polars as pl
-
+    from schuss.features import Decision
     from schuss.model.fitted import Model
+    from schuss.model.record import Training
     from schuss.model.scores import Comparison
-    from schuss.workflow.comparing import CrossValidation
 
-_WIDEST_NAME = 32
+NO_SCORES = "No rows were kept back, so there are no scores."
 _SCORE_NAMES = {
     "rmse": "RMSE",
     "mae": "MAE",
@@ -29,36 +26,29 @@ _SCORE_NAMES = {
 
 def training_as_text(model: "Model") -> str:
     training = model.training
-    columns = [(printable(column.column), printable(column.text)) for column in training.columns]
-    parts = ["Columns\n" + _aligned(columns)]
+    parts = ["Columns\n" + aligned([("", each.column, each.text) for each in training.columns])]
     if hasattr(model.learner, "summary"):
         parts.append(str(model.summary()))
-    again = " again after the test," if training.refit else ""
+    trained = "trained again after the test," if training.refit else "trained"
     about = [
-        ("Target", printable(model.inputs.target.description)),
-        (
-            "Model",
-            f"{printable(model.learner.description)}, trained{again} on {training.rows:,} rows",
-        ),
+        ("Target", model.inputs.target.description),
+        ("Model", f"{model.learner.description}, {trained} on {training.rows:,} rows"),
     ]
     if adjusted := model.adjustments.description:
         about.append(("Output", adjusted))
     if tuning := training.tuning:
-        flags = " ".join(f"--set {name}={value}" for name, value in tuning["settings"].items())
-        best = f"the best of {len(tuning['trials'])} trials has {flags or 'the default settings'}"
-        about.append(("Tuning", printable(best)))
-    parts.append(_aligned(about, indent=""))
-    if training.test:
-        title = f"Scores on {training.test.rows:,} test rows, taken {printable(training.split)}"
-        parts.append(scores_as_text(training.test, title))
-    else:
-        parts.append("No rows were kept back, so there are no scores.")
+        flags = [f"--setting {name}={value}" for name, value in tuning["settings"].items()]
+        best = " ".join(flags) or "the default settings"
+        about.append(("Tuning", f"the best of {len(tuning['trials'])} trials has {best}"))
+    parts.append(aligned(about))
+    test = training.test
+    parts.append(scores_as_text(test, scores_title(training, test)) if test else NO_SCORES)
     parts += [f"Warning: {printable(warning)}" for warning in training.warnings]
     return "\n\n".join(parts)
 
 
 def training_as_json(model: "Model", path: str) -> str:
-    training, test = model.training, model.training.test
+    training = model.training
     result = {
         "target": model.target,
         "task": model.task,
@@ -66,16 +56,10 @@ def training_as_json(model: "Model", path: str) -> str:
         "positive": model.positive,
         "threshold": model.threshold,
         "model": model.learner.description,
-        "file": path,
         "seed": training.seed,
-        "split": training.split,
-        "refit": training.refit,
-        "train_rows": training.rows,
-        "test_rows": test.rows if test else 0,
+        **saved_and_scored(model, path),
         "unused_rows": training.unused_rows,
-        "scores": model.scores,
-        "baseline": test.baseline if test else {},
-        "columns": [asdict(column) for column in training.columns],
+        "columns": decisions_as_dicts(training.columns),
         "warnings": training.warnings,
     }
     if training.tuning:
@@ -85,62 +69,48 @@ def training_as_json(model: "Model", path: str) -> str:
     return as_json(result)
 
 
+def saved_and_scored(model: "Model", path: str) -> dict[str, Any]:
+    """The keys of every command that saves a model."""
+    training, test = model.training, model.training.test
+    return {
+        "file": path,
+        "split": training.split,
+        "refit": training.refit,
+        "train_rows": training.rows,
+        "test_rows": test.rows if test else 0,
+        "scores": model.scores,
+        "baseline": test.baseline if test else {},
+    }
+
+
+def decisions_as_dicts(decisions: "Iterable[Decision]") -> list[dict[str, Any]]:
+    return [{"column": each.column, "used": each.used, "decision": each.text} for each in decisions]
+
+
+def scores_title(training: "Training", test: "Comparison") -> str:
+    return f"Scores on {test.rows:,} test rows, taken {printable(training.split)}"
+
+
 def scores_as_text(comparison: "Comparison", title: str) -> str:
-    table = as_table({"model": comparison.scores, "baseline": comparison.baseline})
+    table = score_table({"model": comparison.scores, "baseline": comparison.baseline})
     guess = "mean" if "rmse" in comparison.scores else "class shares"
     return f"{title}\n{table}\nThe baseline always predicts the training rows' {guess}."
 
 
-def folds_as_text(result: "CrossValidation") -> str:
-    columns = {"mean": result.scores, "deviation": result.deviations, "baseline": result.baseline}
-    title = f"Scores over {len(result.folds)} folds, taken {printable(result.split)}"
-    return f"{title}\n{as_table(columns)}"
-
-
-def folds_as_json(result: "CrossValidation") -> str:
-    summaries = {key: getattr(result, key) for key in ("scores", "deviations", "baseline")}
-    return as_json(summaries | asdict(result))
-
-
-def as_table(columns: dict[str, dict[str, float]]) -> str:
+def score_table(columns: Mapping[str, Mapping[str, float]]) -> str:
     """A line for each score."""
-
-    def line(name: str, cells: Iterable[str]) -> tuple[str, str]:
-        return _SCORE_NAMES.get(name, name.replace("_", " ")), "  ".join(f"{c:>12}" for c in cells)
-
-    keys = next(iter(columns.values()))
-    lines = [line(key, (_number(scores[key]) for scores in columns.values())) for key in keys]
-    return _aligned([line("", columns), *lines])
+    lines = [["", "", *columns]]
+    for key in next(iter(columns.values())):
+        name = _SCORE_NAMES.get(key, key.replace("_", " "))
+        lines.append(["", name, *(f"{_score(each[key]):>10}" for each in columns.values())])
+    return aligned(lines, right=range(2, 2 + len(columns)))
 
 
 def as_json(result: Any) -> str:
     return json.dumps(_without_nan(result), indent=2, allow_nan=False)
 
 
-def predictions_as_frame(
-    columns: "dict[str, np.ndarray]", spell_booleans: bool, spell_text: Callable[[str], str]
-) -> "pl.DataFrame":
-    import polars as pl
-
-    def series(name: str, values: "np.ndarray") -> pl.Series:
-        if values.dtype == bool and spell_booleans:  # as in the names of the other columns
-            values = values.astype(str).astype(object)
-        if values.dtype != object:
-            return pl.Series(spell_text(name), values)
-        cells = pl.Series(spell_text(name), values.tolist())
-        if cells.dtype != pl.String or spell_text is str:
-            return cells
-        return cells.replace({text: spell_text(text) for text in cells.drop_nulls().unique()})
-
-    return pl.DataFrame([series(name, values) for name, values in columns.items()])
-
-
-def _aligned(pairs: Sequence[tuple[str, str]], indent: str = "  ") -> str:
-    width = min(max(len(name) for name, _ in pairs), _WIDEST_NAME)
-    return "\n".join(f"{indent}{name:<{width}}  {text}" for name, text in pairs)
-
-
-def _number(value: float) -> str:
+def _score(value: float) -> str:
     if math.isnan(value):
         return "undefined"
     if value and not 1e-3 <= abs(value) < 1e9:
@@ -152,6 +122,6 @@ def _without_nan(node: Any) -> Any:
     """JSON has no NaN, so an undefined score is null."""
     if isinstance(node, dict):
         return {key: _without_nan(value) for key, value in node.items()}
-    if isinstance(node, list):
+    if isinstance(node, list | tuple):
         return [_without_nan(value) for value in node]
     return None if isinstance(node, float) and not math.isfinite(node) else node

@@ -24,7 +24,7 @@ _RAMP = {"lowest quarter": BLUE, "second": "#8fb4ee", "third": "#f3b877", "highe
 def write_description(description: "Description", path: storage.FilePath) -> None:
     """Write one HTML page: each column's distribution and bearing on the target, and the links."""
     target, columns = description.target, list(description.columns)
-    others = [each for each in columns if not target or each.name != target.name]
+    others = [each for each in columns if not target or each.column != target.name]
     ranked = sorted(others, key=lambda each: -(each.strength or 0))
     telling = [each for each in ranked if each.strength][:_MOST_BARS]
     shown = [description[target.name]] if target else []
@@ -34,7 +34,7 @@ def write_description(description: "Description", path: storage.FilePath) -> Non
         description=description,
         gaps=sum(each.gaps for each in columns) / max(description.rows * len(columns), 1),
         telling=bar_list(
-            [c.name for c in telling], [c.strength or 0 for c in telling], words.percent
+            [c.column for c in telling], [c.strength or 0 for c in telling], words.percent
         ),
         gappy=_gappy(description),
         cards=cards((shown + ranked)[:_MOST_CARDS], target),
@@ -50,7 +50,7 @@ def _gappy(description: "Description") -> list[Bar]:
     worst = sorted((c for c in description.columns if c.gaps), key=lambda c: -c.gaps)[:_MOST_BARS]
     shares = [each.gaps / description.rows for each in worst]
     return bar_list(
-        [each.name for each in worst],
+        [each.column for each in worst],
         shares,
         words.percent,
         span=[1],

@@ -6,9 +6,9 @@ from typing import Any
 
 from schuss.model.record import Training
 
-_FLAGS = {"settings": "--set", "types": "--type", "test_data": "--test"}
-_SWITCHES = {"calibrate": "--no-calibration", "refit": "--refit"}
-_PYTHON_ONLY = ("epochs", "batch_size", "callbacks", "validation_size")
+_FLAGS = {"settings": "--setting", "types": "--type"}
+_SWITCHES = {"calibrate": "--no-calibrate", "refit": "--refit"}
+_PYTHON_ONLY = ("epochs", "batch_size", "callbacks")
 _MAY_BE_OBJECTS = ("model", "features", "test_data", "callbacks")
 
 

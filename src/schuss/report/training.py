@@ -6,7 +6,7 @@ from schuss.model.fitted import Model
 from schuss.plots.palette import colour
 from schuss.report import words
 from schuss.report.charts import Axis, Chart, Panel
-from schuss.workflow.updating import NEW_ROWS
+from schuss.workflow.preparation import NEW_ROWS
 
 _CURVE_NAMES = {"loss": "training", "val_loss": "validation"}
 _WORST_SHOWN = 0.9  # quantile of the losses: the first few would flatten all the rest

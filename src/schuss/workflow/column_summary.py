@@ -75,8 +75,10 @@ class Outcomes(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class ColumnSummary:
-    name: str
-    kind: str
+    """One column of a `Description`."""
+
+    column: str
+    type: str
     gaps: int
     distinct: int
     low: float | date | None
@@ -141,9 +143,22 @@ class ColumnSummary:
             means = means if outcomes.classes else means[:, 0]
         low, high, mean, median = figures
         return cls(
-            *(cells.name, kind, totals.gaps, distinct, low, high, mean, median, span),
-            *(edges, levels, np.bincount(bins, None, size)[1:], means, strength),
-            *(decision.used, decision.text),
+            column=cells.name,
+            type=kind,
+            gaps=totals.gaps,
+            distinct=distinct,
+            low=low,
+            high=high,
+            mean=mean,
+            median=median,
+            range=span,
+            edges=edges,
+            levels=levels,
+            counts=np.bincount(bins, None, size)[1:],
+            target_means=means,
+            strength=strength,
+            used=decision.used,
+            decision=decision.text,
         )
 
     def to_dict(self) -> dict[str, Any]:

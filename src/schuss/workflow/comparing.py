@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from numbers import Integral
 from time import monotonic
 from typing import Any, NamedTuple
 
@@ -12,17 +11,26 @@ import numpy as np
 
 from schuss.distributed import executor_for
 from schuss.errors import SchussError
+from schuss.executors import Executor
+from schuss.features import checks
 from schuss.model.learner import RowSplits
 from schuss.model.recipes import FOR_ENSEMBLE, FOR_LOSS, FOR_SEQUENTIAL, Recipe
 from schuss.model.scores import Comparison
 from schuss.nn import Sequential
 from schuss.workflow.job import Job, Progress, part_of
-from schuss.workflow.placing import place_job
-from schuss.workflow.training import recipe_for, start_job, train_arguments
+from schuss.workflow.training import (
+    deadline_of,
+    recipe_for,
+    start_job,
+    start_job_on,
+    train_arguments,
+)
 
 
 @dataclass(frozen=True)
 class CrossValidation:
+    """What `cross_validate` finds."""
+
     folds: list[Comparison]
     split: str  # how the folds were chosen
 
@@ -32,7 +40,7 @@ class CrossValidation:
         return _over([fold.scores for fold in self.folds], np.mean)
 
     @property
-    def deviations(self) -> dict[str, float]:
+    def spread(self) -> dict[str, float]:
         """The standard deviation of each score between the folds."""
         return _over([fold.scores for fold in self.folds], partial(np.std, ddof=1), fewest=2)
 
@@ -44,44 +52,51 @@ class CrossValidation:
 def cross_validate(data: Any, target: str, *, folds: int = 5, **choices: Any) -> CrossValidation:
     """Train and score once for each fold, with features fitted afresh each time.
 
-    `choices` are the arguments of `train`. The folds follow its rule for splitting, and cover all
-    the rows unless `test_size` keeps some out. A time budget is for all the folds together.
+    Args:
+        folds: how many there are. They follow `train`'s rule for splitting, and cover all the rows
+            unless a `test_size` keeps some out.
+        choices: the arguments of `train`, but for `refit`, `test_data` and `memory`. A
+            `time_budget` is for all the folds together.
     """
-    if not isinstance(folds, Integral) or folds < 2:
-        raise SchussError(f"folds must be a whole number from 2 up, not {folds!r}.")
+    folds = checks.whole("folds", folds, 2)
     choices = {"test_size": 0} | choices
     arguments = train_arguments(
         "cross_validate", data, target, choices, ("refit", "test_data", "memory")
     )
-    progress = arguments["progress"]
-    started = monotonic()
+    deadline, progress = deadline_of(arguments), arguments["progress"]
     with executor_for(arguments["client"], arguments["threads"]) as executor:
-        job = place_job(executor, arguments)
+        job = start_job_on(executor, arguments)
         splits = executor.submit(_splits, job, folds)
         count, description = executor.fetch(executor.submit(_outline, job, splits))
-        deadline = started + (arguments["time_budget"] or math.inf)
-
-        def each_fold() -> Iterator[_Fold]:
-            for number in range(count):
-                if executor.is_remote:
-                    turns, report = math.ceil(count / executor.slots), None
-                else:
-                    turns = count - number
-                    report = part_of(progress, number / count, (number + 1) / count)
-                yield _Fold(number, (deadline - monotonic()) / turns, report)
-
+        turns = _turns(count, deadline, executor, progress)
         tests = []
-        for test in executor.map(_score_fold, each_fold(), job, splits):
+        for test in executor.map(_score_fold, turns, job, splits):
             tests.append(test)
             if progress is not None:
                 progress(len(tests) / count)
-    return CrossValidation([test for test in tests if test], description)
+    return CrossValidation(tests, description)
 
 
 class _Fold(NamedTuple):
     number: int
     seconds: float  # a span, since machines share no clock
     progress: Progress | None
+
+
+def _turns(
+    count: int, deadline: float, executor: Executor, progress: Progress | None
+) -> Iterator[_Fold]:
+    """Each fold with its share of the time that is left when it is handed out."""
+    overrun = 0.0
+    for number in range(count):
+        began = monotonic()
+        if executor.is_remote:
+            yield _Fold(number, (deadline - began) / math.ceil(count / executor.slots), None)
+            continue
+        # Scoring takes time that the network does not plan for, and as much for the next fold.
+        seconds = (deadline - began) / (count - number) - overrun
+        yield _Fold(number, seconds, part_of(progress, number / count, (number + 1) / count))
+        overrun = max(monotonic() - began - seconds, 0)
 
 
 def _splits(job: Job, folds: int) -> RowSplits:
@@ -93,9 +108,9 @@ def _outline(job: Job, splits: RowSplits) -> tuple[int, str]:
     return len(splits), job.data.splitter.description
 
 
-def _score_fold(fold: _Fold, job: Job, splits: RowSplits) -> Comparison | None:
+def _score_fold(fold: _Fold, job: Job, splits: RowSplits) -> Comparison:
     job = replace(job, deadline=monotonic() + fold.seconds)
-    return job.fit(*splits[fold.number], fold.progress, warn=fold.number == 0).training.test
+    return job.score(*splits[fold.number], fold.progress, warn=fold.number == 0)
 
 
 def compare(
@@ -107,8 +122,10 @@ def compare(
 ) -> dict[str, dict[str, float]]:
     """The scores on the same test rows, and the `seconds`, of "baseline" and of each model.
 
-    `models` holds names, or maps names of your own to anything that `train` takes as `model`.
-    `choices` are the arguments of `train`. Those that suit one kind of model go to it alone.
+    Args:
+        models: names, or a dict from names of your own to anything that `train` takes as `model`.
+        choices: the arguments of `train`, but for `model`, `refit` and `memory`. Those that suit
+            one kind of model go to it alone.
     """
     if isinstance(models, str | list | tuple):
         models = {str(each): each for each in ([models] if isinstance(models, str) else models)}
@@ -119,9 +136,11 @@ def compare(
     tasks = {recipe.task for recipe in recipes.values()} - {None}
     if len(tasks) > 1:
         raise SchussError("Some of these models are for regression, and some for classification.")
+    strictest = max(recipes.values(), key=lambda recipe: bool(recipe.task))
+    deadline = deadline_of(arguments)
     with executor_for(arguments["client"], arguments["threads"]) as executor:
-        strictest = max(recipes.values(), key=lambda recipe: bool(recipe.task))
-        return _compared(start_job(arguments, strictest, executor), recipes, arguments["progress"])
+        job = replace(start_job(arguments, strictest, executor), deadline=deadline)
+        return _compared(job, recipes, arguments["progress"])
 
 
 def _recipes(models: Mapping[str, Any], arguments: dict[str, Any]) -> dict[str, Recipe]:
@@ -129,9 +148,8 @@ def _recipes(models: Mapping[str, Any], arguments: dict[str, Any]) -> dict[str, 
     of_some = (*FOR_ENSEMBLE, *FOR_LOSS, *FOR_SEQUENTIAL)
     suited = {"net": (*FOR_ENSEMBLE, *FOR_LOSS), "linear": FOR_LOSS, "knn": ("settings",)}
     settings, recipes, unused = arguments["settings"], {}, set(of_some)
-    shares_settings = isinstance(settings, Mapping) and {"net", "knn"} <= {
-        *map(str, models.values())
-    }
+    kinds = {*map(str, models.values())}
+    shares_settings = isinstance(settings, Mapping) and {"net", "knn"} <= kinds
     for name, model in models.items():
         taken = FOR_SEQUENTIAL if isinstance(model, Sequential) else suited.get(str(model), ())
         own = dict.fromkeys(of_some) | {each: arguments[each] for each in taken}
@@ -156,8 +174,7 @@ def _compared(
     for done, name in enumerate(sorted(recipes, key=lambda name: recipes[name].name == "net")):
         started, recipe = monotonic(), recipes[name]
         progress = part_of(report, done / len(recipes), (done + 1) / len(recipes))
-        test = replace(job, recipe=recipe).fit(*rows, progress, warn=done == 0).training.test
-        assert test is not None
+        test = replace(job, recipe=recipe).score(*rows, progress, warn=done == 0)
         table["baseline"] = test.baseline | {"seconds": 0.0}
         table[name] = test.scores | {"seconds": monotonic() - started}
     return {name: table[name] for name in ("baseline", *recipes)}

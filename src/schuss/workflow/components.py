@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, Self, Unpack
 
 import numpy as np
+import polars as pl
 
 from schuss.encoded import Encoded
 from schuss.errors import SchussError
@@ -13,13 +14,17 @@ from schuss.features.principal import principal_axes
 from schuss.model.inputs import Inputs
 from schuss.model.space import Space
 from schuss.tables import ReadOptions
-from schuss.workflow.unlabelled import Names, Unlabelled
+from schuss.text import printable
+from schuss.workflow.columns import Columns, Names
+from schuss.workflow.unlabelled import Unlabelled
 
 _USUAL_COUNT = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Components:
+    """Principal components of a table. `components` makes them."""
+
     inputs: Inputs
     names: tuple[str, ...]  # of the axes, such as "weight" and "island=Biscoe"
     means: np.ndarray  # (axes,)
@@ -54,12 +59,22 @@ class Components:
         largest = np.argsort(-np.abs(loadings).round(9), kind="stable")[:most]
         return {self.names[axis]: float(loadings[axis]) for axis in largest}
 
+    def to_frame(self) -> pl.DataFrame:
+        """The `scores`, as the columns component_1, component_2 and so on."""
+        return pl.DataFrame({f"component_{at}": each for at, each in enumerate(self.scores.T, 1)})
+
+    def to_dict(self) -> dict[str, Any]:
+        """All but the scores, in plain values."""
+        arrays = ("means", "loadings", "variances", "explained")
+        return {"names": list(self.names)} | {key: getattr(self, key).tolist() for key in arrays}
+
     def __repr__(self) -> str:
-        return "\n".join(
+        lines = (
             f"Component {at + 1} ({share:.1%} of the variance): "
             + ", ".join(f"{name} {loading:+.2f}" for name, loading in self.leading(at).items())
             for at, share in enumerate(self.explained)
         )
+        return "\n".join(map(printable, lines))
 
 
 def components(
@@ -77,7 +92,7 @@ def components(
     Numbers are standardised, and each level has an axis. The other arguments are those of `train`.
     """
     count = checks.whole("count", count, 1)
-    table = Unlabelled.read(data, drop, only, features, options)
+    table = Unlabelled.read(data, Columns(drop, only, features), options)
     return Components.fit(*table.encode(threads), count)
 
 

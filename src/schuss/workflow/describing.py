@@ -1,6 +1,5 @@
 """`describe`: a look at a table before training on it."""
 
-import logging
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,20 +9,19 @@ import numpy as np
 import polars as pl
 
 from schuss.errors import SchussError
-from schuss.features import Decision, as_specs, checks, fit_features
+from schuss.features import Decision, fit_features
 from schuss.features.encoder import threads_for
 from schuss.features.fitting import NothingToLearn
-from schuss.model.recipes import choose_recipe
+from schuss.memory import Memory
 from schuss.model.target import Target
 from schuss.tables import ReadOptions, Table, open_table
-from schuss.tables.names import fold
 from schuss.threads import run_in_threads
 from schuss.workflow import leaks
 from schuss.workflow.column_summary import ColumnSummary, Outcomes, Totals
+from schuss.workflow.columns import Columns, Names, Roles, all_decisions, log_notes
 from schuss.workflow.description import Description
-from schuss.workflow.preparation import TEST_SIZE, Names, Prepared, Roles, prepare
-
-log = logging.getLogger("schuss")
+from schuss.workflow.feature_choice import feature_style
+from schuss.workflow.preparation import TableOptions, prepare
 
 # The most rows and cells: of the sample of a table that is read in chunks, and of the one that a
 # description keeps.
@@ -37,54 +35,49 @@ def describe(
     *,
     task: str | None = None,
     drop: Names = (),
+    only: Names | None = None,
     features: Any = None,
     model: Any = "net",
-    memory: int | str | None = None,
+    memory: Memory = None,
     threads: int | None = None,
     **options: Unpack[ReadOptions],
 ) -> Description:
     """Each column's type, gaps, range and histogram, and what `train` would do with it.
 
     With a `target`, also how that varies with each column. The arguments are those of `train`.
+    The result prints as a table, and `description["age"]` is the summary of one column.
     """
-    dropped, learner = [*map(str, checks.listed(drop or ()))], choose_recipe(model).features
+    learner = feature_style(model)
     if target is None and task is not None:
         raise SchussError("task (--task) is about the target, so name that too.")
-    unneeded = {*map(fold, dropped)} - {fold(str(target))}
-    with open_table(
-        data, memory=memory, needed=lambda name: fold(name) not in unneeded, **options
-    ) as whole:
-        for note in whole.notes:
-            log.warning(note)
+    chosen: dict[str, Any] = {"drop": drop, "only": only, "features": features}
+    columns = Columns(**chosen) if target is None else Roles(target, **chosen)
+    with open_table(data, memory=memory, needed=columns.needs, **options) as whole:
+        log_notes(whole.notes)
         rows, schema = whole.height, whole.schema
         if isinstance(whole, Table):
             table, totals = whole, [Totals().plus(cells) for cells in whole.frame]
         else:
-            sample, totals = _one_pass(
-                whole.frames(), np.sort(_some(rows, len(schema), *_STREAMED))
-            )
+            sampled = np.sort(_some(rows, len(schema), *_STREAMED))
+            sample, totals = _one_pass(whole.frames(), sampled)
             table = Table(sample, schema)
 
     prepared, warnings, outcomes = None, [], None
-    if target is None:
-        reasons = dict.fromkeys(map(schema.resolve, dropped), "left out: it was dropped")
-    else:
-        roles = Roles.of(target, None, dropped, None, features, None, None)
-        prepared = prepare(
-            table, roles, task=task, split=None, test_size=TEST_SIZE, seed=0, options={}
-        )
-        table, reasons = Table(prepared.frame, prepared.schema), prepared.withheld
+    if isinstance(columns, Roles):
+        prepared = prepare(table, columns, TableOptions(task))
+        table = Table(prepared.frame, prepared.schema)
         outcomes = _outcomes(prepared.target, prepared.answers.truth)
-    decisions = _decisions(table, prepared, reasons, features, learner, threads)
+    train_rows = prepared.train_rows if prepared else None
+    decisions = _decisions(table, train_rows, columns, learner, threads)
     if prepared is not None:
-        used = [name for name in prepared.candidates if decisions[name].used]
+        used = [d.column for d in decisions if d.used and d.column not in prepared.withheld]
         warnings = leaks.telling_columns(prepared, used, prepared.train_rows)
 
     def summary(place: int) -> ColumnSummary:
         cells = table.frame.to_series(place)
         is_target = prepared is not None and cells.name == prepared.target.name
         kind, against = table.schema[cells.name].kind, None if is_target else outcomes
-        return ColumnSummary.of(cells, kind, totals[place], rows, against, decisions[cells.name])
+        return ColumnSummary.of(cells, kind, totals[place], rows, against, decisions[place])
 
     height = table.frame.height
     return Description(
@@ -130,26 +123,19 @@ def _outcomes(target: Target, truth: np.ndarray) -> Outcomes:
 
 
 def _decisions(
-    table: Table,
-    prepared: Prepared | None,
-    withheld: dict[str, str],
-    features: Any,
-    learner: str,
-    threads: int | None,
-) -> dict[str, Decision]:
-    decisions = {name: Decision(name, False, text) for name, text in withheld.items()}
-    columns, specs = [name for name in table.schema if name not in withheld], as_specs(features)
-    rows = None if prepared is None else prepared.train_rows
+    table: Table, rows: np.ndarray | None, columns: Columns, learner: str, threads: int | None
+) -> tuple[Decision, ...]:
+    withheld = columns.withheld(table.schema)
     try:
         found = fit_features(
             table.frame,
             table.schema,
             rows,
-            specs=specs,
+            specs=columns.specs,
             learner=learner,
-            columns=columns,
+            columns=[name for name in table.schema if name not in withheld],
             threads=threads,
         ).decisions
     except NothingToLearn as error:
         found = error.decisions
-    return decisions | {decision.column: decision for decision in found}
+    return all_decisions(table.schema, withheld, found)

@@ -48,8 +48,8 @@ class Description:
     @cached_property
     def correlations(self) -> Correlations:
         kinds = ("number", "date", "boolean")
-        columns = [each for each in self.columns if each.kind in kinds and each.distinct > 1]
-        names = [each.name for each in columns]
+        columns = [each for each in self.columns if each.type in kinds and each.distinct > 1]
+        names = [each.column for each in columns]
         matrix = _rank_correlations(self.sample.select(self.sample[name] for name in names))
         sizes = np.triu(np.nan_to_num(np.abs(matrix)), 1)
         count = min(_MOST_PAIRS, int(np.count_nonzero(sizes)))
@@ -70,7 +70,7 @@ class Description:
         from schuss.workflow.components import Components
         from schuss.workflow.unlabelled import Unlabelled
 
-        used = [each.name for each in self.columns if each.used]
+        used = [each.column for each in self.columns if each.used]
         used = [name for name in used if self.target is None or name != self.target.name]
         table = Unlabelled(self.sample.head(_MAP_ROWS), self.schema, used)
         try:
@@ -92,7 +92,7 @@ class Description:
 
     def to_frame(self) -> pl.DataFrame:
         """A row for each column."""
-        names = ("name", "kind", "gaps", "distinct", "range", "strength", "used", "decision")
+        names = ("column", "type", "gaps", "distinct", "range", "strength", "used", "decision")
         return pl.DataFrame({key: [getattr(each, key) for each in self.columns] for key in names})
 
     def to_dict(self) -> dict[str, Any]:
@@ -116,7 +116,7 @@ class Description:
             # The bar for all the rarer levels would dwarf the rest.
             counts = each.counts[:-1] if 0 < len(each.levels) < each.distinct else each.counts
             gaps, bars = _share(each.gaps, self.rows), histogram(counts.tolist())
-            lines.append([each.name, each.kind, gaps, each.range, bars, strength, each.decision])
+            lines.append([each.column, each.type, gaps, each.range, bars, strength, each.decision])
         if self.target is None:
             lines = [line[:5] + line[6:] for line in lines]
         notes = [f"{self.rows:,} rows, {len(self.columns):,} columns"]

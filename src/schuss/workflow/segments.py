@@ -10,15 +10,17 @@ from sklearn.metrics import euclidean_distances
 from threadpoolctl import ThreadpoolController
 
 from schuss.errors import SchussError
-from schuss.features import Decision, checks
+from schuss.features import checks
 from schuss.linear.blas import one_blas_thread
 from schuss.model.segments import Segments, nearest_centres
 from schuss.model.space import Space
 from schuss.tables import ReadOptions
 from schuss.threads import thread_count
+from schuss.workflow.arguments import check_seed
+from schuss.workflow.columns import Columns, Names, all_decisions
 from schuss.workflow.components import Components
-from schuss.workflow.traits import describe_segments
-from schuss.workflow.unlabelled import Names, Unlabelled
+from schuss.workflow.segment_traits import describe_segments
+from schuss.workflow.unlabelled import Unlabelled
 
 MOST_SEGMENTS, _MOST_CHOSEN = 1000, 10
 _ROWS_TO_CHOOSE = 2_000  # a silhouette takes the distance between every two rows
@@ -45,8 +47,9 @@ def segment(
     each level has an axis. The other arguments are those of `train`.
     """
     k = None if k is None else checks.whole("k", k, 2, MOST_SEGMENTS)
-    seed, threads = checks.whole("seed", seed, 0, 2**32 - 1), thread_count(threads)
-    table = Unlabelled.read(data, drop, only, features, options)
+    seed, threads = check_seed(seed), thread_count(threads)
+    columns = Columns(drop, only, features)
+    table = Unlabelled.read(data, columns, options)
     inputs, encoded = table.encode(threads)
     space = Space(inputs.encoder.layout)
     order = np.random.default_rng(seed).permutation(len(encoded))
@@ -60,13 +63,12 @@ def segment(
         raise SchussError(f"The table has too few different rows for {k or 2} segments.")
     by_size = np.argsort(-sizes, kind="stable")
     labels = by_size.argsort()[labels]
-    decisions = {decision.column: decision for decision in inputs.encoder.decisions}
     return Segments(
         inputs,
         centres[by_size[:found]],
         describe_segments(table.frame[list(inputs.encoder.inputs)], labels),
         silhouettes,
-        tuple(decisions.get(c, Decision(c, False, "left out on request")) for c in table.schema),
+        all_decisions(table.schema, columns.withheld(table.schema), inputs.encoder.decisions),
         labels + 1,
         Components.fit(inputs, encoded, 2),
     )

@@ -15,7 +15,8 @@ from schuss.features.principal import blocks
 from schuss.model import space
 from schuss.model.inputs import Inputs
 from schuss.tables import ReadOptions
-from schuss.workflow.unlabelled import Names, Unlabelled
+from schuss.workflow.columns import Columns, Names
+from schuss.workflow.unlabelled import Unlabelled
 
 if TYPE_CHECKING:
     from schuss.nn import Sequential
@@ -23,64 +24,76 @@ if TYPE_CHECKING:
 
 def similar(
     data: Any,
-    row: int | Mapping[str, Any],
+    like: int | Mapping[str, Any],
     count: int = 5,
     *,
     model: Any = None,
     drop: Names = (),
     only: Names | None = None,
     features: Any = None,
-    first_row: int = 0,
     threads: int | None = None,
     **options: Unpack[ReadOptions],
 ) -> pl.DataFrame:
-    """The `count` nearest rows of the table, nearest first, after their `row` and `distance`.
+    """The `count` nearest rows of the table, nearest first, after their `index` and `distance`.
 
     Args:
-        row: the number of one of the table's rows, which is then not among the results; or a dict
-            of values. Without a model, only the columns in that dict are compared.
+        like: the index of one of the table's rows, from 0, which is then not among the results; or
+            a dict of values. Without a model, only the columns in that dict are compared.
         model: a `Model` or `Segments` whose view of the rows to take: a network's last hidden
             layer, or else the features. Without one, `drop`, `only` and `features` are `train`'s.
-        first_row: the number of the table's first row.
     """
-    count = checks.whole("count", count, 1)
-    row = dict(row.items()) if hasattr(row, "items") else row  # such as a pandas row
-    if model is not None and not isinstance(getattr(model, "inputs", None), Inputs):
-        raise SchussError(f"model must come from train or segment, not be {type(model).__name__}.")
-    if model is not None and (any(checks.listed(drop)) or only is not None or features is not None):
-        raise SchussError("A model has its own features, so leave out drop, only and features.")
-    table = Unlabelled.read(data, drop, only if model is None else (), features, options)
-    place = _place(row, first_row, table.frame.height)
+    count, columns = checks.whole("count", count, 1), Columns(drop, only, features)
+    like = dict(like.items()) if hasattr(like, "items") else like  # such as a pandas row
+    if model is not None:
+        if not isinstance(getattr(model, "inputs", None), Inputs):
+            kind = type(model).__name__
+            raise SchussError(f"model must come from train or segment, not be {kind}.")
+        if columns.drop or only is not None or features is not None:
+            raise SchussError("A model has its own features, so leave out drop, only and features.")
+        columns = Columns(only=())
+    table = Unlabelled.read(data, columns, options)
+    index = _index(like, table.frame.height)
     if model is not None:
         inputs, encoded = model.inputs, model.inputs.encode(table.frame, None, {}, threads)
     else:
-        inputs, encoded = _encode(table, row, threads)
-    query = inputs.encode_row(row, None) if place is None else encoded.take(np.array([place]))
+        inputs, encoded = _encode(table, like, threads)
+    query = inputs.encode_row(like, None) if index is None else encoded.take(np.array([index]))
     distances = np.sqrt(_squared_distances(model, inputs, encoded, query, threads), dtype="f4")
-    nearest = np.argsort(distances, kind="stable")[: count + 1]
-    nearest = nearest[nearest != place][:count]
-    result = table.frame[nearest]
-    for name, values in [("distance", distances[nearest]), ("row", nearest + first_row)]:
-        while name in result.columns:
-            name += "_"
-        result.insert_column(0, pl.Series(name, values))
-    return result
+    nearest = _smallest(distances, count + 1)
+    nearest = nearest[nearest != index][:count]
+    result = with_first_column(table.frame[nearest], "distance", distances[nearest])
+    return with_first_column(result, "index", nearest)
 
 
-def _place(row: Any, first: int, rows: int) -> int | None:
-    if isinstance(row, Mapping):
+def with_first_column(frame: pl.DataFrame, name: str, values: Any) -> pl.DataFrame:
+    """A name that the frame already has gets an underscore at its end."""
+    while name in frame.columns:
+        name += "_"
+    return pl.DataFrame([pl.Series(name, values), *frame])
+
+
+def _smallest(values: np.ndarray, count: int) -> np.ndarray:
+    """Their indices, from the least value up. Of equal values, the earlier comes first."""
+    last = min(count, len(values)) - 1
+    close = np.flatnonzero(values <= np.partition(values, last)[last])
+    return close[np.argsort(values[close], kind="stable")[:count]]
+
+
+def _index(like: Any, rows: int) -> int | None:
+    if isinstance(like, Mapping):
         return None
-    if not isinstance(row, Integral) or not first <= int(row) < first + rows:
+    if not isinstance(like, Integral):
+        raise SchussError(f"like must be a row's index or a dict of values, not {like!r:.60}.")
+    if not 0 <= (index := int(like)) < rows:
         raise SchussError(
-            f"row must be a number from {first} to {first + rows - 1:,}, or the values of some "
-            f"columns, not {row!r:.60}."
+            f"There is no row {index + 1:,} (index {index}). The rows are 1 to {rows:,}."
         )
-    return int(row) - first
+    return index
 
 
-def _encode(table: Unlabelled, row: Any, threads: int | None) -> tuple[Inputs, Encoded]:
-    if isinstance(row, Mapping):
-        given = {*map(table.schema.resolve, row)}
+def _encode(table: Unlabelled, like: Any, threads: int | None) -> tuple[Inputs, Encoded]:
+    if isinstance(like, Mapping):
+        given = {*map(table.schema.resolve, like)}
         table = replace(table, columns=[name for name in table.columns if name in given])
         if not table.columns:
             raise SchussError("The row has a value for none of the columns that are compared.")

@@ -64,10 +64,6 @@ class Splitter:
         return cls("group", _mix(keys, seed), column.name)
 
     @property
-    def group(self) -> str | None:
-        return self.column if self.kind == "group" else None
-
-    @property
     def description(self) -> str:
         if self.kind == "random":
             return "at random" if self.labels is None else "at random, stratified"

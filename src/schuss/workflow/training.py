@@ -3,33 +3,35 @@
 import inspect
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from numbers import Integral, Real
+from numbers import Real
 from time import monotonic
 from typing import Any, Unpack
 
 from schuss.distributed import executor_for
-from schuss.errors import SchussError, did_you_mean
-from schuss.executors import IN_PROCESS, Executor
+from schuss.errors import SchussError
+from schuss.executors import IN_PROCESS, Executor, Handle
+from schuss.features import as_specs
 from schuss.memory import Memory
-from schuss.model.adjustments import THRESHOLD_METRICS
 from schuss.model.fitted import Model
 from schuss.model.recipes import (
     FOR_ENSEMBLE,
     FOR_LOSS,
     FOR_SEQUENTIAL,
     Recipe,
-    check_choice,
     choose_recipe,
 )
-from schuss.tables import ReadOptions, require_polars
+from schuss.tables import ReadOptions, require_polars, source_files
+from schuss.tables.pieces import are_files
 from schuss.threads import thread_count
-from schuss.workflow import sizing
-from schuss.workflow.job import ClassWeight, Job, Progress, part_of
-from schuss.workflow.preparation import TEST_SIZE, Names, Prepared, Roles, prepare
-from schuss.workflow.recording import recorded
-from schuss.workflow.tasks import TASKS
+from schuss.workflow.arguments import check_arguments, recorded
+from schuss.workflow.class_weights import ClassWeight
+from schuss.workflow.columns import Names, Roles
+from schuss.workflow.job import Job, Progress, part_of
+from schuss.workflow.large.decision import is_large
+from schuss.workflow.preparation import TEST_SIZE, TableOptions, prepare
+from schuss.workflow.targets import TASKS
 
 
 def train(
@@ -72,6 +74,7 @@ def train(
 
     Args:
         data: a path, or a pandas, Polars or Arrow table; `options` are those of `read_table`.
+        target: the name of the column to predict.
         model: "net", "linear", "ridge", "lasso", "knn", a compiled `nn.Sequential` or one of
             Schuss's estimators. A network or estimator is copied, not changed.
         effort: "fast", "default" or "best", for the model "net".
@@ -91,22 +94,27 @@ def train(
         class_weight: {label: weight} or "balanced". It applies to training, not to the scores.
         test_size: the share of rows to score on; 0 keeps nothing back.
         test_data: a separate table to score on, in place of `test_size`.
-        split: "random" (stratified), "time" or "group". The columns `time` and `group` imply
-            theirs, and rolling or lag features make "time" the default.
+        split: "random" (stratified), "time" or "group". Rolling or lag features make "time" the
+            default.
+        time: a column of dates or numbers; the latest rows are the test rows.
+        group: a column whose equal values stay on one side of the split.
         validation_size: the share of the training rows on which a network picks its best epoch.
         refit: after scoring, train again on all the rows.
         epochs, batch_size, callbacks: as in `Sequential.fit`, when `model` is a `Sequential`.
-        seed: the same seed gives the same model, on any number of `threads`.
+        seed: the same seed gives the same model, on any number of threads.
+        threads: how many to use; by default the cores that this process may use.
         memory: the most to use, such as "2GB"; by default half of the machine's. Files that do
             not fit in it are read in pieces.
         client: a Dask client, a scheduler's address or "local", to train on its workers.
         progress: called, from any thread, with the share of the training that is done.
     """
-    with open_job(dict(locals())) as job:
+    check_arguments(arguments := dict(locals()))
+    with open_job(arguments) as job:
         return run_job(job, refit, progress)
 
 
 def run_job(job: Job, refit: bool, progress: Progress | None) -> Model:
+    """Train and test, and with `refit` train again on all the rows."""
     train_rows, test_rows = job.data.train_rows, job.data.test_rows
     if not (refit and len(test_rows)):
         return job.fit(train_rows, test_rows, progress)
@@ -119,13 +127,14 @@ def run_job(job: Job, refit: bool, progress: Progress | None) -> Model:
 
 
 def train_arguments(
-    caller: str, data: Any, target: str, choices: dict[str, Any], without: Collection[str]
+    caller: str, data: Any, target: str, choices: dict[str, Any], without: Collection[str] = ()
 ) -> dict[str, Any]:
     """All the arguments that `train` would have, for a function that takes most of them."""
     for name in choices.keys() & without:
         raise SchussError(f"{caller} has no argument {name!r}.")
     bound = inspect.signature(train).bind(data, target, **choices)
     bound.apply_defaults()
+    check_arguments(bound.arguments)
     return bound.arguments
 
 
@@ -134,48 +143,54 @@ def recipe_for(arguments: Mapping[str, Any]) -> Recipe:
     return choose_recipe(arguments["model"], **{name: arguments[name] for name in names})
 
 
+def deadline_of(arguments: Mapping[str, Any]) -> float:
+    """When a time budget that starts now will end, on the monotonic clock."""
+    return monotonic() + (arguments["time_budget"] or math.inf)
+
+
 @contextmanager
 def open_job(arguments: Mapping[str, Any]) -> Iterator[Job]:
     """For a table of any size. Temporary files and a cluster last as long as the block."""
-    started = monotonic()
-    with executor_for(arguments["client"], arguments["threads"]) as executor:
-        choices, table_choices = _checked(arguments, None, executor, started)
-        if not sizing.is_large(arguments, choices["roles"], executor):
-            yield _with_table(
-                prepare(arguments["data"], choices["roles"], **table_choices), choices
-            )
-            return
-        from schuss.workflow.large.job import open_large_job
+    deadline = deadline_of(arguments)
+    with ExitStack() as stack:
+        executor = stack.enter_context(executor_for(arguments["client"], arguments["threads"]))
+        roles, options, fields = _by_purpose(arguments, None, executor, deadline)
+        if is_large(arguments, roles, executor):
+            from schuss.workflow.large.job import open_large_job
 
-        with open_large_job(arguments, choices, table_choices) as job:
-            _check_threshold(job)
-            yield job
+            yield stack.enter_context(open_large_job(arguments, roles, options, fields))
+        else:
+            yield Job(prepare(arguments["data"], roles, options), **fields)
 
 
 def start_job(
     arguments: Mapping[str, Any], recipe: Recipe | None = None, executor: Executor = IN_PROCESS
 ) -> Job:
-    """Check `train`'s arguments, then read the whole table and split it."""
-    choices, table_choices = _checked(arguments, recipe, executor, monotonic())
-    return _with_table(prepare(arguments["data"], choices["roles"], **table_choices), choices)
+    """With the whole table in memory."""
+    roles, options, fields = _by_purpose(arguments, recipe, executor, deadline_of(arguments))
+    return Job(prepare(arguments["data"], roles, options), **fields)
 
 
-def _with_table(data: Prepared, choices: dict[str, Any]) -> Job:
-    _check_threshold(job := Job(data, **choices))
-    return job
+def start_job_on(executor: Executor, arguments: Mapping[str, Any]) -> Handle:
+    """For folds and trials. On a cluster, a worker reads the files; only a frame is sent."""
+    if not executor.is_remote:
+        return start_job(arguments)
+    arguments = {**arguments, "client": None, "progress": None}
+    sources = [name for name in ("data", "test_data") if arguments[name] is not None]
+    if not all(are_files(arguments[name]) for name in sources):
+        # Without the deadline, which is on this machine's clock.
+        return executor.share(replace(start_job(arguments), threads=1, deadline=math.inf))
+    for name in sources:
+        arguments[name] = [file.absolute() for file in source_files(arguments[name])]
+    arguments |= {"features": as_specs(arguments["features"]), "threads": 1}
+    return executor.submit(start_job, arguments)
 
 
-def _check_threshold(job: Job) -> None:
-    if job.threshold is not None and (task := job.data.target.task) != "binary":
-        raise SchussError(f"threshold is for two classes, not for a {task} target.")
-
-
-def _checked(
-    arguments: Mapping[str, Any], recipe: Recipe | None, executor: Executor, started: float
-) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The fields of a `Job` but its table, and the choices for `prepare`."""
+def _by_purpose(
+    arguments: Mapping[str, Any], recipe: Recipe | None, executor: Executor, deadline: float
+) -> tuple[Roles, TableOptions, dict[str, Any]]:
+    """The arguments by what they are for: the columns, the table, and the fields of a `Job`."""
     require_polars()
-    _check(arguments)
     threads, recipe = thread_count(arguments["threads"]), recipe or recipe_for(arguments)
     task, threshold = arguments["task"], arguments["threshold"]
     if recipe.task and task in TASKS and (task == "regression") != (recipe.task == "regression"):
@@ -184,40 +199,21 @@ def _checked(
     def values(*names: str) -> dict[str, Any]:
         return {name: arguments[name] for name in names}
 
-    roles = Roles.of(**values("target", "weight", "drop", "only", "features", "time", "group"))
-    for_table = dict(
+    roles = Roles(**values("target", "weight", "drop", "only", "features", "time", "group"))
+    options = TableOptions(
         task=task or recipe.task,
         task_reason="as asked" if task else "as the model requires",
-        **values("positive", "split", "test_size", "test_data", "seed", "options"),
+        read=arguments["options"],
+        **values("positive", "split", "test_size", "test_data", "seed"),
     )
-    for_job = dict(
-        roles=roles,
+    fields = dict(
         recipe=recipe,
         **values("class_weight", "validation_size", "calibrate"),
         threshold=float(threshold) if isinstance(threshold, Real) else threshold,
         seed=int(arguments["seed"]),
         threads=threads,
-        deadline=started + (arguments["time_budget"] or math.inf),
+        deadline=deadline,
         executor=executor,
         arguments=recorded(arguments, inspect.signature(train).parameters),
     )
-    return for_job, for_table
-
-
-def _check(arguments: Mapping[str, Any]) -> None:
-    for name in arguments["options"].keys() - ReadOptions.__annotations__.keys():
-        known = [*arguments, *ReadOptions.__annotations__]
-        raise SchussError(f"There is no argument {name!r}.{did_you_mean(name, known)}")
-    seed, budget, threshold = (arguments[name] for name in ("seed", "time_budget", "threshold"))
-    if not isinstance(seed, Integral) or not 0 <= int(seed) < 2**32:
-        raise SchussError(f"seed must be a whole number from 0 to {2**32 - 1}, not {seed!r}.")
-    for name in ("test_size", "validation_size"):
-        if not isinstance(share := arguments[name], Real) or not 0 <= float(share) < 1:
-            raise SchussError(f"{name} must be a share from 0 to below 1, not {share!r}.")
-    if budget is not None and not (isinstance(budget, Real) and float(budget) > 0):
-        raise SchussError(f"time_budget must be a number of seconds above 0, not {budget!r}.")
-    if isinstance(threshold, Real):
-        if not 0 < float(threshold) < 1:
-            raise SchussError(f"threshold must lie between 0 and 1, not {threshold!r}.")
-    elif threshold is not None:
-        check_choice("threshold", threshold, THRESHOLD_METRICS)
+    return roles, options, fields

@@ -12,11 +12,11 @@ from schuss.model.learner import Learner
 from schuss.nn.losses import SparseCategoricalCrossentropy
 from schuss.nn.tabular import HeldOut
 from schuss.nn.tabular.target import ScaledTarget, loss_for
-from schuss.workflow.job import Job, Part, Progress
+from schuss.workflow.job import EncodedSplit, Job, Progress
 
 CHOICES = ("effort", "settings", "loss", "quantile", "seed")  # of `train`'s, that a trial heeds
 
-_RANDOM_TRIALS = 6  # before the sampler starts to follow the results
+_RANDOM_TRIALS = 5  # after the default one, and before the sampler starts to follow the results
 _TRIALS_BEFORE_PRUNING, _CHECKS_BEFORE_PRUNING = 3, 8
 
 Past = list[dict[str, Any]]  # the settings, loss and checks of each trial that has ended
@@ -30,23 +30,23 @@ class Trial(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Bench:
+class TrialRunner:
     """The encoded rows that all the trials share. On a cluster, it stays on the workers."""
 
     job: Job
-    part: Part
+    split: EncodedSplit
     choices: dict[str, Any]
 
     @classmethod
     def of(cls, job: Job, choices: dict[str, Any]) -> Self:
-        part = job.encode(job.data.train_rows, job.data.test_rows)
-        if not len(part.problem.holdouts(1)[0][1]):
+        split = job.encode(job.data.train_rows, job.data.test_rows)
+        if not len(split.problem.holdouts(1)[0][1]):
             raise SchussError("Tuning needs validation rows, and there are none.")
-        return cls(job, part, choices)
+        return cls(job, split, choices)
 
     def fingerprint(self) -> str:
         """Changes with anything that would change a trial's result."""
-        problem, encoded = self.part.problem, self.part.problem.encoded
+        problem, encoded = self.split.problem, self.split.problem.encoded
         digest = hashlib.sha256(repr([*self.choices.values()]).encode())
         arrays = [encoded.dense, encoded.codes, problem.target, problem.weight]
         arrays += problem.holdouts(1)[0]
@@ -61,12 +61,9 @@ class Bench:
     ) -> Trial:
         optuna = import_extra("optuna", "tune")
         fixed = dict(self.choices["settings"] or {})
-        trial = _ask(optuna, number, past, fixed, self.job.seed)
-        # Two digits, so that people can type them.
-        settings = {
-            k: float(f"{v:.2g}") if isinstance(v, float) else v for k, v in trial.params.items()
-        }
-        settings |= fixed
+        trial = _study(optuna, past, {}, 0).ask()  # only to be pruned
+        drawn = _draw(optuna, past, fixed, (self.job.seed + number) % 2**32) if number else {}
+        settings = drawn | fixed
         checks = []
 
         def on_validation(check: int, loss: float) -> None:
@@ -75,7 +72,7 @@ class Bench:
             if trial.should_prune():
                 raise optuna.TrialPruned
 
-        problem = replace(self.part.problem, progress=progress, seconds=seconds)
+        problem = replace(self.split.problem, progress=progress, seconds=seconds)
         try:
             learner, held = self.job.recipe.fit(
                 problem, settings=settings, on_validation=on_validation
@@ -89,7 +86,7 @@ class Bench:
 
     def losses(self, held: HeldOut) -> np.ndarray:
         """The training loss of each held-out row, times its weight."""
-        problem, quantile = self.part.problem, self.choices["quantile"]
+        problem, quantile = self.split.problem, self.choices["quantile"]
         loss = self.choices["loss"] or ("quantile" if quantile else "squared")
         trained_on = loss_for(problem.classes, loss, quantile or 0.5)
         goal = ScaledTarget.of(problem.target, problem.weight, problem.classes, trained_on)
@@ -99,13 +96,20 @@ class Bench:
         return function.by_row(truth, answers) * weight
 
     def finish(self, best: tuple[Learner, HeldOut]) -> Model:
-        return self.job.finish(self.part, *best)
+        return self.job.finish(self.split, *best)
 
 
-def _ask(optuna: Any, number: int, past: Past, fixed: dict[str, Any], seed: int) -> Any:
-    """A trial follows from its number and the past alone, so a kill does not change the search."""
+def _draw(optuna: Any, past: Past, fixed: dict[str, Any], seed: int) -> dict[str, Any]:
+    """They follow from the seed and the past alone, so a kill does not change the search."""
     space = {name: kind for name, kind in _space(optuna.distributions).items() if name not in fixed}
-    seed = (seed + number) % 2**32
+    # Without the first trial, which drew nothing: Optuna samples jointly only what all trials have.
+    drawn = _study(optuna, past[1:], space, seed).ask(space).params
+    # Two digits, so that people can type them.
+    return {name: float(f"{x:.2g}") if isinstance(x, float) else x for name, x in drawn.items()}
+
+
+def _study(optuna: Any, past: Past, space: dict[str, Any], seed: int) -> Any:
+    """A new one that holds the past trials, with those of their settings that are in `space`."""
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     try:
@@ -125,7 +129,7 @@ def _ask(optuna: Any, number: int, past: Past, fixed: dict[str, Any], seed: int)
             intermediate_values=dict(each["checks"]),
         )
         study.add_trial(trial)
-    return study.ask(space if number else {})
+    return study
 
 
 def _space(kinds: Any) -> dict[str, Any]:

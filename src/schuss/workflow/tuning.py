@@ -5,7 +5,6 @@ import math
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from numbers import Integral
 from pathlib import Path
 from time import monotonic
 from typing import Any, Self
@@ -16,14 +15,14 @@ from schuss import storage
 from schuss.distributed import executor_for
 from schuss.errors import SchussError, import_extra
 from schuss.executors import Executor, Handle
+from schuss.features import checks
 from schuss.model.fitted import Model
 from schuss.model.learner import Learner
 from schuss.model.networks.learners import EnsembleLearner
 from schuss.nn.tabular import HeldOut
 from schuss.workflow.job import Progress, part_of, seconds_to_learn
-from schuss.workflow.placing import place_job
-from schuss.workflow.training import train_arguments
-from schuss.workflow.trials import CHOICES, Bench, Trial
+from schuss.workflow.training import deadline_of, start_job_on, train_arguments
+from schuss.workflow.trials import CHOICES, Trial, TrialRunner
 
 log = logging.getLogger("schuss")
 
@@ -47,46 +46,47 @@ def tune(
         trials: how many there are in the end, with those already in `study`. The default is 30, or
             as many as fit a `time_budget`.
         study: a file that is written after every trial, and from which a later call carries on.
-        choices: the arguments of `train`. Any `settings` are fixed, and the others are searched.
+        choices: the arguments of `train`, but for `model`, `refit` and `memory`. Any `settings`
+            are fixed, and the others are searched.
     """
-    if trials is not None and not (isinstance(trials, Integral) and trials > 0):
-        raise SchussError(f"trials must be a whole number above 0, not {trials!r}.")
+    trials = None if trials is None else checks.whole("trials", trials, 1)
     if study is not None:
         storage.check_writable(study)
     arguments = train_arguments("tune", data, target, choices, ("model", "refit", "memory"))
-    started = monotonic()
+    deadline = deadline_of(arguments)
     import_extra("optuna", "tune")
     with executor_for(arguments["client"], arguments["threads"]) as executor:
-        job = place_job(executor, arguments)
-        bench = executor.submit(Bench.of, job, {name: arguments[name] for name in CHOICES})
-        record = _Record.open(study, executor.fetch(executor.submit(Bench.fingerprint, bench)))
-        deadline = started + (arguments["time_budget"] or math.inf)
+        job = start_job_on(executor, arguments)
+        runner = executor.submit(TrialRunner.of, job, {name: arguments[name] for name in CHOICES})
+        search = _Search.open(
+            study, executor.fetch(executor.submit(TrialRunner.fingerprint, runner))
+        )
         count = trials or (_TRIALS if deadline == math.inf else math.inf)
-        for _ in _search(executor, bench, record, count, deadline, arguments["progress"]):
+        for _ in _run_trials(executor, runner, search, count, deadline, arguments["progress"]):
             if study is not None:
-                storage.save(study, "study", record.to_state())
-        model = executor.fetch(executor.submit(Bench.finish, bench, record.best))
-    history = [{key: trial[key] for key in ("settings", "loss")} for trial in record.trials]
-    tuning = {"settings": record.best_trial["settings"], "trials": history}
+                storage.save(study, "study", search.to_state())
+        model = executor.fetch(executor.submit(TrialRunner.finish, runner, search.best))
+    history = [{key: trial[key] for key in ("settings", "loss")} for trial in search.trials]
+    tuning = {"settings": search.best_trial["settings"], "trials": history}
     return replace(model, training=replace(model.training, tuning=tuning))
 
 
-def _search(
+def _run_trials(
     executor: Executor,
-    bench: Handle,
-    record: "_Record",
+    runner: Handle,
+    search: "_Search",
     count: float,
     deadline: float,
     progress: Progress | None,
 ) -> Iterator[None]:
-    """Add trials to the record, and yield after each.
+    """Add trials, and yield after each.
 
     Results are taken in order, so what a trial knows of the others does not depend on their speed.
     """
     started, longest, at_once = monotonic(), 0.0, executor.slots
     running: deque[tuple[float, Handle]] = deque()  # with the time when each began
-    if record.best is not None:
-        record.losses = executor.fetch(executor.submit(Bench.losses, bench, record.best[1]))
+    if search.best is not None:
+        search.losses = executor.fetch(executor.submit(TrialRunner.losses, runner, search.best[1]))
 
     def report(done: float) -> None:
         if progress is not None:
@@ -94,26 +94,26 @@ def _search(
             progress(min(max(done, by_time), 1))
 
     while True:
-        number = len(record.trials) + len(running)
+        number = len(search.trials) + len(running)
         is_wanted = number < count and not (number and deadline - monotonic() < longest / 2)
         if is_wanted and len(running) < at_once:
             share = part_of(report, number / count, (number + 1) / count)
-            began, task = monotonic(), (number, [*record.trials], seconds_to_learn(deadline))
+            began, task = monotonic(), (number, [*search.trials], seconds_to_learn(deadline))
             reporter, (place,) = None if executor.is_remote else share, executor.places(1)
-            trial = executor.submit(Bench.run_trial, bench, *task, reporter, place=place)
+            trial = executor.submit(TrialRunner.run_trial, runner, *task, reporter, place=place)
             running.append((began, trial))
         elif running:
             began, trial = running.popleft()
-            record.add(executor.fetch(trial))
+            search.add(executor.fetch(trial))
             longest = max(longest, monotonic() - began)
-            report(len(record.trials) / count)
+            report(len(search.trials) / count)
             yield
         else:
             return
 
 
 @dataclass
-class _Record:
+class _Search:
     """All that a search has found. Saved whole and atomically, it survives a kill at any moment."""
 
     fingerprint: str
@@ -126,14 +126,14 @@ class _Record:
     def open(cls, path: storage.FilePath | None, fingerprint: str) -> Self:
         if path is None or not Path(path).expanduser().is_file():
             return cls(fingerprint)
-        record = storage.load(path, {"study": cls.from_state})
-        if record.fingerprint != fingerprint:
+        search = storage.load(path, {"study": cls.from_state})
+        if search.fingerprint != fingerprint:
             raise SchussError(
                 f"The study {path} was made with other data or choices. Remove it, or name another "
                 "file with study= (--study)."
             )
-        log.info("Carrying on after the %d trials in %s.", len(record.trials), path)
-        return record
+        log.info("Carrying on after the %d trials in %s.", len(search.trials), path)
+        return search
 
     @property
     def best_trial(self) -> dict[str, Any]:

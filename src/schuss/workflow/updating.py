@@ -3,14 +3,15 @@
 import math
 from dataclasses import dataclass, replace
 from functools import partial
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
 
+from schuss.encoded import Encoded
 from schuss.errors import SchussError
-from schuss.features import growing
+from schuss.features import Encoder, growing
 from schuss.features.encoder import threads_for
 from schuss.features.steps import Values
 from schuss.model.explanations.origins import Origins
@@ -23,11 +24,11 @@ from schuss.model.scores import compare
 from schuss.tables import Column, ReadOptions, Schema, read_typed, require_polars
 from schuss.tables.names import match_names
 from schuss.threads import thread_count
+from schuss.workflow.arguments import check_seed
 from schuss.workflow.job import Job, Progress, part_of
-from schuss.workflow.preparation import TEST_SIZE, Prepared, Roles
+from schuss.workflow.preparation import NEW_ROWS, TEST_SIZE, Prepared, class_indices
 from schuss.workflow.splits import Splitter, choose_splitter
 
-NEW_ROWS = "from the new rows"  # how the `split` of an updated model begins
 FEWEST_TO_REFIT = 200  # new rows, for calibration, intervals and the description of the data
 _MANY_ROWS = 10_000  # from which a tenth of them is enough to validate on
 
@@ -58,17 +59,16 @@ def update(
         split, time, group: how rows are held back, as in `train`. By default, as they were there.
         epochs: passes over the new rows, for a network.
         history: earlier rows, for rolling and lag features.
+        seed, threads: as in `train`.
         progress: called, from any thread, with the share of the work that is done.
     """
     require_polars()
-    if not isinstance(seed, Integral) or not 0 <= int(seed) < 2**32:
-        raise SchussError(f"seed must be a whole number from 0 to {2**32 - 1}, not {seed!r}.")
-    recipe, threads = _recipe(model, epochs), thread_count(threads)
+    seed, recipe, threads = check_seed(seed), _recipe(model, epochs), thread_count(threads)
     if split is None and time is None and group is None:
         split, time, group = map(model.training.arguments.get, ("split", "time", "group"))
     new = _prepare(model, data, history, options, test_size, seed, split, time, group)
     values = model.features.compute(new.frame, new.history, threads_for(new.frame.height, threads))
-    work = _Update(model, new, values, recipe, int(seed), threads)
+    work = _Update(model, new, values, recipe, seed, threads)
 
     again = refit and len(new.test_rows) > 0
     updated = work.run(new.train_rows, new.test_rows, part_of(progress, 0, 0.45 if again else 1))
@@ -131,14 +131,15 @@ def _prepare(
     schema = Schema({**known, **dict.fromkeys(unread, Column("text"))})
     frame, answers = replace(inputs, schema=schema).read_labelled(data, options)
     if time in unread and time in frame.columns:
-        frame = frame.with_columns(read_typed(frame.select(time), **_date_options(options)).frame)
+        times = read_typed(frame.select(time), date_order=options.get("date_order"))
+        frame = frame.with_columns(times.frame)
     features = [name for name in encoder.inputs if name != inputs.target.name]
     frame, schema = growing.with_new_spellings(frame, schema, features)
     earlier: pl.DataFrame | None = None
     if history is not None and encoder.history_inputs:
         earlier = schema.select(encoder.history_inputs).read(history, **options)
 
-    labels = np.nan_to_num(answers.truth).astype(np.intp) if model.classes else None
+    labels = class_indices(answers, inputs.target)
     splitter = choose_splitter(frame, split=split, time=time, group=group, labels=labels, seed=seed)
     if len(np.unique(splitter.keys[answers.usable])) < 2:  # such as one day's rows
         splitter = Splitter.at_random(frame.height, labels, seed)
@@ -155,13 +156,14 @@ def _prepare(
         train_rows=train_rows,
         test_rows=test_rows,
         split=f"{NEW_ROWS} {splitter.description}",
-        not_in_test_file=frozenset(),
         history=earlier,
     )
 
 
-def _date_options(options: ReadOptions) -> ReadOptions:
-    return {"date_order": options.get("date_order")}
+def _assemble_rows(encoder: Encoder, values: Values, rows: np.ndarray, threads: int) -> Encoded:
+    outputs = (*encoder.numbers, *encoder.categories, *encoder.bags)
+    chosen: Values = {output.step: values[output.step].take(rows) for output in outputs}
+    return encoder.assemble(chosen, len(rows), threads)
 
 
 def _after_flags(old: Model, flags: int) -> tuple[Intervals | None, Reference | None]:
@@ -199,8 +201,8 @@ class _Update:
             encoder, values = growing.with_new_flags(encoder, values, rows)
         encoder, encoded = growing.grow(encoder, values, height, rows, threads)
         intervals, reference = _after_flags(old, len(encoder.numbers) - len(old.features.numbers))
-        part = job.part(encoder, encoded, rows, test_rows)
-        model = job.finish(part, *job.recipe.fit(replace(part.problem, progress=progress)))
+        split = job.split_encoded(encoder, encoded, rows, test_rows)
+        model = job.finish(split, *job.recipe.fit(replace(split.problem, progress=progress)))
 
         if not adjusts:
             never_negative = model.adjustments.never_negative
@@ -213,12 +215,12 @@ class _Update:
         before = after = None
         if len(test_rows):
             answers = self.new.answers.take(test_rows)
-            as_before = old.features.assemble(self.values, height, threads).take(test_rows)
+            as_before = _assemble_rows(old.features, self.values, test_rows, threads)
             before, after = (
                 compare(rule.apply(each.predict(x, threads)), average, answers, rule)
                 for each, rule, x in [
                     (old.learner, old.adjustments, as_before),
-                    (model.learner, model.adjustments, part.test),
+                    (model.learner, model.adjustments, split.test),
                 ]
             )
         decisions = {decision.column: decision for decision in encoder.decisions}
@@ -243,7 +245,6 @@ class _Update:
         threshold = asked.get("threshold") if adjusts else None
         return Job(
             data=self.new,
-            roles=Roles.of(old.target, None, None, None, None, None, None),
             recipe=self.recipe,
             class_weight=dict(class_weight) if isinstance(class_weight, list) else class_weight,
             validation_size=0.2 if rows < _MANY_ROWS else 0.1,

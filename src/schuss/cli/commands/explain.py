@@ -1,38 +1,43 @@
 """`schuss explain`."""
 
-import sys
 from typing import Any
 
-import schuss
 from schuss.cli import files, options, results
-from schuss.cli.terminal import interruptible, say
+from schuss.cli.output import say, show, write_frames
+from schuss.cli.progress import interruptible
 from schuss.errors import SchussError
-from schuss.text import for_encoding, printable
 
-# The options that go with each question, under the option that asks it.
-_OPTIONS = {
-    "importance": ("rows", "repeats", "seed"),
-    "--column": ("rows", "points", "seed"),
-    "--row": ("label",),
-    "--contributions": ("label",),
+_COLUMNS_SHOWN = 30
+# The questions that each option goes with, named by the option that asks them.
+_QUESTIONS = {
+    "sample": ("importance", "--column"),
+    "seed": ("importance", "--column"),
+    "repeats": ("importance",),
+    "points": ("--column",),
+    "values": ("--column",),
+    "label": ("--row", "--contributions"),
 }
 
 
 def add_arguments(parser: options.Parser) -> None:
-    options.model_and_table(parser)
+    options.saved_model(parser)
+    options.table(parser)
+    parser.add_argument("--out", metavar="FILE", help=f"write the result to {options.TABLE_FILE}")
+    options.history(parser)
+    options.seed(parser)
+    options.json(parser)
     group = parser.add_argument_group("what to show (default: each column's importance)")
     add = group.add_mutually_exclusive_group().add_argument
     add("--column", metavar="COL", help="how the prediction depends on this column")
     add("--row", metavar="N", type=int, help="what each column adds to this row, counted from 1")
     add("--contributions", action="store_true", help="the same for every row, as CSV")
     add = parser.add_argument_group("how").add_argument
-    add("--sample", metavar="N", type=int, dest="rows", help="the most rows to average over")
+    add("--sample", metavar="N", type=int, help="the most rows to average over")
     add("--repeats", metavar="N", type=int, help="shuffles of each column (default: 5)")
-    add("--points", metavar="N", type=int, help="values of the column to try (default: 20)")
-    add("--seed", metavar="N", type=int, help="for the sample and the shuffles (default: 0)")
+    add("--points", metavar="N", type=int, help="how many values of --column to try (default: 20)")
+    add("--value", metavar="VALUE", action="append", dest="values", help="try this; repeatable")
     add("--label", metavar="LABEL", help="the class to explain (default: positive, or likeliest)")
-    parser.add_argument("--out", metavar="FILE", help="write the result as a table, such as a CSV")
-    options.json(parser)
+    options.resources(parser)
     options.reading(parser)
 
 
@@ -46,19 +51,14 @@ def run(
     json: bool = False,
     **choices: Any,
 ) -> None:
-    asked = {
-        "--column": column is not None,
-        "--row": row is not None,
-        "--contributions": contributions,
-    }
-    question = next((name for name, is_asked in asked.items() if is_asked), "importance")
-    for name in sorted(choices.keys() & set().union(*_OPTIONS.values()) - {*_OPTIONS[question]}):
-        raise SchussError(f"--{name.replace('rows', 'sample')} does not go with {question}.")
+    asked = {"--column": column, "--row": row, "--contributions": contributions or None}
+    question = next((name for name, value in asked.items() if value is not None), "importance")
+    for name, questions in _QUESTIONS.items():
+        if name in choices and question not in questions:
+            raise SchussError(f"--{name.replace('values', 'value')} does not go with {question}.")
     if json and contributions:
         raise SchussError("--contributions writes a table. For JSON, add --out FILE.jsonl instead.")
-    if out is not None:
-        schuss.tables.check_output_format(out)
-        files.check_output(out, model, data, choices.get("history"))
+    files.check_table_output(out, [model, data], choices)
 
     def explain() -> Any:
         fitted = files.load_model(model)
@@ -69,20 +69,12 @@ def run(
         return fitted.contributions(data, at=None if row is None else [row - 1], **choices)
 
     result = interruptible(explain)
+    if contributions or out is not None:
+        write_frames([result.to_frame()], out)
     if out is not None:
-        schuss.write_table(result.to_frame(), out)
         say(f"Saved the table as {out}")
-    if contributions:
-        if out is None:
-            _print_table(result.to_frame())
-    elif json:
-        print(results.as_json(result.to_dict() if row is None else {"row": row} | result.row(0)))
-    else:
-        text = repr(result) if row is None else f"Row {row}: {result.row_as_text(0, most=30)}"
-        print(for_encoding(text, sys.stdout.encoding))
-
-
-def _print_table(frame: Any) -> None:
-    spell = printable if sys.stdout.isatty() else str
-    columns = {cells.name: cells.to_numpy() for cells in frame}
-    schuss.write_table(results.predictions_as_frame(columns, True, spell), sys.stdout)
+    if row is not None:
+        text = f"Row {row}: {result.row_as_text(0, most=_COLUMNS_SHOWN)}"
+        show(results.as_json({"row": row} | result.row(0)) if json else text)
+    elif not contributions:
+        show(results.as_json(result.to_dict()) if json else repr(result))

@@ -1,30 +1,30 @@
 """`schuss export`."""
 
 import schuss
-from schuss.cli import options
-from schuss.cli.terminal import printable, say
+from schuss.cli import files, options
+from schuss.cli.output import say, show
+from schuss.text import printable
 
 
 def add_arguments(parser: options.Parser) -> None:
     options.saved_model(parser)
-    parser.add_argument("--out", metavar="FILE", required=True, help="such as model.onnx")
+    text = "the file to write, such as model.onnx"
+    parser.add_argument("--out", metavar="FILE", required=True, help=text)
 
 
 def run(model: str, out: str) -> None:
-    from schuss.export import to_onnx
-    from schuss.storage import check_writable
-
-    check_writable(out, [model])
-    graph = to_onnx(schuss.load(model), out).graph
+    loaded = schuss.load(model)
+    files.check_outputs([out], [model], {})
+    graph = schuss.export.to_onnx(loaded, out).graph
 
     from onnx import TensorProto
 
     for title, tensors in {"Inputs": graph.input, "Outputs": graph.output}.items():
-        print(title)
-        width = max(len(printable(tensor.name)) for tensor in tensors)
+        show(title)
+        width = max(len(printable(tensor.name)) for tensor in tensors)  # never cut: callers need it
         for tensor in tensors:
             kind = tensor.type.tensor_type
             shape = ", ".join(size.dim_param or str(size.dim_value) for size in kind.shape.dim)
             typed = f"{TensorProto.DataType.Name(kind.elem_type).lower()} ({shape})"
-            print(f"  {printable(tensor.name):<{width}}  {typed}  {tensor.doc_string}".rstrip())
+            show(f"  {printable(tensor.name):<{width}}  {typed}  {tensor.doc_string}".rstrip())
     say(f"Saved the graph as {out}")

@@ -1,49 +1,37 @@
 """`schuss segment`."""
 
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import schuss
 from schuss.cli import files, options, results
-from schuss.cli.terminal import interruptible, printable, say
-from schuss.errors import SchussError
+from schuss.cli.output import say, show
+from schuss.cli.progress import interruptible
+from schuss.text import printable
 
 _FILE = "segments.schuss"
 
 
 def add_arguments(parser: options.Parser) -> None:
-    add_table_and_columns(parser)
+    options.table(parser)
     add = parser.add_argument
-    add("--k", metavar="N", type=int, help="the number of segments (default: the best of 2 to 10)")
-    add("--seed", metavar="N", type=int, help="the same seed gives the same segments (default: 0)")
-    add("--out", metavar="FILE", help=f"the file for `schuss predict` (default: {_FILE})")
+    add("--k", metavar="N", type=int, help="how many segments (default: the best of 2 to 10)")
+    add("--out", metavar="FILE", help=f"where to save them, for predict (default: {_FILE})")
     add("--report", metavar="PAGE", help="also write an HTML page, with a map of the rows")
-    options.threads(parser)
+    options.seed(parser)
     options.json(parser)
+    options.columns(parser, weight=False)
+    options.resources(parser)
     options.reading(parser)
-
-
-def add_table_and_columns(parser: options.Parser) -> None:
-    add = parser.add_argument
-    add("data", metavar="DATA", help=options.TABLE)
-    add("--drop", metavar="COL", action="append", help="leave this column out; repeatable")
-    add("--only", metavar="COL", action="append", help="compare these alone; repeatable")
-    add("--features", metavar="FILE", help="a TOML file of features")
 
 
 def run(
     data: str, out: str | None = None, report: str | None = None, json: bool = False, **choices: Any
 ) -> None:
-    path, sources = _FILE if out is None else out, (data, choices.get("features"))
-    files.check_output(path, *sources)
-    if report is not None:
-        files.check_output(report, *sources)
-        if Path(report).resolve() == Path(path).resolve():
-            raise SchussError(f"The segments and the page cannot both be written to {report}.")
+    files.check_outputs([files.path_of(out, _FILE), report], [data], choices)
     segments = interruptible(lambda: schuss.segment(data, **choices))
-    files.save(segments, out, _FILE)
-    print(_as_json(segments, path) if json else _as_text(segments), flush=True)
+    path = files.save(segments, out, _FILE)
+    show(_as_json(segments, path) if json else _as_text(segments))
     say(f"Saved the segments as {path}. `schuss predict` assigns rows to them.")
     if report is not None:
         interruptible(lambda: schuss.report.write_segments(segments, report))
@@ -67,6 +55,5 @@ def _as_text(segments: "schuss.Segments") -> str:
 
 def _as_json(segments: "schuss.Segments", path: str) -> str:
     groups = [asdict(group) | {"description": group.description} for group in segments.groups]
-    result = {"k": len(groups), "file": path, "segments": groups}
-    columns = [asdict(decision) for decision in segments.columns]
-    return results.as_json(result | {"silhouettes": segments.silhouettes, "columns": columns})
+    result = {"k": len(groups), "file": path, "groups": groups, "silhouettes": segments.silhouettes}
+    return results.as_json(result | {"columns": results.decisions_as_dicts(segments.columns)})

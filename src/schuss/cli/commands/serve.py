@@ -12,15 +12,16 @@ from schuss.serve import Settings, serve
 def add_arguments(parser: options.Parser) -> None:
     options.saved_model(parser)
     add = parser.add_argument
-    add("--port", metavar="N", type=int, help=f"default: {Settings.port}; 0 takes a free one")
-    host = f"default: {Settings.host}; one that other machines reach needs a token"
-    add("--host", metavar="ADDRESS", help=host)
-    token = "holds the bearer token that clients must send (default: $SCHUSS_TOKEN)"
-    add("--token-file", metavar="FILE", help=token)
-    size = f"the largest request (default: {Settings.max_body_mb})"
-    add("--max-body-mb", metavar="MB", type=float, help=size)
-    window = f"how many of the latest rows /drift covers (default: {Settings.drift_window})"
-    add("--drift-window", metavar="ROWS", type=int, help=window)
+    text = f"the port to listen on; 0 takes a free one (default: {Settings.port})"
+    add("--port", metavar="N", type=int, help=text)
+    text = f"one that other machines can reach needs a token (default: {Settings.host})"
+    add("--host", metavar="ADDRESS", help=text)
+    text = "holds the bearer token that clients must send (default: $SCHUSS_TOKEN)"
+    add("--token-file", metavar="FILE", help=text)
+    text = f"the largest request to accept (default: {Settings.max_body_mb})"
+    add("--max-body-mb", metavar="MB", type=float, help=text)
+    text = f"how many of the latest rows /drift covers (default: {Settings.drift_window})"
+    add("--drift-window", metavar="ROWS", type=int, help=text)
 
 
 def run(model: str, token_file: str | None = None, **choices: Any) -> None:

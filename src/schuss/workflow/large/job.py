@@ -19,11 +19,13 @@ from schuss.model.pieces import compare_tallies
 from schuss.model.scores import Comparison
 from schuss.model.tallies import tally
 from schuss.workflow import leaks
-from schuss.workflow.job import Job, Part, Totals
-from schuss.workflow.large import cuts
-from schuss.workflow.large.bulk import Encoding, ForLinear, ForNetworks, Validation
-from schuss.workflow.large.rows import Selection
-from schuss.workflow.large.whole import Whole, prepare_large
+from schuss.workflow.columns import Roles
+from schuss.workflow.job import EncodedSplit, Job, TargetSummary
+from schuss.workflow.large import splits
+from schuss.workflow.large.encoding import Encoding, ForLinear, ForNetworks, Validation
+from schuss.workflow.large.preparation import AllRows, prepare_large
+from schuss.workflow.large.selection import Selection
+from schuss.workflow.preparation import TableOptions
 from schuss.workspace import open_workspace
 
 log = logging.getLogger("schuss")
@@ -33,34 +35,36 @@ _FOLDS = 5
 
 @contextmanager
 def open_large_job(
-    arguments: Mapping[str, Any], choices: dict[str, Any], table_choices: dict[str, Any]
+    arguments: Mapping[str, Any], roles: Roles, options: TableOptions, fields: dict[str, Any]
 ) -> Iterator["LargeJob"]:
-    model, executor = arguments["model"], choices["executor"]
+    model, executor = arguments["model"], fields["executor"]
     budget = Budget.of(arguments["memory"])
     if not executor.is_remote:
         log.info("The table does not fit in %s of memory, so it is read in pieces.", budget)
-    with open_workspace(budget, choices["threads"], executor) as space:
-        data, whole = prepare_large(arguments["data"], choices["roles"], space, **table_choices)
+    with open_workspace(budget, fields["threads"], executor) as space:
+        data, all_rows = prepare_large(arguments["data"], roles, options, space)
         needs_folds = model in ("ridge", "lasso") and not data.target.classes
-        validates = choices["validation_size"] > 0 and getattr(model, "early_stopping", True)
-        yield LargeJob(data, **choices, whole=whole, needs_folds=needs_folds, validates=validates)
+        validates = fields["validation_size"] > 0 and getattr(model, "early_stopping", True)
+        yield LargeJob(
+            data, **fields, all_rows=all_rows, needs_folds=needs_folds, validates=validates
+        )
 
 
 @dataclass(frozen=True)
 class LargeJob(Job):
     """`fit` takes the sample's training rows or all its rows, which stand for the table's."""
 
-    whole: Whole = field(kw_only=True)
+    all_rows: AllRows = field(kw_only=True)
     needs_folds: bool = field(kw_only=True)
     validates: bool = field(kw_only=True)
 
-    def encode(self, rows: np.ndarray, test_rows: np.ndarray, warn: bool = True) -> Part:
+    def encode(self, rows: np.ndarray, test_rows: np.ndarray, warn: bool = True) -> EncodedSplit:
         data, training = self.data, self._standing_for(rows)
         is_linear = self.recipe.name == "linear"
         workbench = partial(MergingWorkbench, training, is_linear)
         encoder, encoded = self._fit_features(rows, workbench=workbench)
-        part = self.part(encoder, encoded, rows, test_rows)
-        problem, validation = part.problem, None
+        split = self.split_encoded(encoder, encoded, rows, test_rows)
+        problem, validation = split.problem, None
         if data.splitter.kind != "random" and self.validates and not is_linear:
             # The bulk leaves out the validation rows' period or groups, so all share one holdout.
             ((kept, held),) = holdout = problem.holdouts(1)
@@ -69,7 +73,7 @@ class LargeJob(Job):
         form = (
             self._for_linear(training)
             if is_linear
-            else ForNetworks(self.whole.sampling, validation)
+            else ForNetworks(self.all_rows.sampling, validation)
         )
         used = self._used(encoder)
         compared = [*used, data.target.name]
@@ -82,35 +86,40 @@ class LargeJob(Job):
             warnings += leaks.repeats(repeats, len(test_rows), "a sample of")
             self._warn(warnings)
         problem = replace(problem, encoder=encoder, bulk=bulk if bulk.rows else None)
-        return replace(part, problem=problem, warnings=tuple(warnings))
-
-    def positions(self, rows: np.ndarray) -> np.ndarray:
-        return self.whole.positions[rows]
+        return replace(split, problem=problem, warnings=tuple(warnings))
 
     def _for_linear(self, training: Selection) -> ForLinear:
         is_by_time, limits = self.data.splitter.kind == "time", np.empty(0, np.uint64)
         if self.needs_folds:
-            limits = cuts.zone_limits(training, _FOLDS + is_by_time)
+            limits = splits.zone_limits(training, _FOLDS + is_by_time)
         return ForLinear(limits, is_by_time)
 
     def _standing_for(self, rows: np.ndarray) -> Selection:
-        return self.whole.usable if len(rows) > len(self.data.train_rows) else self.whole.training
+        return (
+            self.all_rows.usable
+            if len(rows) > len(self.data.train_rows)
+            else self.all_rows.training
+        )
 
-    def _totals(self, rows: np.ndarray) -> Totals:
-        return self._standing_for(rows).totals
+    def _summary(self, rows: np.ndarray) -> TargetSummary:
+        return self._standing_for(rows).summary
 
     def _unused_rows(self) -> int:
-        return self.whole.usable.table.height - self.whole.training.rows - self.whole.test.rows
+        return (
+            self.all_rows.usable.table.height
+            - self.all_rows.training.rows
+            - self.all_rows.test.rows
+        )
 
-    def _test(self, model: Model, part: Part, output: np.ndarray) -> Comparison:
+    def _test(self, model: Model, split: EncodedSplit, output: np.ndarray) -> Comparison:
         shared = self.executor.share(model)
         return compare_tallies(
-            model, self.whole.test.map_labelled(_tally, model.features.inputs, shared)
+            model, self.all_rows.test.map_labelled(_tally, model.features.inputs, shared)
         )
 
 
-def _repeated(splits: RowSplits, count: int) -> RowSplits:
-    return splits * count
+def _repeated(holdout: RowSplits, count: int) -> RowSplits:
+    return holdout * count
 
 
 def _tally(frame: pl.DataFrame, answers: Answers, model: Model) -> Any:

@@ -14,9 +14,10 @@ from schuss.memory import Budget
 from schuss.model.target import Target
 from schuss.row_cache import RowCache, Rows, Shard
 from schuss.tables.parts import Types
-from schuss.workflow.job import as_taught
-from schuss.workflow.large.marks import Marked, Marks
-from schuss.workflow.large.rows import Choice, Sampling, Selection
+from schuss.workflow.class_weights import target_and_weight
+from schuss.workflow.large.row_keys import KeyedPart, RowKeys
+from schuss.workflow.large.sample import Sampling
+from schuss.workflow.large.selection import Choice, Selection
 from schuss.workspace import Kept, Store, Workspace
 
 
@@ -42,16 +43,18 @@ class ForNetworks:
     sampling: Sampling
     validation: Validation | None
 
-    def keep(self, rows: Rows, marks: Marks, chosen: np.ndarray, store: Store) -> tuple[Any, int]:
-        is_left_out = self.sampling.draws(marks)[chosen]
+    def keep(
+        self, rows: Rows, row_keys: RowKeys, chosen: np.ndarray, store: Store
+    ) -> tuple[Any, int]:
+        is_left_out = self.sampling.draws(row_keys)[chosen]
         if self.validation is not None:
-            is_left_out |= self.validation.covers(marks.keys[chosen])
+            is_left_out |= self.validation.covers(row_keys.keys[chosen])
         order = np.flatnonzero(~is_left_out)
         if store.folder is None:
             encoded, target, weight = rows
             part = encoded.take(order), target[order], None if weight is None else weight[order]
             return part, len(order)
-        rng = np.random.default_rng([self.sampling.seed, marks.start])
+        rng = np.random.default_rng([self.sampling.seed, row_keys.start])
         return Shard.write(rows, rng.permutation(order), store), len(order)
 
     def bulk(self, kept: list[Handle], rows: int, space: Workspace) -> "NetworkBulk":
@@ -78,8 +81,10 @@ class ForLinear:
     limits: np.ndarray
     is_by_time: bool
 
-    def keep(self, rows: Rows, marks: Marks, chosen: np.ndarray, store: Store) -> tuple[Any, int]:
-        zones = self.limits.searchsorted(marks.keys[chosen], "right").astype(np.int8)
+    def keep(
+        self, rows: Rows, row_keys: RowKeys, chosen: np.ndarray, store: Store
+    ) -> tuple[Any, int]:
+        zones = self.limits.searchsorted(row_keys.keys[chosen], "right").astype(np.int8)
         return store.keep((rows, zones)), len(chosen)
 
     def bulk(self, kept: list[Handle], rows: int, space: Workspace) -> "LinearBulk":
@@ -126,7 +131,7 @@ class Encoding:
         space = training.table.space
         shared = space.executor.share(self), training.choice, training.types, space.store
         kept, rows, counts, is_repeat = [], 0, None, np.zeros(len(self.test_hashes), bool)
-        for handle, tally in space.make(_encode, ((part, *shared) for part in training.marked)):
+        for handle, tally in space.make(_encode, ((part, *shared) for part in training.keyed)):
             if tally is not None:
                 counts = list(map(np.add, counts, tally.counts)) if counts else tally.counts
                 is_repeat[tally.repeated] = True
@@ -137,19 +142,21 @@ class Encoding:
 
 
 def _encode(
-    marked: Marked, encoding: Encoding, choice: Choice, types: Types, store: Store
+    keyed: KeyedPart, encoding: Encoding, choice: Choice, types: Types, store: Store
 ) -> tuple[Any, _Tally | None]:
-    marks = marked.marks.load()
-    if not len(chosen := choice.rows(marks)):
+    row_keys = keyed.row_keys.load()
+    if not len(chosen := choice.rows(row_keys)):
         return None, None
     columns = dict.fromkeys([*encoding.encoder.inputs, *encoding.compared])
-    frame, repeated = marked.part.frame(types, columns, chosen), np.empty(0, np.intp)
+    frame, repeated = keyed.part.frame(types, columns, chosen), np.empty(0, np.intp)
     if len(encoding.test_hashes):
         hashes = frame.select(encoding.compared).hash_rows()
         repeated = encoding.test_hashes.is_in(hashes.implode()).arg_true().to_numpy()
     encoded = encoding.encoder.transform(frame, threads=1)
-    taught = as_taught(marks.answers.take(chosen), encoding.target, encoding.class_factors)
-    kept, rows = encoding.form.keep((encoded, *taught), marks, chosen, store)
+    taught = target_and_weight(
+        row_keys.answers.take(chosen), encoding.target, encoding.class_factors
+    )
+    kept, rows = encoding.form.keep((encoded, *taught), row_keys, chosen, store)
     return kept, _Tally(rows, _level_counts(encoded), repeated)
 
 

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from schuss.features import ranks
-from schuss.workflow.large.marks import Marks
+from schuss.workflow.large.row_keys import RowKeys
 from schuss.workflow.splits import SWAMPING, Splitter, rows_in
 
 _LAST_KEY = np.iinfo(np.uint64).max
@@ -19,38 +19,40 @@ class Counted(Protocol):
     def rows(self) -> int: ...
 
     @property
-    def rows_of_kinds(self) -> np.ndarray: ...
+    def rows_of_strata(self) -> np.ndarray: ...
 
-    def map_marks(self, function: Callable[..., Any], *shared: Any) -> Iterator[Any]:
-        """`function(marks, chosen rows, *shared)` for each part."""
+    def map_keys(self, function: Callable[..., Any], *shared: Any) -> Iterator[Any]:
+        """`function(row_keys, chosen rows, *shared)` for each part."""
 
 
 @dataclass(frozen=True)
 class Cut:
-    limits: np.ndarray  # for each kind of row, the lowest key that is kept for training
+    limits: np.ndarray  # for each stratum, the lowest key that is kept for training
     swamping: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint64))  # smallest first
 
-    def holds_out(self, marks: Marks) -> np.ndarray:
-        return (self.keys(marks) < self.limits[marks.kinds]) | marks.is_of_test_table
+    def holds_out(self, row_keys: RowKeys) -> np.ndarray:
+        return (self.keys(row_keys) < self.limits[row_keys.strata]) | row_keys.is_of_test_table
 
-    def keys(self, marks: Marks) -> np.ndarray:
+    def keys(self, row_keys: RowKeys) -> np.ndarray:
         """With the groups that would swamp the test rows moved to the end."""
-        keys = marks.keys
+        keys = row_keys.keys
         for place, group in enumerate(self.swamping[::-1]):
-            keys = np.where(marks.keys == group, np.uint64(_LAST_KEY - place), keys)
+            keys = np.where(row_keys.keys == group, np.uint64(_LAST_KEY - place), keys)
         return keys
 
 
-def no_cut(kinds: int) -> Cut:
-    return Cut(np.zeros(kinds, np.uint64))
+def no_cut(strata: int) -> Cut:
+    return Cut(np.zeros(strata, np.uint64))
 
 
 def choose_cut(rows: Counted, splitter: Splitter, share: float) -> Cut:
     held = min(max(rows_in(share, rows.rows), 1), rows.rows - 1)
     cut = no_cut(1)
     if splitter.labels is not None:
-        wanted = _held_of_each(rows.rows_of_kinds, held)
-        return Cut(ranks.keys_at(wanted, lambda asked: rows.map_marks(_count_by_kind, asked)).keys)
+        wanted = _held_of_each(rows.rows_of_strata, held)
+        return Cut(
+            ranks.keys_at(wanted, lambda asked: rows.map_keys(_count_by_stratum, asked)).keys
+        )
     if splitter.kind == "group":
         most = SWAMPING * share * rows.rows  # Any larger group has a row at one of these ranks.
         probes = np.arange(0, rows.rows, max(int(most), rows.rows // _MOST_PROBES, 1))
@@ -78,15 +80,15 @@ def _nearest_limits(rows: Counted, places: np.ndarray, cut: Cut) -> np.ndarray:
 
 
 def _keys_at(rows: Counted, places: np.ndarray, cut: Cut) -> ranks.Found:
-    return ranks.keys_at(places, lambda asked: rows.map_marks(_count, asked, cut))
+    return ranks.keys_at(places, lambda asked: rows.map_keys(_count, asked, cut))
 
 
-def _count(marks: Marks, chosen: np.ndarray, asked: ranks.Question, cut: Cut) -> np.ndarray:
-    return asked.count(cut.keys(marks)[chosen])
+def _count(row_keys: RowKeys, chosen: np.ndarray, asked: ranks.Question, cut: Cut) -> np.ndarray:
+    return asked.count(cut.keys(row_keys)[chosen])
 
 
-def _count_by_kind(marks: Marks, chosen: np.ndarray, asked: ranks.Question) -> np.ndarray:
-    return asked.count(marks.keys[chosen], marks.kinds[chosen].astype(np.intp))
+def _count_by_stratum(row_keys: RowKeys, chosen: np.ndarray, asked: ranks.Question) -> np.ndarray:
+    return asked.count(row_keys.keys[chosen], row_keys.strata[chosen].astype(np.intp))
 
 
 def _held_of_each(sizes: np.ndarray, held: int) -> np.ndarray:

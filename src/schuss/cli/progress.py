@@ -1,6 +1,5 @@
-"""Writing to a terminal: users' text as plain text, messages, and the progress of long work."""
+"""Waiting for long work: Ctrl-C is heard at once, and the progress is shown."""
 
-import logging
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -9,35 +8,12 @@ from contextlib import contextmanager
 from time import monotonic
 from typing import TypeVar
 
-from schuss.text import printable
+from schuss.cli.output import say
 
 Result = TypeVar("Result")
 
 _SECONDS_BETWEEN_FRAMES = 0.1
 _SECONDS_BETWEEN_LOG_LINES = 5.0
-
-
-def say(message: str) -> None:
-    print(printable(message), file=sys.stderr, flush=True)
-
-
-class _Messages(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        say(record.getMessage())
-
-
-@contextmanager
-def show_messages() -> Iterator[None]:
-    """Show what the library logs, from INFO up."""
-    logger, handler = logging.getLogger("schuss"), _Messages()
-    level = logger.level
-    logger.addHandler(handler)
-    logger.setLevel(logging.INFO)
-    try:
-        yield
-    finally:
-        logger.removeHandler(handler)
-        logger.setLevel(level)
 
 
 def interruptible(work: Callable[[], Result], draw: Callable[[], None] = lambda: None) -> Result:
@@ -77,11 +53,11 @@ class Progress:
         return f"{self.done:.0%}, about {amount} left"
 
 
-def with_progress(label: str, work: Callable[[Callable[[float], None]], Result]) -> Result:
-    """Do `work(report)` under a bar on a terminal, or with a line now and then in a log."""
+def with_progress(label: str, work: Callable[..., Result]) -> Result:
+    """Do `work(progress=...)` under a bar on a terminal, or with a line now and then in a log."""
     progress = Progress()
     with (_bar if sys.stderr.isatty() else _log_lines)(label, progress) as draw:
-        return interruptible(lambda: work(progress.report), draw)
+        return interruptible(lambda: work(progress=progress.report), draw)
 
 
 @contextmanager

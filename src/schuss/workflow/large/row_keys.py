@@ -1,11 +1,10 @@
-"""Each row's answer and its key in the split: narrow columns that many passes go over."""
+"""Each row's key in the split, and its answer: narrow columns that many passes go over."""
 
 import logging
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from schuss.errors import SchussError
 from schuss.executors import Handle
@@ -15,23 +14,24 @@ from schuss.model.target import Target
 from schuss.tables.partitioned import Partitioned
 from schuss.tables.parts import Part, Types
 from schuss.workflow.splits import Splitter
-from schuss.workflow.tasks import MOST_CLASSES, present
 from schuss.workspace import Kept, Store
 
 
 @dataclass(frozen=True)
-class Marks:
+class RowKeys:
+    """Of the rows of one part of the table."""
+
     keys: np.ndarray  # uint64; the lowest are held out first
     answers: Answers
     is_usable: np.ndarray
-    kinds: np.ndarray  # each row's class if the split is stratified, else 0
+    strata: np.ndarray  # each row's class if the split is stratified, else 0
     start: int  # the position of the first row in the table
     is_of_test_table: bool
 
 
-class Marked(NamedTuple):
+class KeyedPart(NamedTuple):
     part: Part
-    marks: Kept[Marks]
+    row_keys: Kept[RowKeys]
 
 
 class _Faults(NamedTuple):
@@ -42,7 +42,9 @@ class _Faults(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Marking:
+class KeyMaker:
+    """Makes the `RowKeys` of each part, and checks the labels, weights and times on the way."""
+
     target: Target
     weight: str | None
     splitter: Splitter  # of no rows
@@ -50,7 +52,7 @@ class Marking:
     own_rows: int  # those after them are the test table's
     store: Store
 
-    def of(self, part: Part, start: int, types: Types) -> tuple[Marked, _Faults]:
+    def of(self, part: Part, start: int, types: Types) -> tuple[KeyedPart, _Faults]:
         kind, by, is_test = self.splitter.kind, self.splitter.column, start >= self.own_rows
         frame = part.frame(types, {name for name in (self.target.name, self.weight, by) if name})
         truth = self.target.encode(frame[self.target.name])
@@ -59,60 +61,34 @@ class Marking:
         if self.weight is not None:
             weight = read_weights(frame[self.weight], is_labelled, start - self.own_rows * is_test)
             is_usable = is_labelled & (weight > 0)
-        kinds, undated = np.zeros(len(truth), np.int16), np.empty(0, np.intp)
+        strata, undated = np.zeros(len(truth), np.int16), np.empty(0, np.intp)
         if by is None:
             keys = Splitter.at_random(len(truth), None, self.seed, start).keys
-            kinds = np.nan_to_num(truth).astype(np.int16) if self.target.classes else kinds
+            strata = np.nan_to_num(truth).astype(np.int16) if self.target.classes else strata
         elif kind == "group":
             keys = Splitter.by_group(frame[by], self.seed, start).keys
         else:
             times = Splitter.by_time(frame[by]).keys
             keys, undated = ranks.as_keys(times), np.flatnonzero(np.isnan(times) & is_usable)
             undated = undated[: 0 if is_test else None] + start
-        marks = Marks(keys, Answers(truth, weight), is_usable, kinds, start, is_test)
+        row_keys = RowKeys(keys, Answers(truth, weight), is_usable, strata, start, is_test)
         first = int(undated[0]) if len(undated) else None
         faults = _Faults(int((~is_labelled).sum()), int(is_usable.sum()), len(undated), first)
-        return Marked(part, self.store.keep(marks)), faults
+        return KeyedPart(part, self.store.keep(row_keys)), faults
 
     def all_of(self, table: Partitioned) -> list[Handle]:
-        """Of each `Marked` part."""
+        """Of each `KeyedPart` part."""
         types, starts = table.space.executor.share(table.types), np.cumsum([0, *table.heights])
         calls = ((part, int(at), types) for part, at in zip(table.parts, starts, strict=False))
-        marked, faults = zip(*table.space.make(self.of, calls), strict=True)
+        keyed, faults = zip(*table.space.make(self.of, calls), strict=True)
         if undated := [each for each in faults if each.undated]:
-            raise self.splitter.lacks_times(sum(f.undated for f in undated), undated[0][-1])
+            raise self.splitter.lacks_times(
+                sum(f.undated for f in undated), undated[0].first_undated
+            )
         if not any(f.usable for f, at in zip(faults, starts, strict=False) if at < self.own_rows):
             raise SchussError(f"The weight {self.weight!r} is 0 in every row.")
         if count := sum(each.unlabelled for each in faults):
             message = "Left out %s whose %r is empty or infinite."
             rows = f"{count:,} row{'s' * (count > 1)}"
             logging.getLogger("schuss").warning(message, rows, self.target.name)
-        return list(marked)
-
-
-class Labels(NamedTuple):
-    """A target's distinct values and their rows. Of very many, some stand for all."""
-
-    values: pl.Series
-    counts: pl.Series
-
-    @classmethod
-    def of(cls, table: Partitioned, name: str) -> Self:
-        executor, rows = table.space.executor, 0
-        seen = pl.DataFrame(schema={"label": table.types.dtypes[name], "count": pl.Int64})
-        for count, more in executor.map(
-            _label_counts, table.parts, executor.share(table.types), name
-        ):
-            rows += count
-            if seen.height <= MOST_CLASSES:
-                seen = pl.concat([seen, more]).group_by("label", maintain_order=True).sum()
-        counts = seen["count"]
-        if len(counts):
-            counts[0] += rows - int(counts.sum())
-        return cls(seen["label"].alias(name), counts)
-
-
-def _label_counts(part: Part, types: Types, name: str) -> tuple[int, pl.DataFrame]:
-    labels = present(part.frame(types, [name])[name]).alias("label")
-    counts = labels.value_counts().cast({"count": pl.Int64}).sort("label")
-    return len(labels), counts.head(MOST_CLASSES + 1)
+        return list(keyed)

@@ -11,7 +11,7 @@ from schuss.model import linear
 from schuss.model.pieces import looks_back, too_large
 from schuss.tables import fits, source_files
 from schuss.tables.pieces import are_files
-from schuss.workflow.preparation import Roles
+from schuss.workflow.columns import Roles
 
 ESTIMATORS = ("LinearRegression", "Ridge", "Lasso", "ElasticNet")
 _THROUGH_THE_CLIENT = "500MB"  # one file that fits in this budget is not worth dividing

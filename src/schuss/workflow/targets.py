@@ -19,11 +19,10 @@ _YES_OR_NO = _YES | {"no", "n", "false", "0", "0.0"}
 def choose_target(
     values: pl.Series,
     column: Column,
-    *,
-    task: str | None = None,
-    positive: object = None,
-    reason: str = "as asked",
-    counts: pl.Series | None = None,
+    task: str | None,
+    reason: str,
+    positive: object,
+    counts: pl.Series | None,
 ) -> Target:
     """The target for these labels. `reason` says where a given `task` came from.
 

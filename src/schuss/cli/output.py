@@ -1,0 +1,82 @@
+"""Results on standard output or in a table's file, and messages on standard error."""
+
+import logging
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from schuss.tables import check_output_format, write_chunks
+from schuss.text import for_encoding, printable
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+def show(text: str) -> None:
+    with writing_output():
+        print(for_encoding(text, sys.stdout.encoding or "utf-8"))
+
+
+def write_frames(frames: "Iterable[pl.DataFrame]", out: str | None) -> None:
+    """As one table: in the format that `out` names, or else as CSV on standard output."""
+    if out is None or check_output_format(out).startswith(("csv", "tsv")):
+        frames = map(_with_python_booleans, frames)
+    if out is not None:
+        write_chunks(frames, out)
+        return
+    with writing_output():
+        write_chunks(map(_printable, frames) if sys.stdout.isatty() else frames, sys.stdout)
+
+
+@contextmanager
+def writing_output() -> Iterator[None]:
+    """The system's error for a full disk does not say what was being written."""
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise OSError(
+            f"Cannot write to standard output: {error.strerror or error}. The output is incomplete."
+        ) from error
+
+
+def _with_python_booleans(frame: "pl.DataFrame") -> "pl.DataFrame":
+    """True and False, as in the names of columns such as `proba_True`."""
+    import polars as pl
+
+    if pl.Boolean not in frame.dtypes:
+        return frame
+    return frame.with_columns(pl.col(pl.Boolean).cast(pl.String).str.to_titlecase())
+
+
+def _printable(frame: "pl.DataFrame") -> "pl.DataFrame":
+    import polars as pl
+
+    texts = pl.col(pl.String).map_elements(printable, pl.String)
+    return frame.with_columns(texts).rename(printable)
+
+
+def say(message: str) -> None:
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage())
+
+
+@contextmanager
+def show_messages() -> Iterator[None]:
+    """Show what the library logs, from INFO up."""
+    logger, handler = logging.getLogger("schuss"), _Messages()
+    level = logger.level
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
