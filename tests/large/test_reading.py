@@ -14,6 +14,7 @@ from polars.testing import assert_frame_equal
 from schuss import SchussError, memory
 from schuss.memory import Budget, machine_memory
 from schuss.tables import fits, open_table, read_typed
+from schuss.tables.arrow_batches import compressed_batches
 from schuss.tables.cutting import blocks_of
 
 TINY = "100kB"
@@ -59,6 +60,7 @@ def table_with(tmp_path, cell, separator=",", top="", bottom=""):
         pytest.param(lambda r: f"2024-01-{r % 28 + 1:02}" + " 10:30:00" * (r > 900), id="clocks"),
         pytest.param(lambda r: f'"line one\nline ""{r % 4}"", two"', id="quoted line ends"),
         pytest.param(lambda r: '5" nail' if r % 97 == 0 else '"a\nb"', id="stray marks"),
+        pytest.param(lambda r: '"a 5\\"\nnail, \\"new\\""', id="marks after backslashes"),
     ],
 )
 def test_types_are_decided_on_all_rows(tmp_path, cell):
@@ -98,6 +100,35 @@ def test_titles_totals_and_credits_are_skipped(tmp_path):
         "Skipped a credit",
         "Skipped a row of totals",
     ]
+
+
+@pytest.mark.parametrize("size", [7, 60])
+def test_subtotals_are_skipped_wherever_pieces_end(tmp_path, size):
+    def group(at):
+        return f"shop {at},1.5,{at}\n" * size + f"Subtotal,{1.5 * size},{at * size}\n"
+
+    path = tmp_path / "groups.csv"
+    path.write_text("shop,a,b\n" + "".join(map(group, range(ROWS // size))))
+    assert read_typed(path).height == ROWS // size * size
+    assert_reads_alike(path)
+
+
+@pytest.mark.parametrize("compression", ["lz4", "zstd", None])
+def test_an_arrow_file_of_large_batches(sales, tmp_path, compression):
+    import pyarrow as pa
+
+    table, path = sales[:1_200].rechunk().to_arrow(), tmp_path / "sales.arrow"
+    options = pa.ipc.IpcWriteOptions(compression=compression)
+    with pa.ipc.new_file(path, table.schema, options=options) as writer:
+        writer.write_table(table, 1_000)
+    with path.open("rb") as file:
+        batches = compressed_batches(file)
+    if compression:
+        assert batches.heights == [1_000, 200]
+        assert batches.largest == pytest.approx(table[:1_000].nbytes, rel=0.3)
+    else:
+        assert batches is None
+    assert_reads_alike(path)
 
 
 def test_a_column_with_no_name_may_be_blank_for_long(tmp_path):

@@ -1,9 +1,10 @@
 """A file as people save it gives the clean table, or an error that names the line."""
 
+import polars as pl
 import pytest
 
 from schuss import SchussError
-from schuss.tables import read_table, read_typed
+from schuss.tables import read_table, read_typed, write_table
 
 HEADER = "name,price,qty\n"
 BODY = 'Zoë,1.5,3\n"Lee, Jr",20.25,12\nBo,-3.5,7\n'
@@ -147,6 +148,60 @@ def test_names_that_differ_in_case_are_two_columns(typed):
 )
 def test_real_rows_are_never_taken_for_decoration(typed, text, rows):
     assert typed(text).frame.height == rows
+
+
+SHOPS = "region;shop;year;sales\nNorth;A;2024;1.200,5\nNorth;B;2024;10\n{}\nSouth;C;2024;7\n{}\n"
+
+
+@pytest.mark.parametrize(
+    ("north", "south"),
+    [
+        ("Subtotal;;;1.210,5", "Subtotal;;;7"),
+        ("North Total;;2024;1.210,5", "South Total;;2024;7\nGrand Total;;;1.217,5"),
+        ("North;Total North;;1.210,5", "South;Total South;;7\nTotal Europe;;;1.217,5"),
+        ("Total;;;1.210,5", "Total;;;7\nTotal;;;1.217,5"),
+        ("Zwischensumme;;;1.210,5", "Zwischensumme;;;7\nSumme;;;1.217,5"),
+    ],
+)
+def test_subtotals_are_skipped(typed, north, south):
+    table = typed(SHOPS.format(north, south))
+    assert table.frame["sales"].to_list() == [1200.5, 10, 7]
+    assert "subtotal rows, the first at line 4" in table.notes[0]
+
+
+def test_subtotals_in_a_workbook(tmp_path):
+    rows = [("A", 1.5), ("B", 2.0), ("Subtotal", 3.5), ("C", 4.0), ("Subtotal", 4.0)]
+    write_table(pl.DataFrame(rows, ["shop", "sales"], orient="row"), tmp_path / "t.xlsx")
+    assert read_table(tmp_path / "t.xlsx")["shop"].to_list() == ["A", "B", "C"]
+
+
+@pytest.mark.parametrize(
+    ("text", "is_doubted"),
+    [
+        ("film,stars\nUp,4\nJaws,5\nTotal Recall,3\nBig,2\n", False),
+        ("film,stars\nUp,1\nJaws,2\nTotal Recall,3\nBig,2\n", True),
+        ("what,year,g\nSalt,2020,1\nTotal fat,2020,5\nIron,2020,2\nTotal sugar,2020,9\n", False),
+        ("sex,n\nMen,1\nWomen,2\nTotal,3\nMen,4\nWomen,5\nTotal,9\n", True),
+    ],
+)
+def test_rows_that_may_be_data_are_kept(typed, text, is_doubted):
+    table = typed(text)
+    assert table.frame.height == text.count("\n") - 1
+    assert [note.startswith("Kept line 4") for note in table.notes] == [True] * is_doubted
+
+
+@pytest.mark.parametrize(
+    "cell", ['say "hi" now', '5"', '"a", "b"', 'x", y', '"two\nlines"', 'C:\\dir "new"']
+)
+def test_quotation_marks_after_backslashes(typed, cell):
+    written = cell.replace('"', '\\"')
+    frame = typed(f'a,b,c\n1,"{written}","p,q"\n2,"{written}",\\N\n').frame
+    assert frame.rows() == [(1, cell, "p,q"), (2, cell, None)]
+
+
+def test_a_backslash_before_a_quotation_mark_may_be_text(typed):
+    frame = typed('a,b\n"C:\\dir\\","{""k"": ""x\\""y""}"\n"D:\\",5" nail\n').frame
+    assert frame.rows() == [("C:\\dir\\", '{"k": "x\\"y"}'), ("D:\\", '5" nail')]
 
 
 def test_a_bad_first_row_is_not_taken_for_units(typed):

@@ -184,20 +184,23 @@ def test_a_column_named_as_text_stays_text_through_a_frame(save):
 
 
 @pytest.mark.parametrize(
-    "state",
+    "columns",
     [
-        {"names": ["a"], "columns": []},
-        {"names": ["a", "a"], "columns": [{"kind": "text"}] * 2},
-        {"names": ["a"], "columns": [{"kind": "money"}]},
-        {"names": ["a"], "columns": [["kind"]]},
-        {"names": ["a"], "columns": [{"kind": "text", "levels": [1]}]},
-        {"names": ["a"], "columns": [{"kind": "number", "decimal": ";"}]},
-        {"names": ["a"], "columns": [{"kind": "date", "order": "dmy"}]},
+        [{"name": "a", "kind": "text"}] * 2,
+        [{"name": 1, "kind": "text"}],
+        [{"name": "a", "kind": "money"}],
+        [{"name": "a", "kind": "text", "levels": [1]}],
+        [{"name": "a", "kind": "number", "decimal": ";"}],
     ],
 )
-def test_an_inconsistent_state_is_refused(state):
-    with pytest.raises((ValueError, TypeError)):
-        Schema.from_state(state)
+def test_an_inconsistent_state_is_refused(columns):
+    with pytest.raises(ValueError, match="schema"):
+        Schema.from_state({"columns": columns})
+
+
+def test_settings_of_a_later_version_are_ignored():
+    schema = Schema.from_state({"columns": [{"name": "a", "kind": "date", "new": 1}]})
+    assert schema["a"].kind == "date"
 
 
 def test_a_row_is_read_without_importing_polars(typed):

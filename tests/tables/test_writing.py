@@ -73,3 +73,9 @@ def test_a_refusal_leaves_the_old_file(tmp_path, frame, name, message):
         write_table(frame, path)
     assert list(tmp_path.iterdir()) == [path]
     assert path.read_text() == "old"
+
+
+def test_markup_in_a_workbook_stays_text(tmp_path):
+    frame = pl.DataFrame({"t": ["<r><t>a</t></r>", "<r>&</r>", "_x0041_"]})
+    write_table(frame, tmp_path / "t.xlsx")
+    assert read_table(tmp_path / "t.xlsx").equals(frame)

@@ -65,10 +65,23 @@ def read_typed(
 
 
 def read_table(source: object, **options: Unpack[ReadOptions]) -> pl.DataFrame:
-    """Read a file, a glob, a stream, "-" (standard input), a frame, an array or records.
+    """Read a table as a Polars frame, with each column's type decided on all its rows.
 
-    Each column's type is decided on all its rows. What was skipped or retyped is logged as a
-    warning on the `schuss.tables` logger. See `ReadOptions` for the options.
+    What was skipped or retyped is logged as a warning on the `schuss.tables` logger.
+
+    Args:
+        source: A path, a glob, a list of paths, a stream, "-" for standard input, bytes, a pandas,
+            Polars or Arrow table, a NumPy array, a list of dicts or a dict of columns.
+        sheet: A workbook's sheet, by name or counting from 1.
+        separator: The character between the cells of a text file.
+        header: The line that holds the column names, or 0 if none does.
+        decimal: The decimal mark, "." or ",".
+        date_order: "dmy", "mdy" or "ymd".
+        missing: More spellings of a gap, in all columns.
+        types: For some column names, "number", "text", "boolean", "date" or "verbatim", which is
+            text in which every spelling is a level of its own.
+
+    An option that is not given is worked out from the data.
     """
     require_polars()
     from schuss.tables import reading
@@ -129,9 +142,10 @@ def map_pieces(
 
 
 def write_table(frame: pl.DataFrame, target: str | os.PathLike[str] | IO) -> None:
-    """Write a file atomically, in the format that its suffix names, or CSV to a stream.
+    """Write a Polars `frame` to the file `target` atomically, or as CSV if that is a stream.
 
-    No text becomes a spreadsheet formula.
+    The suffix names the format: .csv, .csv.gz, .tsv, .xlsx, .parquet, .arrow or .jsonl. No text
+    becomes a spreadsheet formula.
     """
     write_chunks([frame], target)
 

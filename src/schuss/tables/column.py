@@ -128,7 +128,8 @@ class Column:
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        state, lists = {**state}, ("levels", "missing")
+        state = {field.name: state[field.name] for field in fields(cls) if field.name in state}
+        lists = ("levels", "missing")
         settings: dict[str, Any] = state | {key: tuple(state.get(key, ())) for key in lists}
         column = cls(**settings)
         texts = (column.unit, *column.levels, *column.missing)

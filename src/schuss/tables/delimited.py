@@ -14,7 +14,7 @@ from schuss.errors import SchussError
 from schuss.tables import layout, limits
 from schuss.tables.options import ReadOptions
 from schuss.tables.raw import RawTable, column_names
-from schuss.tables.records import Page, parse
+from schuss.tables.records import Records, parse, with_doubled_quotes
 from schuss.tables.trimming import trim
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # in order of preference
@@ -25,8 +25,14 @@ _COMMENTS = re.compile(rb"(?:#.*\n){0,2000}")  # instruments and agencies write 
 def to_utf8(data: bytes, origin: str) -> bytes:
     """The text as UTF-8, with plain line ends."""
     # Tables are full of symbols, so how messy a text looks says nothing about its encoding.
+    # The sample is only for judging that. An encoding has to fit all the bytes.
     readings = from_bytes(
-        data, cp_isolation=_ENCODINGS, threshold=float("inf"), preemptive_behaviour=False
+        data,
+        steps=1,
+        chunk_size=8,
+        threshold=float("inf"),
+        cp_isolation=_ENCODINGS,
+        preemptive_behaviour=False,
     )
     reading = min(readings, key=lambda one: _ENCODINGS.index(one.encoding), default=None)
     if reading is not None:
@@ -53,8 +59,9 @@ class Header:
 
 def read_delimited(data: bytes, origin: str, options: ReadOptions) -> RawTable:
     """Read UTF-8 text whose lines end in a line feed."""
+    data = with_doubled_quotes(data)
     header = read_header(data, origin, options)
-    body = data[Page(data, header.separator, origin).offset_of(header.first_line) :]
+    body = data[Records(data, header.separator, origin).offset_of(header.first_line) :]
     return read_body(header, body, origin, header.first_line, is_last=True)
 
 
@@ -65,9 +72,9 @@ def _places_in(origin: str) -> Callable[[int], str]:
 def read_header(data: bytes, origin: str, options: ReadOptions) -> Header:
     comments = _COMMENTS.match(data)[0].count(b"\n")  # type: ignore[index]
     separator = (options.get("separator") or _separator_of(data, comments)).replace(r"\t", "\t")
-    page = Page(data, separator, origin)
+    records = Records(data, separator, origin)
     start = options.get("header") or 1
-    head = list(islice(page.records(start), comments + layout.HEAD_ROWS))
+    head = list(islice(records.from_line(start), comments + layout.HEAD_ROWS))
     rows = [row for _, _, row in head]
     if all(map(layout.is_blank, rows)):
         raise SchussError(f"{origin} is empty" + (f" from line {start}." if start > 1 else "."))
@@ -80,7 +87,7 @@ def read_header(data: bytes, origin: str, options: ReadOptions) -> Header:
         header, first_line = rows[at], head[at][1] + 1
     titles = ((line, row) for line, _, row in head[: max(at, 0)])
     notes, below = layout.skipped_lines("title", titles, _places_in(origin)), rows[at + 1 :]
-    has_row_names = separator == "\t" or data.startswith(b'"1"', page.offset_of(first_line))
+    has_row_names = separator == "\t" or data.startswith(b'"1"', records.offset_of(first_line))
     names = column_names(_as_wide_as(below, header, has_row_names=has_row_names), origin)
     return Header(separator, names, first_line, below, notes)
 
@@ -93,7 +100,7 @@ def read_body(header: Header, body: bytes, origin: str, first_line: int, is_last
     footer: list[list[str]] = []
     if is_last:
         body, footer = _without_footer(body, header.first_rows, len(names), separator)
-    rest = Page(body, separator, origin, first_line)
+    rest = Records(body, separator, origin, first_line)
     if footer:
         credits = enumerate(footer, first_line + rest.line_count)
         notes += layout.skipped_lines("credit", credits, where)

@@ -81,9 +81,8 @@ def _columns_of_array(array: np.ndarray) -> tuple[Sequence[object], Iterable[Any
             "For a single column, use array.reshape(-1, 1)."
         )
     limits.check_columns(array.shape[1], "the array")
-    return [f"x{index}" for index in range(array.shape[1])], (
-        array.A if isinstance(array, np.matrix) else array
-    ).T
+    columns = (array.A if isinstance(array, np.matrix) else array).T
+    return [f"x{index}" for index in range(len(columns))], columns
 
 
 def _unnested(frame: pl.DataFrame) -> pl.DataFrame:

@@ -27,7 +27,7 @@ def infer(cells: pl.Series, blank: Column, context: Context) -> Converted:
     """Type a column. `blank` carries the user's spellings of a gap."""
     dtype = cells.dtype
     if dtype == pl.Struct:
-        read = infer(known.bare(cells), blank, context)
+        read = infer(known.unwrapped(cells), blank, context)
         return replace(read, column=replace(read.column, codes=True))
     if dtype == pl.Categorical:
         return as_levels(cells.cast(pl.String), blank, verbatim=True)

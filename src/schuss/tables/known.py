@@ -16,7 +16,7 @@ _ALREADY = {("boolean", pl.Boolean), ("date", pl.Date), ("date", pl.Datetime)}
 
 def read_as(cells: pl.Series, column: Column, context: Context) -> Converted:
     """Raises CellFault for the first cell that is not of the column's kind."""
-    read = _read(bare(cells), column, context)
+    read = _read(unwrapped(cells), column, context)
     if context.is_workbook and column.unit == "%" and not column.fractions:
         _check_percentages(as_strings(cells), read.values)
     return read
@@ -70,14 +70,14 @@ def read_kind(cells: pl.Series, column: Column, context: Context) -> Converted:
     return Converted(convert.looked_up(cells.str.to_lowercase(), TRUTH_WORDS, pl.Boolean), column)
 
 
-def bare(cells: pl.Series) -> pl.Series:
+def unwrapped(cells: pl.Series) -> pl.Series:
     """Polars has no category of numbers, so `frames` marks one by wrapping it in a struct."""
     return cells.struct.field("code") if cells.dtype == pl.Struct else cells
 
 
 def as_strings(cells: pl.Series) -> pl.Series:
     """Any column as text, spelt as `as_text` spells each value."""
-    cells = bare(cells)
+    cells = unwrapped(cells)
     if cells.dtype not in (pl.Float64, pl.Datetime):
         return cells.cast(pl.String)
     distinct = cells.drop_nulls().unique()

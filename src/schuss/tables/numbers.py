@@ -94,7 +94,7 @@ def plain_digits(mark: str) -> dict[str, str]:
     return {OTHER_MARK[mark]: "", "'": "", " ": "", mark: "."}
 
 
-def shown_by(columns: Iterable[Iterable[str]]) -> str | None:
+def decimal_mark_of(columns: Iterable[Iterable[str]]) -> str | None:
     """The decimal mark that a table's columns of numbers agree on, if they show one."""
     marks = set()
     for cells in columns:

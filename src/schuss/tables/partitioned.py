@@ -1,7 +1,7 @@
 """A table too large for memory: parsed once, in pieces, with types that are decided on all rows.
 
 Each piece is typed as if it were the table. Where pieces disagree about a column, those of each
-opinion are joined and typed together by the same rules, and the others are then read to match.
+guess are joined and typed together by the same rules, and the others are then read to match.
 """
 
 from collections import Counter
@@ -18,14 +18,14 @@ from schuss.tables.column import Column
 from schuss.tables.convert import Converted
 from schuss.tables.names import match_names
 from schuss.tables.options import ReadOptions
-from schuss.tables.parts import Finding, Part, Survey, Types, Typing
+from schuss.tables.parts import ColumnGuess, Part, PieceReader, PieceReport, Types
 from schuss.tables.pieces import are_files, pieces_of
 from schuss.tables.piecewise import gist
 from schuss.tables.raw import RawTable, is_unnamed
 from schuss.tables.schema import Schema
 from schuss.workspace import Store, Workspace
 
-_SPREAD_PIECES = 4  # that join those of each opinion, so that the usual cells are the majority
+_SPREAD_PIECES = 4  # that join those of each guess, so that the usual cells are the majority
 
 
 @dataclass(frozen=True)
@@ -61,22 +61,22 @@ class Partitioned:
         check_names: Callable[[Sequence[str]], None] = lambda names: None,
     ) -> Self:
         """A column that `needed` rejects is kept as text."""
-        reader = _Reader(source, needed, options, space)
-        check_names(reader.typing.names)
-        reader.read_all()
-        reader.settle_disagreements()
-        reads = reader.columns()
+        table = _TableReader(source, needed, options, space)
+        check_names(table.reader.names)
+        table.read_all()
+        table.settle_disagreements()
+        reads = table.columns()
         dtypes = {name: read.values.dtype for name, read in reads.items()}
         schema = Schema({name: read.column for name, read in reads.items()})
-        notes = [*_distinct(reader.notes), *reading.notes_on(reads)]
-        strings = {name for name, (kind, _) in reader.stored.items() if kind == "text"}
+        notes = [*_distinct(table.notes), *reading.notes_on(reads)]
+        strings = {name for name, (kind, _) in table.stored.items() if kind == "text"}
         as_given = frozenset(
             n for n in strings & {*schema} if schema[n].kind in ("number", "boolean")
         )
-        kept = [index for index, height in enumerate(reader.heights) if height]
-        parts, heights = ([each[i] for i in kept] for each in (reader.parts, reader.heights))
+        kept = [index for index, height in enumerate(table.heights) if height]
+        parts, heights = ([each[i] for i in kept] for each in (table.parts, table.heights))
         types = Types(schema, dtypes)
-        return cls(space, types, parts, heights, reader.size, tuple(notes), as_given)
+        return cls(space, types, parts, heights, table.size, tuple(notes), as_given)
 
     def followed_by(
         self, source: Any, schema: Schema, optional: Collection[str], options: ReadOptions
@@ -96,8 +96,8 @@ class Partitioned:
         return longer, frozenset(absent)
 
 
-class _Reader:
-    """Keeps one example of each opinion about a column, so it does not grow with the table."""
+class _TableReader:
+    """Keeps one example of each guess about a column, so it does not grow with the table."""
 
     def __init__(
         self,
@@ -112,8 +112,8 @@ class _Reader:
         first = next(self.pieces())
         origin, names = space.executor.fetch(space.executor.submit(_names_of, first, options))
         unneeded = frozenset(name for name in names if needed and not needed(name))
-        self.typing = Typing(options, names, origin, unneeded, space.store)
-        self.opinions: dict[str, dict[Finding, list[int]]] = {name: {} for name in names}
+        self.reader = PieceReader(options, names, origin, unneeded, space.store)
+        self.guesses: dict[str, dict[ColumnGuess, list[int]]] = {name: {} for name in names}
         self.stored: dict[str, tuple[str, str]] = {}
         self.decided: dict[str, Converted] = {}
         self.parts: list[Handle] = []
@@ -122,15 +122,15 @@ class _Reader:
         self.size = 0
 
     def read_all(self) -> None:
-        for part, survey in self.space.make(self.typing.first, zip(self.pieces())):
-            sources.check_stored_alike(self.stored, survey.stored_kinds, survey.origin)
-            self._note(len(self.parts), survey)
+        for part, report in self.space.make(self.reader.first, zip(self.pieces())):
+            sources.check_stored_alike(self.stored, report.stored_kinds, report.origin)
+            self._note(len(self.parts), report)
             self.parts.append(part)
-            self.heights.append(survey.height)
-            self.notes += survey.notes
-            self.size += survey.size
+            self.heights.append(report.height)
+            self.notes += report.notes
+            self.size += report.size
         if not any(self.heights):
-            raise SchussError(f"There are no rows in {self.typing.first_origin}: it is empty.")
+            raise SchussError(f"There are no rows in {self.reader.first_origin}: it is empty.")
 
     def pieces(self, chosen: Collection[int] | None = None) -> Iterator[Any]:
         for index, piece in enumerate(pieces_of(self.source, self.space.budget, self.options)):
@@ -139,50 +139,50 @@ class _Reader:
             if chosen is not None and index >= max(chosen):
                 return
 
-    def _note(self, index: int, survey: Survey) -> None:
-        for name, finding in survey.findings.items():
-            opinions = self.opinions.setdefault(name, {})
-            months = [known.month for known in opinions if known.month]
-            if finding.month and months[1:]:  # two are enough to show that they differ
-                finding = finding._replace(month=months[1])
-            alike = (known for known in opinions if known[:2] == finding[:2])
-            if finding.note and (known := next(alike, None)) and known.note:
-                finding = known  # Notes quote cells, so each may differ.
-            opinions.setdefault(finding, []).append(index)
+    def _note(self, index: int, report: PieceReport) -> None:
+        for name, guess in report.guesses.items():
+            guesses = self.guesses.setdefault(name, {})
+            months = [known.month for known in guesses if known.month]
+            if guess.month and months[1:]:  # two are enough to show that they differ
+                guess = guess._replace(month=months[1])
+            alike = (known for known in guesses if known[:2] == guess[:2])
+            if guess.note and (known := next(alike, None)) and known.note:
+                guess = known  # Notes quote cells, so each may differ.
+            guesses.setdefault(guess, []).append(index)
 
     def settle_disagreements(self) -> None:
-        disputed = {name: held for name, held in self.opinions.items() if not _agree(held)}
+        disputed = {name: held for name, held in self.guesses.items() if not _agree(held)}
         if not disputed:
             return
         filled = [index for index, height in enumerate(self.heights) if height]
         spread = filled[:: -(-len(filled) // _SPREAD_PIECES)]
         asked: dict[int, list[str]] = {}
-        for name, opinions in disputed.items():
-            holders = {index for each in opinions.values() for index in each}
-            for index in {*holders.intersection(spread), *(each[0] for each in opinions.values())}:
+        for name, guesses in disputed.items():
+            holders = {index for each in guesses.values() for index in each}
+            for index in {*holders.intersection(spread), *(each[0] for each in guesses.values())}:
                 asked.setdefault(index, []).append(name)
         cells: dict[str, list[RawTable]] = {name: [] for name in disputed}
         for index, piece in zip(sorted(asked), self.pieces(asked), strict=True):
-            raw = self.typing.opened(piece)[0]
+            raw = self.reader.opened(piece)[0]
             for name in asked[index]:
                 cells[name].append(replace(raw, frame=raw.frame.select(name), notes=[]))
         stale: set[int] = set()
-        for name, opinions in disputed.items():
+        for name, guesses in disputed.items():
             self.decided[name] = read = self._type_together(name, cells.pop(name))
-            for finding, holders_of_it in list(opinions.items()):
-                if not _suits(finding.column, read.column):
-                    stale.update(holders_of_it)
-                    del opinions[finding]
+            for guess, places in list(guesses.items()):
+                if not _suits(guess.column, read.column):
+                    stale.update(places)
+                    del guesses[guess]
         if stale:
             columns = {name: read.column for name, read in self.decided.items()}
-            redone = self.space.make(self.typing.again, ((p, columns) for p in self.pieces(stale)))
-            for index, (part, survey) in zip(sorted(stale), redone, strict=True):
+            redone = self.space.make(self.reader.again, ((p, columns) for p in self.pieces(stale)))
+            for index, (part, report) in zip(sorted(stale), redone, strict=True):
                 self.parts[index] = part
-                self._note(index, survey)
+                self._note(index, report)
 
     def _type_together(self, name: str, tables: list[RawTable]) -> Converted:
         types = self.options.get("types") or {}
-        named = match_names(types, self.opinions, self.typing.first_origin)
+        named = match_names(types, self.guesses, self.reader.first_origin)
         kind = next((types[given] for given, found in named.items() if found == name), None)
         raw, context = reading.open_raw(sources.joined(tables), self.options)
         with reading.located(cells := raw.frame[name], name, raw):
@@ -196,13 +196,13 @@ class _Reader:
     def columns(self) -> dict[str, Converted]:
         """Each with no values but of the right type."""
         reads = {}
-        for name, opinions in self.opinions.items():
-            read = _merged(name, opinions, self._blank)
+        for name, guesses in self.guesses.items():
+            read = _merged(name, guesses, self._blank)
             if name in self.decided:
                 read = replace(read, note=self.decided[name].note)
             if read.column.kind != "empty" or not is_unnamed(name):
                 reads[name] = read
-        unneeded = self.typing.unneeded
+        unneeded = self.reader.unneeded
         texts = [n for n, read in reads.items() if read.column.kind == "text" and n not in unneeded]
         for name, counts in self._spellings(texts).items():
             cells, verbatim = reads[name].values, reads[name].column.verbatim
@@ -251,18 +251,18 @@ def _suits(found: Column | None, decided: Column) -> bool:
     )
 
 
-def _agree(opinions: Collection[Finding]) -> bool:
-    if len({finding.month for finding in opinions} - {0}) > 1:
+def _agree(guesses: Collection[ColumnGuess]) -> bool:
+    if len({guess.month for guess in guesses} - {0}) > 1:
         return False
-    columns = [finding.column for finding in opinions]
+    columns = [guess.column for guess in guesses]
     return not columns or any(
         one and all(_suits(other, one) for other in columns) for one in columns
     )
 
 
-def _merged(name: str, opinions: Iterable[Finding], blank: Column) -> Converted:
-    """Of findings that agree."""
-    found = [each for each in opinions if each.column and each.column.kind != "empty"]
+def _merged(name: str, guesses: Iterable[ColumnGuess], blank: Column) -> Converted:
+    """Of guesses that agree."""
+    found = [each for each in guesses if each.column and each.column.kind != "empty"]
     columns: Sequence[Any] = [each.column for each in found]
     if not columns:
         return Converted(pl.Series(name, [], pl.String), blank)

@@ -78,7 +78,7 @@ def _finished(cells: pl.Series, types: Types) -> pl.Series:
     return cells.cast(dtype) if is_narrower else cells
 
 
-class Finding(NamedTuple):
+class ColumnGuess(NamedTuple):
     column: Column | None  # without levels; None if the cells could not be typed
     dtype: pl.DataType
     note: str = ""
@@ -92,17 +92,17 @@ def _only_month(cells: pl.Series) -> int:
     return low // 100 * is_one
 
 
-class Survey(NamedTuple):
+class PieceReport(NamedTuple):
     origin: str
     height: int
     size: int  # of the typed cells, in bytes
     notes: list[str]
-    findings: dict[str, Finding]
+    guesses: dict[str, ColumnGuess]
     stored_kinds: dict[str, str]
 
 
 @dataclass(frozen=True)
-class Typing:
+class PieceReader:
     """How each piece is to be read."""
 
     options: ReadOptions
@@ -121,15 +121,15 @@ class Typing:
         renamed = {their: name for name, their in found.items()}
         return replace(raw, frame=raw.frame.rename(renamed)), context
 
-    def first(self, piece: Any) -> tuple[Part, Survey]:
+    def first(self, piece: Any) -> tuple[Part, PieceReport]:
         """Type the piece as if it were the whole table."""
         raw, context = self.opened(piece)
         kinds, blank = reading.named_kinds(self.options, raw), reading.blank_column(self.options)
-        kept, findings = [], {}
+        kept, guesses = [], {}
         for cells in raw.frame.iter_columns() if raw.frame.height else ():
             name, column, note = cells.name, None, ""
             if name in self.unneeded:
-                column, cells = replace(blank, kind="text"), known.bare(cells).cast(pl.String)
+                column, cells = replace(blank, kind="text"), known.unwrapped(cells).cast(pl.String)
             else:
                 try:
                     with reading.located(cells, name, raw):
@@ -140,30 +140,32 @@ class Typing:
                     column, note = replace(read.column, levels=()), read.note
                     cells = known.as_strings(cells) if column.kind in AS_TEXT else read.values
             kept.append(cells.alias(name))
-            findings[name] = Finding(column, cells.dtype, note, _only_month(cells))
-        return self._surveyed(raw, pl.DataFrame(kept), findings)
+            guesses[name] = ColumnGuess(column, cells.dtype, note, _only_month(cells))
+        return self._reported(raw, pl.DataFrame(kept), guesses)
 
-    def again(self, piece: Any, decided: Mapping[str, Column]) -> tuple[Part, Survey]:
+    def again(self, piece: Any, decided: Mapping[str, Column]) -> tuple[Part, PieceReport]:
         """As `first`, but with the columns that the whole table has decided."""
         raw, context = self.opened(piece)
         if raw.frame.height == 0:
             return self.first(raw)
-        part, survey = replace(self, store=Store(None)).first(raw)
-        frame, findings = part.stored(part.names), survey.findings
-        for name in decided.keys() & findings.keys():
+        part, report = replace(self, store=Store(None)).first(raw)
+        frame, guesses = part.stored(part.names), report.guesses
+        for name in decided.keys() & guesses.keys():
             cells, column = raw.frame[name], decided[name]
             if column.kind in AS_TEXT:
                 cells = known.as_strings(cells)
             else:
                 with reading.located(cells, name, raw):
-                    cells = known.read_as(cells, column, reading.as_saved(context)).values
+                    cells = known.read_as(
+                        cells, column, reading.with_own_decimal_mark(context)
+                    ).values
             frame = frame.with_columns(cells.alias(name))
-            findings[name] = Finding(column, cells.dtype)
-        return self._surveyed(raw, frame, findings)
+            guesses[name] = ColumnGuess(column, cells.dtype)
+        return self._reported(raw, frame, guesses)
 
-    def _surveyed(
-        self, raw: RawTable, frame: pl.DataFrame, findings: dict[str, Finding]
-    ) -> tuple[Part, Survey]:
+    def _reported(
+        self, raw: RawTable, frame: pl.DataFrame, guesses: dict[str, ColumnGuess]
+    ) -> tuple[Part, PieceReport]:
         size = int(frame.estimated_size())
-        survey = Survey(raw.origin, frame.height, size, raw.notes, findings, stored_kinds(raw))
-        return Part.of(frame, self.store), survey
+        report = PieceReport(raw.origin, frame.height, size, raw.notes, guesses, stored_kinds(raw))
+        return Part.of(frame, self.store), report

@@ -16,12 +16,13 @@ import polars as pl
 
 from schuss.errors import SchussError
 from schuss.memory import Budget, in_words
-from schuss.tables import cutting, delimited, sources
+from schuss.tables import arrow_batches, cutting, delimited, sources
 from schuss.tables.frames import from_memory
 from schuss.tables.json_lines import is_json
 from schuss.tables.options import ReadOptions, check_options
 from schuss.tables.paths import Keys, keyed_files, source_files
 from schuss.tables.raw import RawTable
+from schuss.tables.records import with_doubled_quotes
 
 _OPENERS = {sources.GZIP: gzip.open, sources.BZIP2: bz2.open, sources.XZ: lzma.open}
 _SCANNERS = {sources.PARQUET: pl.scan_parquet, sources.ARROW: pl.scan_ipc}
@@ -30,6 +31,7 @@ _ONLY_WHOLE = re.compile(b"|".join([*sources.MARKS, codecs.BOM_UTF16_LE, codecs.
 # Bytes of memory at the peak of reading, typing and encoding.
 COST_OF_CELL, COST_OF_BYTE = 40, 4
 _COST_IF_UNKNOWN = 20  # for each byte of a workbook, an archive or JSON
+_BATCH_PIECES = 3  # a compressed Arrow batch of up to this size is unpacked for each of its slices
 _GLIMPSE, _HEAD, _GLIMPSED_ROWS = 1 << 20, 4 << 20, 1_000
 
 
@@ -44,12 +46,12 @@ class File(sources.Piece):
 
     @classmethod
     def at(cls, path: Path, keys: Keys) -> Self:
-        with sources.blaming(str(path)):
+        with sources.naming_the_file(str(path)):
             return cls(path.absolute(), str(path), path.stat().st_size, keys)
 
     @contextmanager
     def opened(self) -> Iterator[IO[bytes]]:
-        with sources.blaming(self.origin), self.path.open("rb") as file:
+        with sources.naming_the_file(self.origin), self.path.open("rb") as file:
             if self.path.stat().st_size != self.size:
                 raise SchussError(
                     f"{self.origin} has changed since it was first opened, or this is another "
@@ -87,7 +89,7 @@ class Lines(sources.Piece):
             with self.file.opened() as file:
                 file.seek(text.start)
                 text = file.read(len(text))
-        body = delimited.to_utf8(text, origin)
+        body = with_doubled_quotes(delimited.to_utf8(text, origin))
         raw = delimited.read_body(self.header, body, origin, self.first_line, self.is_last)
         return sources.with_keys(raw, self.file.keys)
 
@@ -98,6 +100,7 @@ class Slice(sources.Piece):
 
     file: File
     rows: range
+    frame: pl.DataFrame | None = None  # they themselves, if they had to be unpacked beforehand
 
     @property
     def start(self) -> str:
@@ -105,8 +108,9 @@ class Slice(sources.Piece):
 
     def raw(self, options: ReadOptions) -> RawTable:
         first, origin = self.rows.start, self.file.origin
-        with self.file.opened() as file:
-            frame = _scanned(self.file, file.read(8)).slice(first, len(self.rows)).collect()
+        if (frame := self.frame) is None:
+            with self.file.opened() as file:
+                frame = _scanned(self.file, file.read(8)).slice(first, len(self.rows)).collect()
         raw = RawTable(
             from_memory(frame, origin).frame,
             origin,
@@ -140,6 +144,8 @@ def pieces_of(source: Any, budget: Budget, options: ReadOptions) -> Iterator[Any
             yield file
         elif measure.form == "text":
             yield from _lines_of(file, length, options)
+        elif (batches := measure.batches) and batches.largest > _BATCH_PIECES * budget.piece:
+            yield from _unpacked_slices(file, batches.heights, length)
         elif measure.form == "columns":
             rows = range(measure.length)
             yield from (Slice(file, rows[start : start + length]) for start in rows[::length])
@@ -157,6 +163,7 @@ class _Measure:
     form: str  # "text", "columns" or "whole"
     length: int  # in bytes of text, or in rows
     cost: int
+    batches: arrow_batches.Batches | None = None
 
 
 def _measure(file: File) -> _Measure:
@@ -165,12 +172,15 @@ def _measure(file: File) -> _Measure:
     with file.opened() as stored:
         if sources.reader_for(mark := stored.read(10), _SCANNERS):
             table = _scanned(file, mark)
-            rows, head = (
-                table.select(pl.len()).collect().item(),
-                table.head(_GLIMPSED_ROWS).collect(),
-            )
-            for_row = COST_OF_CELL * head.width + 2 * head.estimated_size() / max(head.height, 1)
-            return _Measure("columns", rows, int(rows * for_row))
+            rows, width = table.select(pl.len()).collect().item(), len(table.collect_schema())
+            is_arrow = re.match(sources.ARROW, mark)
+            if batches := arrow_batches.compressed_batches(stored) if is_arrow else None:
+                row_size = batches.row_size
+            else:
+                head = table.head(_GLIMPSED_ROWS).collect()
+                row_size = head.estimated_size() / max(head.height, 1)
+            cost = int(rows * (COST_OF_CELL * width + 2 * row_size))
+            return _Measure("columns", rows, cost, batches)
         glimpse = _unpacked(stored).read(_GLIMPSE)
         length = len(glimpse) * file.size // stored.tell()
     if _ONLY_WHOLE.match(glimpse) or is_json(glimpse):
@@ -191,13 +201,23 @@ def _unpacked(stored: IO[bytes]) -> IO[bytes]:
     return unpack(stored) if unpack else stored
 
 
+def _unpacked_slices(file: File, heights: list[int], length: int) -> Iterator[Slice]:
+    with file.opened() as stored:
+        table, start = _scanned(file, stored.read(8)), 0
+        for height in filter(None, heights):
+            for frame in arrow_batches.slices_of(table.slice(start, height), length):
+                yield Slice(file, range(start, start + frame.height), frame)
+                start += frame.height
+
+
 def _lines_of(file: File, size: int, options: ReadOptions) -> Iterator[Lines]:
     with file.opened() as stored:
         stream = _unpacked(stored)
         text = stream.read(_HEAD)
         end = cutting.end_of_records(text, _HEAD, ",;|\t") if len(text) == _HEAD else 0
         head = text[: end or None]
-        header = delimited.read_header(delimited.to_utf8(head, file.origin), file.origin, options)
+        top = with_doubled_quotes(delimited.to_utf8(head, file.origin))
+        header = delimited.read_header(top, file.origin, options)
         line = header.first_line
         place = sum(map(len, head.splitlines(keepends=True)[: line - 1]))
         for block, is_last in cutting.blocks_of(stream.read, text[place:], size, header.separator):

@@ -21,6 +21,11 @@ class RawTable:
     is_workbook: bool = False
     is_typed: bool = False  # a Parquet or Arrow file, whose columns have types of their own
 
+    @property
+    def is_spelt(self) -> bool:
+        """Whether it is a text file or a workbook, in which a string may stand for any type."""
+        return bool(self.separator) or self.is_workbook
+
     def where(self, row: int) -> str:
         return self.locate(row) if self.locate else f"row {row + 1} of {self.origin}"
 

@@ -76,7 +76,7 @@ def _kind_to_keep(cells: pl.Series, earlier: Column | None) -> str | None:
 
 
 def _as_given(raw: RawTable, frame: pl.DataFrame, schema: Schema) -> dict[str, pl.Series]:
-    if raw.separator or raw.is_workbook:
+    if raw.is_spelt:
         return {}
     return {
         cells.name: cells.str.strip_chars(PADDING).set(frame[cells.name].is_null(), None)
@@ -93,16 +93,15 @@ def read_later(
     unconverted: Collection[str] = (),
 ) -> Table:
     raw, context = open_raw(source, options)
-    has_types = not (raw.separator or raw.is_workbook)
     found = match_names(schema, raw.frame.columns, raw.origin, optional)
     if {column.decimal for column in schema.values()} >= {".", ","}:
-        context = as_saved(context)
+        context = with_own_decimal_mark(context)
     schema = schema.select(found)
     missing, reads = _missing(options), {}
     for name, column in schema.items():
         cells = raw.frame[found[name]]
-        if name in unconverted and has_types and cells.dtype != pl.String:
-            reads[name] = Converted(known.bare(cells), column)
+        if name in unconverted and not raw.is_spelt and cells.dtype != pl.String:
+            reads[name] = Converted(known.unwrapped(cells), column)
             continue
         column = replace(column, missing=column.missing + missing) if missing else column
         with located(cells, found[name], raw):
@@ -119,13 +118,13 @@ def open_raw(source: object, options: ReadOptions) -> tuple[RawTable, Context]:
 
     @cache
     def decimal_elsewhere() -> str | None:
-        return numbers.shown_by(set(convert.sample_of(cells, 200)) for cells in texts)
+        return numbers.decimal_mark_of(set(convert.sample_of(cells, 200)) for cells in texts)
 
     decimal, date_order = options.get("decimal"), options.get("date_order")
     return raw, Context(raw.separator, decimal, date_order, raw.is_workbook, decimal_elsewhere)
 
 
-def as_saved(context: Context) -> Context:
+def with_own_decimal_mark(context: Context) -> Context:
     """For a column whose known decimal mark must count for more than those of the others."""
     return replace(context, decimal_elsewhere=lambda: None)
 

@@ -14,8 +14,26 @@ from schuss.tables import layout, limits
 from schuss.tables.cells import shown
 from schuss.tables.options import both_ways
 
+_QUOTED_CELL = rb'"(?<![^\r\n ,;|\t]")(?:%b)*+"(?= *(?:[\r\n,;|\t]|\Z))'
+_WITH_DOUBLED = re.compile(_QUOTED_CELL % rb'[^"]++|""')
+_WITH_BACKSLASHES = re.compile(_QUOTED_CELL % rb'[^"\\]++|\\.', re.DOTALL)
+_ESCAPE = re.compile(rb'\\[\\"]')
 
-class Page:
+
+def with_doubled_quotes(text: bytes) -> bytes:
+    """Equally long text, with "" for a quotation mark that Spark or MySQL wrote after a backslash.
+
+    A cell may also just end in a backslash, so the reading that leaves fewer stray marks wins.
+    """
+    if b"\\" not in text or b'\\"' not in text:
+        return text
+    strays = _WITH_DOUBLED.sub(b"", text).count(b'"')
+    if not strays or strays <= _WITH_BACKSLASHES.sub(b"", text).count(b'"'):
+        return text
+    return _ESCAPE.sub(lambda found: b'""' if found[0] == b'\\"' else found[0], text)
+
+
+class Records:
     """Records by Python's csv module, which is slower than Polars but knows line numbers."""
 
     def __init__(self, data: bytes, separator: str, origin: str, first_line: int = 1) -> None:
@@ -29,7 +47,7 @@ class Page:
     def offset_of(self, line: int) -> int:
         return sum(map(len, islice(io.BytesIO(self.data), line - self.first_line)))
 
-    def records(self, start: int) -> Iterator[tuple[int, int, list[str]]]:
+    def from_line(self, start: int) -> Iterator[tuple[int, int, list[str]]]:
         """Each record's first line, last line and cells."""
         stream = io.BytesIO(self.data)
         stream.seek(self.offset_of(start))
@@ -68,14 +86,14 @@ class Page:
         return True
 
 
-def parse(page: Page, names: list[str], notes: list[str]) -> tuple[pl.DataFrame, pl.Series]:
+def parse(records: Records, names: list[str], notes: list[str]) -> tuple[pl.DataFrame, pl.Series]:
     """Every cell as text, and each row's line."""
-    return _parse_if_regular(page, names) or _parse_carefully(page, names, notes)
+    return _parse_if_regular(records, names) or _parse_carefully(records, names, notes)
 
 
-def _parse_if_regular(page: Page, names: list[str]) -> tuple[pl.DataFrame, pl.Series] | None:
+def _parse_if_regular(records: Records, names: list[str]) -> tuple[pl.DataFrame, pl.Series] | None:
     """The cells by Polars and each row's line, or None unless all rows are full and well quoted."""
-    body, separator, line_count = page.data, page.separator, page.line_count
+    body, separator, line_count = records.data, records.separator, records.line_count
     if line_count * (len(names) - 1) > len(body):
         return None  # Polars would pad each of very many blank lines to a full row
     try:
@@ -89,7 +107,7 @@ def _parse_if_regular(page: Page, names: list[str]) -> tuple[pl.DataFrame, pl.Se
         empty = len(re.findall(rb"\n(?=\n)", body)) if frame.height == line_count else 0
         if body.count(separator.encode()) - within != (frame.height - empty) * (len(names) - 1):
             return None
-    lines = pl.int_range(page.first_line, page.first_line + frame.height, eager=True)
+    lines = pl.int_range(records.first_line, records.first_line + frame.height, eager=True)
     if frame.height != line_count:
         breaks = _count_in_rows(frame, "\n")
         if frame.height + breaks.sum() != line_count:
@@ -112,25 +130,25 @@ def _parse(body: bytes, names: list[str], separator: str) -> pl.DataFrame:
 
 
 def _parse_carefully(
-    page: Page, names: list[str], notes: list[str]
+    records: Records, names: list[str], notes: list[str]
 ) -> tuple[pl.DataFrame, pl.Series]:
     """Check each record and write it out regularly for Polars. Also gives each row's line."""
     width, lines, blanks = len(names), [], []
     regular = io.StringIO()
     writer = csv.writer(regular, lineterminator="\n")
-    for line, _, row in page.records(page.first_line):
+    for line, _, row in records.from_line(records.first_line):
         if width > 1 and layout.is_blank(row):
             blanks.append(line)
             continue
         if len(row) != width:
             if layout.filled(row if len(row) < width else row[width:]):
-                raise _ragged(row, width, f"Line {line} of {page.origin}", page.separator)
+                raise _ragged(row, width, f"Line {line} of {records.origin}", records.separator)
             row = (row + [""] * width)[:width]
         writer.writerow(row)
         lines.append(line)
     if blanks:
         notes.append(
-            layout.skipped_rows("blank", len(blanks), f"line {blanks[0]} of {page.origin}")
+            layout.skipped_rows("blank", len(blanks), f"line {blanks[0]} of {records.origin}")
         )
     return _parse(regular.getvalue().encode(), names, ","), pl.Series(lines, dtype=pl.Int64)
 

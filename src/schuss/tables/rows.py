@@ -93,7 +93,7 @@ def _context_of(row: Mapping) -> Context:
 
     def decimal_elsewhere() -> str | None:
         if not shown:
-            shown.append(numbers.shown_by(texts))
+            shown.append(numbers.decimal_mark_of(texts))
         return shown[0]
 
     return Context(decimal_elsewhere=decimal_elsewhere)

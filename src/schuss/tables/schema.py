@@ -117,11 +117,11 @@ class Schema(Mapping[str, Column]):
         return rows.read_row(self._columns, row, optional)
 
     def to_state(self) -> dict[str, Any]:
-        return {"names": list(self), "columns": [column.to_state() for column in self.values()]}
+        return {"columns": [{"name": name, **column.to_state()} for name, column in self.items()]}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        names = state["names"]
+        names = [column["name"] for column in state["columns"]]
         if not all(isinstance(name, str) for name in names) or len(set(names)) != len(names):
             raise ValueError("the schema's column names are not distinct texts")
         return cls(dict(zip(names, map(Column.from_state, state["columns"]), strict=True)))

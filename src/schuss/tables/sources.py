@@ -7,6 +7,7 @@ import io
 import itertools
 import lzma
 import re
+import struct
 import sys
 import zipfile
 import zlib
@@ -30,7 +31,11 @@ from schuss.tables.raw import RawTable
 
 
 def _from_zstandard(data: bytes) -> bytes:
-    return pl.read_lines(data).to_series().str.join("\n").item().encode()
+    """Python before 3.14 cannot unpack it, so Polars reads each line as one cell."""
+    lines = pl.read_csv(
+        data, has_header=False, separator="\0", quote_char=None, schema={"line": pl.String}
+    )
+    return lines.to_series().fill_null("").str.join("\n").item().encode()
 
 
 # Formats are known by their first bytes, because streams have no names and names can be wrong.
@@ -55,6 +60,7 @@ _DAMAGE = (
     OSError,
     ValueError,
     NotImplementedError,
+    struct.error,
     zlib.error,
     lzma.LZMAError,
     zipfile.BadZipFile,
@@ -106,12 +112,12 @@ def with_keys(raw: RawTable, keys: Keys) -> RawTable:
 
 
 def _contents(file: Path) -> bytes:
-    with blaming(str(file)):
+    with naming_the_file(str(file)):
         return file.read_bytes()
 
 
 @contextmanager
-def blaming(origin: str) -> Iterator[None]:
+def naming_the_file(origin: str) -> Iterator[None]:
     """Turn a failure to read or unpack a file into an error that names it."""
     try:
         yield
@@ -125,7 +131,7 @@ def blaming(origin: str) -> Iterator[None]:
 
 
 def from_bytes(data: bytes, origin: str, options: ReadOptions) -> RawTable:
-    with blaming(origin):
+    with naming_the_file(origin):
         if decompress := reader_for(data, _COMPRESSED):
             data = decompress(data)
         if data.startswith(_ZIP):

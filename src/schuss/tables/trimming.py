@@ -1,20 +1,18 @@
 """Taking out the rows and columns within a table that are not data."""
 
-import math
 import re
 from collections.abc import Callable
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
-from schuss.tables import numbers
-from schuss.tables.cells import GAPS, PADDING, TYPED_GAPS, as_text, clean
+from schuss.tables import totals
+from schuss.tables.cells import GAPS, PADDING, TYPED_GAPS
 from schuss.tables.layout import is_value, skipped, skipped_rows
 from schuss.tables.raw import RawTable, unnamed
+from schuss.tables.totals import row_of
 
-_TOTAL = re.compile(
-    r"((grand )?totals?|sum|average|mean|summe|gesamt|totale|totaal|合計|合计):?", re.IGNORECASE
-)
 _UNIT = re.compile(
     r"[\[(].*[\])]|-|\S{0,5}[/°%²³$£€¥]\S{0,5}|[kmc]?[mgl]|s|min|h|k?wh?|k?pa|hpa|lbs?|ft|mph"
     r"|usd|eur|gbp|chf|pcs|pieces|units|count|years|days|hours|seconds",
@@ -50,23 +48,42 @@ def trim(
         first = where(lines.filter(blank)[0])
         notes.append(f"There is one column, so a blank row is a gap. The first is at {first}.")
     if is_first and frame.height > 1 and _starts_with_units(frame):
-        notes.append(skipped("a row of units", where(lines[0]), _row(frame, 0)))
+        notes.append(skipped("a row of units", where(lines[0]), row_of(frame, 0)))
         frame, lines = frame[1:], lines[1:]
-    if is_last and min(frame.shape) > 1 and (label := _totals_label(frame)) is not None:
-        # Total is also a company: believe it if a column adds up or its own holds no words.
-        if is_value(_row(frame, -2)[label]) or any(_adds_up(cells, is_first) for cells in frame):
-            notes.append(skipped("a row of totals", where(lines[-1]), _row(frame, -1)))
-            frame, lines = frame[:-1], lines[:-1]
-        else:
-            notes.append(f"Kept {where(lines[-1])} as data. If it sums up the rest, remove it.")
+    if min(frame.shape) > 1:
+        kept = _without_totals(frame, lambda row: where(lines[row]), notes, is_first, is_last)
+        frame, lines = (frame, lines) if kept is None else (frame[kept], lines[kept])
     if margins and not (is_first and is_last):  # another piece may have values there
         gaps = (pl.lit(None, pl.String).alias(name) for name in margins)
         frame = frame.with_columns(gaps).select(table.frame.columns)
     return replace(table, frame=frame, locate=lambda row: where(lines[row]), notes=notes)
 
 
-def _row(frame: pl.DataFrame, index: int) -> list[str]:
-    return [clean(as_text(cell) or "") for cell in frame.row(index)]
+def _without_totals(
+    frame: pl.DataFrame,
+    where: Callable[[int], str],
+    notes: list[str],
+    is_first: bool,
+    is_last: bool,
+) -> np.ndarray | None:
+    """The rows that are neither subtotals nor the last row of totals, or None if all are."""
+    label, last = totals.last_row_label(frame) if is_last else None, frame.height - 1
+    sure, doubtful = totals.subtotals(frame if label is None else frame[:last], is_first)
+    if sure:
+        notes.append(skipped_rows("subtotal", len(sure), where(sure[0])))
+    if label is not None:
+        rest = frame[np.delete(np.arange(last + 1), sure)] if sure else frame
+        if totals.last_row_sums_up(rest, label, is_first):
+            notes.append(skipped("a row of totals", where(last), row_of(frame, last)))
+            sure.append(last)
+        else:
+            doubtful.append(last)
+    if doubtful:
+        others = f" and {len(doubtful) - 1:,} more like it" * (len(doubtful) > 1)
+        notes.append(
+            f"Kept {where(doubtful[0])}{others} as data. Remove any row that sums up others."
+        )
+    return np.delete(np.arange(last + 1), sure) if sure else None
 
 
 def _blank_cells(cells: pl.Series) -> pl.Series:
@@ -93,12 +110,12 @@ def _in_every_column(frame: pl.DataFrame, test: Callable[[pl.Series], pl.Series]
 
 
 def _starts_with_units(frame: pl.DataFrame) -> bool:
-    first = _row(frame, 0)
+    first = row_of(frame, 0)
     if not any(_UNIT.fullmatch(cell) and cell.lower() not in GAPS for cell in first):
         return False
     if frame.width == 1 and first == ["-"]:
         return False
-    below = zip(*(_row(frame, index) for index in range(1, min(frame.height, 6))), strict=True)
+    below = zip(*(row_of(frame, index) for index in range(1, min(frame.height, 6))), strict=True)
     over_values = False
     for cell, others in zip(first, below, strict=True):
         others = tuple(other for other in others if other.lower() not in TYPED_GAPS)
@@ -109,26 +126,3 @@ def _starts_with_units(frame: pl.DataFrame) -> bool:
         elif not re.fullmatch(r"[\[(]\D*[\])]|-", cell):
             return False
     return over_values
-
-
-def _totals_label(frame: pl.DataFrame) -> int | None:
-    """The column in which the last row calls itself a total, if no earlier row does."""
-    last = _row(frame, -1)
-    place = next((index for index, cell in enumerate(last) if cell), 0)
-    if _TOTAL.fullmatch(last[place]) and frame.to_series(place).is_unique()[-1]:
-        return place
-    return None
-
-
-def _adds_up(cells: pl.Series, has_all_rows: bool) -> bool:
-    """Whether the last cell is the sum of the others or, if these are only some, outweighs them."""
-    if not numbers.is_number(clean(as_text(cells[-1]) or "")):
-        return False
-    digits = cells.cast(pl.String).str.extract(f"-?{numbers.DIGITS}", 0)
-    for mark in numbers.OTHER_MARK:
-        values = digits.str.replace_many(numbers.plain_digits(mark)).cast(pl.Float64, strict=False)
-        if values[-1] and math.isclose(values[:-1].sum(), values[-1], rel_tol=1e-3):
-            return True
-        if values[-1] and not has_all_rows and abs(values[-1]) > values[:-1].abs().sum() > 0:
-            return True
-    return False

@@ -1,5 +1,6 @@
 """Writing tables, so that no text becomes a spreadsheet formula."""
 
+import gzip
 import io
 import itertools
 import os
@@ -20,13 +21,13 @@ from schuss.tables.paths import check_output_format
 _FORMULA = r"^\s*[=@+\-\uff1d\uff20\uff0b\uff0d]"
 _HARMLESS = r"^\s*(?:[-+]+|[=@]|[-+][$£€]?[0-9.,][0-9.,' ]*(?:[eE][-+]?[0-9]+)? ?[%€]?)\s*$"
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_575, 16_384, 32_767
+_GZIP_LEVEL = 3  # higher ones take much longer, and save little on digits
 
 
 def write(chunks: Iterable[pl.DataFrame], target: str | os.PathLike[str] | IO) -> None:
     frames: Iterator[pl.DataFrame] = map(_checked, chunks)
     if not isinstance(target, str | os.PathLike):
-        for index, frame in enumerate(frames):
-            _write_stream(frame, target, with_header=index == 0)
+        _write_stream(frames, target)
         return
     form, head = check_output_format(target), list(itertools.islice(frames, 2))
     frames, is_long = itertools.chain(head, frames), len(head) > 1
@@ -44,9 +45,16 @@ def write(chunks: Iterable[pl.DataFrame], target: str | os.PathLike[str] | IO) -
                 (table.sink_parquet if form == "parquet" else table.sink_ipc)(file)
             except pl.exceptions.ComputeError as error:  # as Polars reports a full disk
                 raise OSError(str(error)) from error
+        elif form == "csv.gz":
+            with gzip.GzipFile("", "wb", _GZIP_LEVEL, file, mtime=0) as packed:
+                _write_stream(frames, packed)
+        elif form == "jsonl":
+            for frame in frames:
+                frame.write_ndjson(file)
         else:
+            separator = "\t" if form == "tsv" else ","
             for index, frame in enumerate(frames):
-                _write_text(frame, file, form, with_header=index == 0)
+                _defused(frame).write_csv(file, include_header=index == 0, separator=separator)
 
 
 def _checked(frame: pl.DataFrame) -> pl.DataFrame:
@@ -82,32 +90,18 @@ def _as_one_sheet(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
     return pl.concat(kept, how="vertical_relaxed")
 
 
-def _write_text(frame: pl.DataFrame, file: IO[bytes], form: str, with_header: bool) -> None:
-    if form == "jsonl":
-        frame.write_ndjson(file)
-        return
-    _defused(frame).write_csv(
-        file,
-        include_header=with_header,
-        separator="\t" if form == "tsv" else ",",
-        compression="gzip" if form == "csv.gz" else "uncompressed",
-        check_extension=False,
-    )
-
-
-def _write_stream(frame: pl.DataFrame, stream: IO, with_header: bool) -> None:
-    """Through the stream's own `write`, so that a closed pipe raises BrokenPipeError."""
-    frame = _defused(frame)
+def _write_stream(frames: Iterable[pl.DataFrame], stream: IO | gzip.GzipFile) -> None:
+    """CSV, through the stream's own `write`, so that a closed pipe raises BrokenPipeError."""
     if isinstance(stream, io.TextIOWrapper):  # UTF-8 whatever the locale, as in a file
         stream.flush()
         stream = stream.buffer
-    binary = isinstance(stream, io.RawIOBase | io.BufferedIOBase) or "b" in getattr(
-        stream, "mode", ""
-    )
-    for start in range(0, max(frame.height, 1), 65_536):
-        text = frame.slice(start, 65_536).write_csv(include_header=with_header and start == 0)
-        stream.write(text.encode() if binary else text)
-    stream.flush()
+    is_binary = isinstance(stream, io.RawIOBase | io.BufferedIOBase)
+    is_binary = is_binary or "b" in getattr(stream, "mode", "")
+    for index, frame in enumerate(map(_defused, frames)):
+        for start in range(0, max(frame.height, 1), 65_536):
+            text = frame.slice(start, 65_536).write_csv(include_header=index == start == 0)
+            stream.write(text.encode() if is_binary else text)
+        stream.flush()
 
 
 def _defused(frame: pl.DataFrame) -> pl.DataFrame:

@@ -1,0 +1,114 @@
+"""Rows that sum up other rows. A label alone is not believed: Total is also a company."""
+
+import re
+from contextlib import suppress
+from itertools import islice
+
+import numpy as np
+import polars as pl
+
+from schuss.tables import convert, known, numbers
+from schuss.tables.cells import TYPED_GAPS, as_text, clean
+from schuss.tables.column import CellFault, Column, Context
+from schuss.tables.layout import is_value
+
+_WORDS = "totals?|sum|summe|gesamt|totale|totaal|合計|合计"
+_TOTAL = re.compile(f"((grand )?({_WORDS})|average|mean):?", re.IGNORECASE)
+_ANY_TOTAL = f"(?:sub-?|sous-|zwischen)?(?:{_WORDS}|ergebnis|小計|小计)"
+_SUBTOTAL = rf"(?i)^ *{_ANY_TOTAL}(?:[ :]|$)| {_ANY_TOTAL}:? *$"  # Total North, or North Total
+_LABEL_COLUMNS, _LONGEST_LABEL = 4, 80
+_AMOUNT_COLUMNS = 20
+_LEVELS = 4  # of subtotals within subtotals
+_MANY_TERMS = 10  # so many do not add up to a later number by chance
+_ROUNDING = 1e-3
+
+
+def row_of(frame: pl.DataFrame, index: int) -> list[str]:
+    return [clean(as_text(cell) or "") for cell in frame.row(index)]
+
+
+def last_row_label(frame: pl.DataFrame) -> int | None:
+    """The column in which the last row calls itself a total, if no earlier row does."""
+    last = row_of(frame, -1)
+    place = next((index for index, cell in enumerate(last) if cell), 0)
+    if _TOTAL.fullmatch(last[place]) and frame.to_series(place).is_unique()[-1]:
+        return place
+    return None
+
+
+def last_row_sums_up(frame: pl.DataFrame, label: int, has_all_rows: bool) -> bool:
+    """Whether a column adds up, or the label's own column holds no other words."""
+    if is_value(row_of(frame, -2)[label]):
+        return True
+    last = np.array([frame.height - 1])
+    return bool(_terms(_amounts(frame, last), last, last, has_all_rows)[0])
+
+
+def subtotals(frame: pl.DataFrame, has_all_rows: bool) -> tuple[list[int], list[int]]:
+    """The rows that surely sum up the rows before them, and those that may."""
+    labelled = left = _labelled_rows(frame)
+    if not len(labelled):
+        return [], []
+    amounts = _amounts(frame, labelled)
+    terms = _terms(amounts, labelled, labelled, has_all_rows)
+    follows_data = np.diff(labelled, prepend=-1) > 1
+    is_usual = 2 * np.count_nonzero(terms) >= follows_data.sum()
+    is_repeated = np.count_nonzero(terms) > 1 and terms.max() > 1
+    if not (is_usual and (is_repeated or terms.max() >= _MANY_TERMS)):
+        return [], labelled[terms > 1].tolist()
+    # As in men, women, total: a table of statistics may have been saved for just these rows.
+    first = row_of(frame, int(labelled[terms.argmax()]))
+    if all(first) and any(map(_TOTAL.fullmatch, first)):
+        return [], labelled[terms > 0].tolist()
+    for _ in range(_LEVELS):
+        if len(left):
+            left = left[_terms(amounts, left, labelled, has_all_rows) == 0]
+    return np.setdiff1d(labelled, left).tolist(), left.tolist()
+
+
+def _labelled_rows(frame: pl.DataFrame) -> np.ndarray:
+    texts = [cells for cells in islice(frame, _LABEL_COLUMNS) if cells.dtype == pl.String]
+    if not texts:
+        return np.arange(0)
+    short = pl.when(pl.all().str.len_bytes() <= _LONGEST_LABEL).then(pl.all())
+    found = pl.any_horizontal(short.str.contains(_SUBTOTAL)).arg_true()
+    return pl.DataFrame(texts).select(found).to_series().to_numpy().astype(np.intp)
+
+
+def _amounts(frame: pl.DataFrame, rows: np.ndarray) -> np.ndarray:
+    """(columns, rows) up to the last of `rows`, of columns in which one of these has a number."""
+    filled = zip(frame[: rows[-1] + 1], *(row_of(frame, int(row)) for row in rows[:5]), strict=True)
+    columns = (cells for cells, *texts in filled if any(map(numbers.is_number, texts)))
+    found = [_as_numbers(cells) for cells in islice(columns, _AMOUNT_COLUMNS)]
+    amounts = np.array(found).reshape(-1, rows[-1] + 1)
+    return np.where(np.abs(amounts) < 1e100, amounts, 0)
+
+
+def _as_numbers(cells: pl.Series) -> np.ndarray:
+    if cells.dtype != pl.String:
+        return cells.cast(pl.Float64).to_numpy()
+    present = convert.without_gaps(convert.cleaned(cells), TYPED_GAPS, ())
+    for decimal in (None, ","):  # cells that can be read both ways add up both ways
+        with suppress(CellFault):
+            read = known.read_kind(present, Column("number"), Context(decimal=decimal))
+            return read.values.cast(pl.Float64).to_numpy()
+    return np.zeros(len(cells))
+
+
+def _terms(
+    amounts: np.ndarray, rows: np.ndarray, labelled: np.ndarray, has_all_rows: bool
+) -> np.ndarray:
+    """For each of `rows`, how many numbers since the one before add up to it; 0 if none do.
+
+    The `labelled` rows are no terms. If earlier rows are absent, the first need only outweigh them.
+    """
+    totals, data = amounts[:, rows], amounts[:, : rows[-1] + 1].copy()
+    data[:, labelled[labelled <= rows[-1]]] = 0
+    starts = np.r_[0, rows[:-1] + 1]
+    counts = np.add.reduceat(data != 0, starts, axis=1, dtype=np.intp)
+    fits = np.isclose(np.add.reduceat(data, starts, axis=1), totals, _ROUNDING, 0)
+    if not has_all_rows:
+        outweighs = np.abs(totals[:, 0]) > np.abs(data[:, : rows[0]]).sum(axis=1)
+        fits[:, 0] |= outweighs & (2 * outweighs.sum() >= np.count_nonzero(totals[:, 0]))
+        counts[:, 0] = np.maximum(counts[:, 0], 1)
+    return np.where(fits & (totals != 0), counts, 0).max(axis=0, initial=0)
