@@ -199,3 +199,17 @@ def test_unix_seconds_are_centred_before_they_become_float32(fit):
     linear = fit({"x": x})
     slope = np.polyfit(linear.encoded.dense[:, 0], x - x[0], 1)[0] / linear.encoder.layout.scales
     assert_allclose(slope, 1, rtol=1e-12)
+
+
+@pytest.mark.parametrize("origin", [2**60, -(2**60), 10**15])
+def test_huge_whole_numbers_close_together_stay_distinct(fit, assert_same, origin):
+    cells = [origin, origin + 1, None, origin + 5]
+    fitted = fit({"x": cells})
+    name = f"x{-origin:+}"
+    assert fitted.encoder.layout.numbers == (name, "x_missing")
+    np.testing.assert_allclose(fitted.column(name), [0, 1, 1, 5], atol=1e-12)
+    assert fitted.encoder.preview({"x": list(map(str, cells[:2]))})[name].to_list() == [0, 1]
+    encoder = f.Encoder.from_state(fitted.encoder.to_state())
+    assert_same(encoder.transform_rows([{"x": cell} for cell in cells]), fitted.encoded)
+    assert_same(encoder.transform_row({"x": origin + 5}), fitted.encoded.take([3]))
+    assert "same value" in fit({"x": [origin] * 2, "z": [1, 2]}).told["x"]

@@ -7,7 +7,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import schuss
 from schuss import features as f
-from schuss.features.wild import tame_part
+from schuss.features.outliers import inliers
 
 RNG = np.random.default_rng(0)
 
@@ -30,7 +30,7 @@ RNG = np.random.default_rng(0)
 )
 def test_which_values_are_wild(tame, wild):
     values = np.sort([*tame, *wild]).astype(float)
-    assert list(values[tame_part(values)]) == sorted(tame)
+    assert list(values[inliers(values)]) == sorted(tame)
 
 
 @pytest.fixture(params=[(1e9, 1), (-1e30, 1), (999_999, 20)], ids=["typo", "huge", "code"])
@@ -51,7 +51,7 @@ def test_neighbours_still_see_the_column(table, tmp_path):
 
 def test_similar_rows_still_see_the_column(table, caplog):
     assert {*schuss.similar(table, 0, 20, drop="kind")["kind"]} == {0}
-    assert caplog.text.count("'size' has wild values") == 1
+    assert caplog.text.count("'size' has far outliers") == 1
     untamed = schuss.similar(
         table, 0, 20, drop="kind", features=f.numeric("size", scale="standard")
     )

@@ -3,12 +3,18 @@
 from schuss import features as f
 
 schuss.train(table, "sold", features=[f.numeric("price", log1p=True), f.embedding("shop")])
+
+A source is a column's name or another feature. A function that treats one source also takes
+several, or a list, and treats each alike. `name` replaces a feature's automatic name.
 """
 
 from schuss.features.encoder import Encoder
 from schuss.features.feature import Feature
-from schuss.features.fitting import fit_features, fit_transform
-from schuss.features.layout import Category, Decision, Layout
+from schuss.features.fitting import fit_features as fit_features
+from schuss.features.fitting import fit_transform as fit_transform
+from schuss.features.layout import Category as Category
+from schuss.features.layout import Decision
+from schuss.features.layout import Layout as Layout
 from schuss.features.specs import (
     bag,
     buckets,
@@ -30,15 +36,13 @@ from schuss.features.specs import (
     rolling,
     threshold,
 )
-from schuss.features.toml_file import as_specs, from_toml, read_toml, to_toml
+from schuss.features.toml_file import as_specs as as_specs
+from schuss.features.toml_file import from_toml, read_toml, to_toml
 
 __all__ = [
-    "Category",
     "Decision",
     "Encoder",
     "Feature",
-    "Layout",
-    "as_specs",
     "bag",
     "buckets",
     "category",
@@ -48,8 +52,6 @@ __all__ = [
     "difference",
     "embedding",
     "equals",
-    "fit_features",
-    "fit_transform",
     "from_toml",
     "hashed",
     "ignore",

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from schuss.features import specs
+from schuss.features.builder import StepBuilder
 from schuss.features.feature import Feature
 from schuss.features.statistics import Distribution
 from schuss.features.vocabulary import Label
-from schuss.features.workbench import Workbench
 
 MOST_ONE_HOT_LEVELS = 8
 EMBEDDING_WIDTH = 8
@@ -43,22 +43,23 @@ def is_named_like_an_id(column: str) -> bool:
     return _ID_NAME.search(column) is not None
 
 
-def choose(bench: Workbench, column: str, learner: str) -> list[Feature] | str:
+def choose(builder: StepBuilder, column: str, learner: str) -> list[Feature] | str:
     """The column's features, or the reason to leave it out."""
-    described = bench.schema[column]
+    described = builder.schema[column]
     if described.kind == "empty":
         return _EMPTY
     if described.kind == "text" or described.codes:
-        return _category(column, bench.counts(bench.labels(column)))
-    seen = bench.distribution(bench.number(column))
+        return _category(column, builder.counts(builder.labels(column)))
+    step, _ = builder.with_origin(column)
+    seen = builder.distribution(step)
     if not seen.count:
         return _EMPTY
     if seen.is_constant and not seen.gaps:
         return _CONSTANT
     if described.kind == "date":
-        return _date(bench, column, learner)
+        return _date(builder, column, learner)
     # Distinct whole numbers could as well be years or seconds, so the name has to agree.
-    is_saved_index = column == "column_1" and "column_2" not in bench.schema  # it had no header
+    is_saved_index = column == "column_1" and "column_2" not in builder.schema  # it had no header
     is_named = is_saved_index or is_named_like_an_id(column) or _COUNTER_NAME.fullmatch(column)
     if is_named and len(seen.values) > 0.95 * seen.count and not (seen.values % 1).any():
         return _ID
@@ -96,14 +97,14 @@ def _category(column: str, counts: Mapping[Label, int]) -> list[Feature] | str:
     return "it is free text; a bag feature would use its words" if is_prose else _ID
 
 
-def _date(bench: Workbench, column: str, learner: str) -> list[Feature]:
+def _date(builder: StepBuilder, column: str, learner: str) -> list[Feature]:
     """A day number, and each cycle that the training rows cover and that varies in them."""
-    seen = bench.distribution(bench.number(column))
+    seen = builder.distribution(builder.number(column))
     days = seen.values[-1] - seen.values[0]
     chosen = [specs.numeric(specs.date_part(column, "day_number"), flag=seen.gaps > 0)]
     for part, fewest_days in [("month", 360), ("day", 88), ("weekday", 13), ("hour", 1)]:
         feature = specs.date_part(column, part)
-        if days < fewest_days or bench.distribution(bench.number(feature)).is_constant:
+        if days < fewest_days or builder.distribution(builder.number(feature)).is_constant:
             continue
         if part != "day":
             chosen.append(specs.category(feature))

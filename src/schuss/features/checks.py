@@ -11,13 +11,13 @@ from schuss.errors import SchussError, did_you_mean
 from schuss.features.vocabulary import label_of
 
 
-def listed(value: Any) -> list[Any]:
+def as_list(value: Any) -> list[Any]:
     many = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
     return list(value) if many else [value]
 
 
 def labels(option: str, values: Any) -> tuple[str, ...]:
-    labels = [label_of(value) for value in listed(values)]
+    labels = [label_of(value) for value in as_list(values)]
     kept = tuple(label for label in labels if label is not None)
     if not kept or len(set(kept)) < len(labels):
         raise SchussError(f"{option} must hold values with no gap and no repeat, not {values!r}.")

@@ -1,7 +1,7 @@
 """Fitted features, applied to tables and to single rows."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -103,11 +103,11 @@ class Encoder:
         parts = []
         for start in range(0, len(rows), FEW_ROWS):
             block, values = rows[start : start + FEW_ROWS], Values()
-            for position, (op, (column, *_), _) in self._plain_steps:
+            for position, (op, (column, *_), args) in self._plain_steps:
                 if op == "read_number":
                     values[position] = usable(np.array([row[column] for row in block], np.float64))
                 elif isinstance(column, str):
-                    cells = [*map(OPS[op].function, [row[column] for row in block])]
+                    cells = [OPS[op].function(row[column], *args) for row in block]
                     values[position] = Labels.of(cells) if op == "read_labels" else np.array(cells)
             run([step for step in self._plain_steps if step[0] not in values], values)
             parts.append(self.assemble(values, len(block), threads=1))
@@ -247,11 +247,11 @@ class Encoder:
             "inputs": list(self.inputs),
             "optional_inputs": list(self.optional_inputs),
             "steps": steps_to_state(self.steps),
-            "numbers": [[output.name, output.step] for output in self.numbers],
+            "numbers": [{"name": output.name, "step": output.step} for output in self.numbers],
             "scaling": self.scaling.to_state(),
-            "categories": [list(output) for output in self.categories],
-            "bags": [list(output) for output in self.bags],
-            "decisions": [list(astuple(decision)) for decision in self.decisions],
+            "categories": [output._asdict() for output in self.categories],
+            "bags": [output._asdict() for output in self.bags],
+            "decisions": [asdict(decision) for decision in self.decisions],
             "toml": self.toml,
         }
 
@@ -260,7 +260,10 @@ class Encoder:
         steps = steps_from_state(state["steps"])
 
         def outputs(key: str, *kinds: str) -> list[Output]:
-            found = [Output(str(name), *rest) for name, *rest in state[key]]
+            found = [
+                Output(str(each["name"]), each["step"], each.get("embedding"), each.get("counts"))
+                for each in state[key]
+            ]
             if not all(kind_of(steps, output.step) in kinds for output in found):
                 raise SchussError(f"the features' {key} come from the wrong steps")
             return found
@@ -274,7 +277,10 @@ class Encoder:
             scaling=Scaling.from_state(state["scaling"]),
             categories=outputs("categories", "code"),
             bags=outputs("bags", "bag"),
-            decisions=[Decision(str(c), bool(u), str(text)) for c, u, text in state["decisions"]],
+            decisions=[
+                Decision(str(each["column"]), bool(each["used"]), str(each["text"]))
+                for each in state["decisions"]
+            ],
             toml=str(state["toml"]),
         )
         read = {ref for step in steps for ref in step.inputs if isinstance(ref, str)}

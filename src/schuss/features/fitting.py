@@ -11,15 +11,16 @@ from schuss.encoded import Encoded
 from schuss.errors import SchussError
 from schuss.features import automatic
 from schuss.features.arithmetic import Scaling
+from schuss.features.builder import CATEGORY_KINDS, StepBuilder
 from schuss.features.encoder import Encoder, threads_for
 from schuss.features.feature import Feature, Source, own_row_columns
 from schuss.features.layout import Decision
 from schuss.features.naming import name_of
+from schuss.features.outliers import OutlierRule
 from schuss.features.outputs import Outputs
 from schuss.features.specs import ignore
 from schuss.features.steps import Step, Values, needed
 from schuss.features.toml_file import as_specs, to_toml
-from schuss.features.workbench import CATEGORY_KINDS, Workbench
 from schuss.tables import Schema, require_polars
 
 if TYPE_CHECKING:
@@ -39,6 +40,20 @@ class NothingToLearn(SchussError):
     decisions: Sequence[Decision] = ()
 
 
+def fit_transform(
+    frame: "pl.DataFrame",
+    schema: Schema,
+    rows: np.ndarray | None = None,
+    *,
+    threads: int | None = None,
+    **choices: Any,
+) -> tuple[Encoder, Encoded]:
+    """`fit_features`, and all the rows of the table encoded, without reading them twice."""
+    threads = threads_for(frame.height, threads)
+    encoder, values = _fit(frame, schema, rows, threads, **choices)
+    return encoder, encoder.assemble(values, frame.height, threads)
+
+
 def fit_features(
     frame: "pl.DataFrame",
     schema: Schema,
@@ -51,38 +66,23 @@ def fit_features(
 ) -> Encoder:
     """Fit features on the training `rows` of a typed table (by default, on all of them).
 
-    `columns` are those that a model may see, by default all. Each gets what `specs` ask for, or
-    else automatic features. The others, such as the target, can only be read from earlier rows.
+    `specs` are features, or a TOML file of them. `learner` is "net" or "linear". `columns` are
+    those that a model may see, by default all. Each gets what `specs` ask for, or else automatic
+    features. The others, such as the target, can only be read from earlier rows.
     """
-    return _fit(frame, schema, rows, specs, learner, columns, threads_for(frame.height, threads))[0]
-
-
-def fit_transform(
-    frame: "pl.DataFrame",
-    schema: Schema,
-    rows: np.ndarray | None = None,
-    *,
-    specs: Any = (),
-    learner: str = "net",
-    columns: Iterable[str] | None = None,
-    threads: int | None = None,
-    workbench: Callable[..., Workbench] = Workbench,
-) -> tuple[Encoder, Encoded]:
-    """`fit_features`, and all the rows of the table encoded, without reading them twice."""
-    threads = threads_for(frame.height, threads)
-    encoder, values = _fit(frame, schema, rows, specs, learner, columns, threads, workbench)
-    return encoder, encoder.assemble(values, frame.height, threads)
+    return _fit(frame, schema, rows, threads_for(frame.height, threads), specs, learner, columns)[0]
 
 
 def _fit(
     frame: "pl.DataFrame",
     schema: Schema,
     rows: np.ndarray | None,
-    specs: Any,
-    learner: str,
-    columns: Iterable[str] | None,
     threads: int,
-    workbench: Callable[..., Workbench] = Workbench,
+    specs: Any = (),
+    learner: str = "net",
+    columns: Iterable[str] | None = None,
+    outliers: OutlierRule | None = None,
+    make_builder: Callable[..., StepBuilder] = StepBuilder,
 ) -> tuple[Encoder, Values]:
     require_polars()
     if learner not in ("net", "linear"):
@@ -95,7 +95,7 @@ def _fit(
     asked = [_resolved(one, schema) for spec in as_specs(specs) for one in spec.singles()]
     _check(asked, withheld, schema)
 
-    outputs = Outputs(workbench(frame, schema, rows, asked, withheld), learner)
+    outputs = Outputs(make_builder(frame, schema, rows, asked, withheld, outliers), learner)
     ignored = {str(f.sources[0]) for f in asked if f.kind == "ignore"}
     named = ignored.union(*map(_recoded, asked))
     wanted: list[Source] = [feature for feature in asked if feature.kind != "ignore"]
@@ -117,19 +117,19 @@ def _add_all(
     outputs: Outputs, wanted: Sequence[Source], threads: int
 ) -> tuple[list[tuple[Feature, str]], dict[str, str]]:
     """Add features, and automatic ones for columns. Gives what each is, and what was left out."""
-    bench, added, reasons = outputs.bench, [], {}
-    size = max(_BATCH_CELLS // len(bench.rows), threads)
+    builder, added, reasons = outputs.builder, [], {}
+    size = max(_BATCH_CELLS // len(builder.rows), threads)
     for start in range(0, len(wanted), size):
         batch = wanted[start : start + size]
-        bench.read_ahead(batch, threads)
+        builder.read_ahead(batch, threads)
         for source in batch:
             if isinstance(source, Feature):
                 added.append((source, outputs.add(source)))
-            elif isinstance(choice := automatic.choose(bench, source, outputs.learner), str):
+            elif isinstance(choice := automatic.choose(builder, source, outputs.learner), str):
                 reasons[source] = choice
             else:
                 added += [(feature, outputs.add(feature)) for feature in choice]
-        bench.forget_summaries()
+        builder.forget_summaries()
     return added, reasons
 
 
@@ -160,19 +160,19 @@ def _encoder(
     outputs: Outputs, withheld: set[str], decisions: Sequence[Decision], toml: str
 ) -> tuple[Encoder, Values]:
     """The encoder and its steps' values, without the steps that only looked at the data."""
-    bench, groups = outputs.bench, (outputs.numbers, outputs.categories, outputs.bags)
-    used = needed(bench.steps, (output.step for group in groups for output in group))
-    kept = [position for position in range(len(bench.steps)) if position in used]
+    builder, groups = outputs.builder, (outputs.numbers, outputs.categories, outputs.bags)
+    used = needed(builder.steps, (output.step for group in groups for output in group))
+    kept = [position for position in range(len(builder.steps)) if position in used]
     moved: dict[Any, int] = {old: new for new, old in enumerate(kept)}
     steps = [
         Step(op, tuple(moved.get(ref, ref) for ref in inputs), args)
-        for op, inputs, args in (bench.steps[position] for position in kept)
+        for op, inputs, args in (builder.steps[position] for position in kept)
     ]
     numbers, categories, bags = (
         [output._replace(step=moved[output.step]) for output in group] for group in groups
     )
     timing = {c for s in steps if s.op == "history" for c in (s.args[0].time, *s.args[0].by)}
-    inputs = [column for column in bench.schema if column in used]
+    inputs = [column for column in builder.schema if column in used]
     encoder = Encoder(
         learner=outputs.learner,
         inputs=inputs,
@@ -185,7 +185,7 @@ def _encoder(
         decisions=decisions,
         toml=toml,
     )
-    return encoder, {moved[position]: bench.values[position] for position in kept}
+    return encoder, {moved[position]: builder.values[position] for position in kept}
 
 
 def _resolved(source: Any, schema: Schema) -> Any:

@@ -30,6 +30,10 @@ class Rows(NamedTuple):
     def take(self, rows: np.ndarray) -> "Rows":
         return Rows(self.groups[rows], self.times[rows], self.values[:, rows])
 
+    @staticmethod
+    def concatenate(parts: Sequence["Rows"]) -> "Rows":
+        return Rows(*(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)))
+
 
 @dataclass(frozen=True, eq=False)
 class History:
@@ -52,10 +56,9 @@ class History:
 
         `inputs` are the time, the labels of each `by` column, and each window's numbers.
         """
-        keys = _group_keys(inputs[1 : 1 + len(by)], len(inputs[0]))
-        groups = Vocabulary.fit(
-            {k: n for k, n in keys.counts(slice(None)).items() if k is not None}
-        )
+        keys = _group_keys(inputs, len(by))
+        counts = keys.counts(slice(None))
+        groups = Vocabulary.fit({key: n for key, n in counts.items() if key is not None})
         rows = _rows(inputs, keys, groups, {}, time, len(windows), "the table")
         timeline = Timeline(rows.groups, rows.times)
         is_last = np.roll(timeline.is_first, -1)
@@ -86,7 +89,7 @@ class History:
         continued = np.isfinite(first_given) & (first_given > trained.last)
         parts = (self.saved.take(np.flatnonzero(continued[self.saved.groups])), given, new)
 
-        groups, times, values = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
+        groups, times, values = Rows.concatenate(parts)
         origins = np.repeat([SAVED, HISTORY, NEW], [len(part.times) for part in parts])
         timeline = Timeline(groups, times)
         origin = origins[timeline.order[timeline.bounds[:-1]]]
@@ -123,14 +126,14 @@ class History:
             is_earlier = ~np.isin(*moments) & (given.times <= parts[0].times.max())
             parts.append(given.take(np.flatnonzero(is_earlier)))
         first, last, counts = self._trained(len(unseen))
-        later = Rows(*(np.concatenate(part, axis=-1) for part in zip(*parts, strict=True)))
+        later = Rows.concatenate(parts)
         later = later.take(np.flatnonzero((later.groups > 0) & (later.times > last[later.groups])))
         added = np.bincount(later.groups, minlength=len(counts))
         if not added[last >= last.max() - self.pace.longest].all():
             return self
         np.minimum.at(first, later.groups, later.times)
         np.maximum.at(last, later.groups, later.times)
-        rows = Rows(*(np.concatenate(p, axis=-1) for p in zip(self.saved, later, strict=True)))
+        rows = Rows.concatenate([self.saved, later])
         timeline = Timeline(rows.groups, rows.times)
         keep = _reachable(timeline, self.windows, rows.values)[timeline.moment_of]
         groups = Vocabulary([*self.groups.levels, *unseen], (counts + added)[1:], self.groups.apart)
@@ -138,7 +141,7 @@ class History:
         return replace(self, groups=groups, spans=np.c_[first, last][1:], saved=saved)
 
     def _read(self, inputs: list, unseen: dict[str, int], what: str) -> Rows:
-        keys = _group_keys(inputs[1 : 1 + len(self.by)], len(inputs[0]))
+        keys = _group_keys(inputs, len(self.by))
         return _rows(inputs, keys, self.groups, unseen, self.time, len(self.windows), what)
 
     def _trained(self, unseen: int) -> Trained:
@@ -201,9 +204,10 @@ class History:
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        windows = tuple(Window(**window) for window in state["windows"])
+        windows = tuple(_from_fields(Window, window) for window in state["windows"])
         groups = Vocabulary.from_state(state["groups"])
-        saved, spans, pace = Rows(**state["saved"]), state["spans"], Pace(**state["pace"])
+        saved = Rows(*(state["saved"][key] for key in Rows._fields))
+        spans, pace = state["spans"], _from_fields(Pace, state["pace"])
         if not (
             all(w.statistic in (*STATISTICS, "lag") and 0 < (w.length or 1) < 1e18 for w in windows)
             and all(map(math.isfinite, (pace.shortest, pace.longest, pace.quietest)))
@@ -222,12 +226,16 @@ class History:
         )
 
 
-def _group_keys(columns: list[Labels], rows: int) -> Labels:
-    """One label for each combination of the columns; a gap in any of them is a gap."""
-    if not columns:
-        return Labels([""], np.zeros(rows, np.intp))
-    keys = columns[0]
-    for column in columns[1:]:
+def _from_fields(cls: Any, state: dict[str, Any]) -> Any:
+    return cls(*(state[field.name] for field in fields(cls)))
+
+
+def _group_keys(inputs: list, by: int) -> Labels:
+    """One label for each combination of the `by` columns; a gap in any of them is a gap."""
+    if not by:
+        return Labels([""], np.zeros(len(inputs[0]), np.intp))
+    keys = inputs[1]
+    for column in inputs[2 : 1 + by]:
         width = len(column.distinct)
         pairs, index = np.unique(
             keys.index.astype(np.int64) * width + column.index, return_inverse=True

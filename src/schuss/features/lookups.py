@@ -79,6 +79,17 @@ def read_number(cells: Any) -> Any:
     return usable(numbers.to_numpy())
 
 
+def read_offset(cells: Any, origin: float) -> Any:
+    """The cells less a whole `origin`. Whole ones lose no digits, however large they are."""
+    if not _is_column(cells):
+        return read_number(None if cells is None else cells - int(origin))
+    if not cells.dtype.is_integer():
+        return read_number(cells) - origin
+    import polars as pl
+
+    return read_number(cells.cast(pl.Int128) - pl.Series([int(origin)], dtype=pl.Int128))
+
+
 def read_time(cells: Any) -> Any:
     """Microseconds since 1970 as float64, with NaN for a gap."""
     if not _is_column(cells):
@@ -130,13 +141,12 @@ def changes(ordered: np.ndarray) -> np.ndarray:
     return changed
 
 
-def each(labels: Labels | Label, look_up: Callable[[Label], Any], dtype: type) -> Any:
+def map_labels(labels: Labels | Label, look_up: Callable[[Label], Any], dtype: type) -> Any:
     """Apply a lookup to one label, or to a column of them."""
     if not isinstance(labels, Labels):
         return look_up(labels)
-    return np.fromiter(map(look_up, labels.distinct), dtype, len(labels.distinct)).take(
-        labels.index
-    )
+    found: np.ndarray = np.fromiter(map(look_up, labels.distinct), dtype, len(labels.distinct))
+    return found.take(labels.index)
 
 
 def _renamed(labels: Labels | Label, rename: Callable[[Label], Label]) -> Labels | Label:
@@ -157,27 +167,27 @@ def date_labels(times: Any) -> Labels | Label:
 
 def truth(labels: Labels | Label) -> Any:
     """Yes as 1, no as 0, and anything else as a gap."""
-    return each(labels, lambda label: _BITS.get(plainest(label or ""), math.nan), np.float64)
+    return map_labels(labels, lambda label: _BITS.get(plainest(label or ""), math.nan), np.float64)
 
 
 def code(labels: Labels | Label, vocabulary: Vocabulary) -> Any:
-    return (
-        vocabulary.code(labels) if type(labels) is str else each(labels, vocabulary.code, np.int32)
-    )
+    if type(labels) is str:
+        return vocabulary.code(labels)
+    return map_labels(labels, vocabulary.code, np.int32)
 
 
 def hash_code(labels: Labels | Label, buckets: int) -> Any:
     def bucket(label: Label) -> int:
         return OTHER if label is None else 1 + stable_hash(plainest(label)) % buckets
 
-    return each(labels, bucket, np.int32)
+    return map_labels(labels, bucket, np.int32)
 
 
 def is_among(labels: Labels | Label, wanted: Vocabulary) -> Any:
     def found(label: Label) -> float:
         return math.nan if label is None else float(wanted.code(label) != OTHER)
 
-    return each(labels, found, np.float64)
+    return map_labels(labels, found, np.float64)
 
 
 def count_tokens(labels: Labels | Label, separator: str, vocabulary: Vocabulary) -> SparseRows:

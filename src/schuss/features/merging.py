@@ -14,11 +14,12 @@ from typing import TYPE_CHECKING, Any, Protocol, Self, cast
 import numpy as np
 
 from schuss.features import ranks
+from schuss.features.builder import StepBuilder
 from schuss.features.feature import Source
 from schuss.features.statistics import Distribution
 from schuss.features.steps import Step, kind_of, needed, run
 from schuss.features.vocabulary import Label
-from schuss.features.workbench import Workbench
+from schuss.moments import Moments, moments_of
 
 if TYPE_CHECKING:
     import polars as pl
@@ -39,36 +40,31 @@ class AllRows(Protocol):
 class Summary:
     """Of a number. Add two to merge them."""
 
-    count: int
+    moments: Moments
     gaps: int
     lowest: float
     highest: float
-    mean: float
-    squares: float  # about the mean
     exact: Distribution | None
 
     @classmethod
     def of(cls, numbers: np.ndarray, in_detail: bool) -> Self:
-        exact = Distribution.of(numbers) if in_detail else None
         present = numbers[~np.isnan(numbers)]
-        if not len(present):
-            return cls(0, len(numbers), math.inf, -math.inf, 0.0, 0.0, exact)
-        mean, ends = float(present.mean()), (float(present.min()), float(present.max()))
-        squares = float(np.square(present - mean).sum())
-        return cls(len(present), len(numbers) - len(present), *ends, mean, squares, exact)
+        ends = float(present.min(initial=math.inf)), float(present.max(initial=-math.inf))
+        exact = Distribution.of(numbers) if in_detail else None
+        return cls(moments_of(present), len(numbers) - len(present), *ends, exact)
 
     def __add__(self, other: Self) -> Self:
-        count, apart = self.count + other.count, other.mean - self.mean
-        share = other.count / (count or 1)
         return type(self)(
-            count,
+            self.moments + other.moments,
             self.gaps + other.gaps,
             min(self.lowest, other.lowest),
             max(self.highest, other.highest),
-            self.mean + share * apart,
-            self.squares + other.squares + self.count * share * apart * apart,
             self.exact + other.exact if self.exact and other.exact else None,
         )
+
+    @property
+    def count(self) -> int:
+        return int(self.moments.weight)
 
     def within(self, most: int) -> Self:
         return replace(self, exact=None) if self.exact and len(self.exact.values) > most else self
@@ -87,11 +83,11 @@ class Sampled(Distribution):
 
     @property
     def mean(self) -> float:
-        return self.whole.mean
+        return float(self.whole.moments.mean)
 
     @property
     def deviation(self) -> float:
-        return math.sqrt(self.whole.squares / self.whole.count)
+        return math.sqrt(self.whole.moments.scatter / self.whole.count)
 
     def typical(self, how: str) -> float:
         if how != "median" or not self.gaps or self.find is None:
@@ -107,7 +103,7 @@ class Sampled(Distribution):
         return tuple(np.unique(ranks.as_numbers(self.find(tuple(places)).keys)).tolist())
 
 
-class MergingWorkbench(Workbench):
+class MergingBuilder(StepBuilder):
     def __init__(self, whole: AllRows, is_exact: bool, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.whole, self.is_exact = whole, is_exact

@@ -39,8 +39,12 @@ def preview(encoder: Encoder, data: Any, rows: int, history: Any) -> pl.DataFram
 def _kinds_read_by(encoder: Encoder, *, typed: bool) -> Schema:
     """A frame that is `typed` has nulls for its gaps, so a text such as NA is a level."""
     kinds: dict[str, Kind] = {"read_labels": "text", "read_number": "number", "read_time": "date"}
+    kinds["read_offset"] = "number"
     read = {str(inputs[0]): kinds[op] for op, inputs, _ in encoder.steps if op in kinds}
-    return Schema({name: Column(read[name], verbatim=typed) for name in encoder.inputs})
+    whole = {inputs[0] for op, inputs, _ in encoder.steps if op == "read_offset"}
+    return Schema(
+        {name: Column(read[name], whole=name in whole, verbatim=typed) for name in encoder.inputs}
+    )
 
 
 def preview_feature(feature: Feature, data: Any, rows: int) -> pl.DataFrame:

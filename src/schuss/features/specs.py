@@ -30,16 +30,17 @@ def numeric(
     """Each source as a number: gaps filled, then clipped, then log(1 + x), then scaled.
 
     `impute` is "median", "mean", "most_frequent" or a number. `flag` adds a was-missing column;
-    by default there is one if the training rows have gaps. `scale` is "robust" (median and
-    interquartile range), "standard", "minmax" or "none"; "auto" is robust for networks and
-    standard for linear models. As the source of another feature, the number is not scaled.
+    by default there is one if the training rows have gaps. `clip` is (lowest, highest), with None
+    for an open end. `log1p` takes the logarithm. `scale` is "robust" (median and interquartile
+    range), "standard", "minmax" or "none"; "auto" is robust for networks and standard for linear
+    models. As the source of another feature, the number is not scaled.
     """
     if isinstance(impute, str):
         checks.choice("impute", impute, IMPUTERS, " It can also be a number.")
     else:
         impute = checks.number("impute", impute)
     if clip is not None:
-        ends = checks.listed(clip)
+        ends = checks.as_list(clip)
         if len(ends) != 2:
             raise SchussError(f"clip must be a pair (lowest, highest), not {clip!r}.")
         clip = tuple(
@@ -100,7 +101,10 @@ def embedding(
     impute: Any = None,
     name: str | None = None,
 ) -> Feature:
-    """Each source as a category with `width` learned numbers for each level."""
+    """Each source as a category with `width` learned numbers for each level.
+
+    See `category` for the other options.
+    """
     options = _vocabulary(levels, min_count, max_levels, impute)
     return _feature(
         "embedding", sources, name, width=checks.whole("width", width, 1, 4096), **options
@@ -120,13 +124,16 @@ def buckets(
     count: int | None = None,
     name: str | None = None,
 ) -> Feature:
-    """Each number as a category of ranges: cut at `edges`, or into `count` equally filled ones."""
+    """Each number as a category of ranges: cut at `edges`, or into `count` equally filled ones.
+
+    With neither, `count` is 10. A number that equals an edge falls in the range above it.
+    """
     if edges is None:
         count = checks.whole("count", 10 if count is None else count, 2, MOST_LEVELS)
         return _feature("buckets", sources, name, edges=None, count=count)
     if count is not None:
         raise SchussError("Give buckets either edges or count, not both.")
-    edges = tuple(checks.number("edges", edge) for edge in checks.listed(edges))
+    edges = tuple(checks.number("edges", edge) for edge in checks.as_list(edges))
     if not edges or list(edges) != sorted(set(edges)):
         raise SchussError(f"edges must be rising numbers, not {list(edges)}.")
     return _feature("buckets", sources, name, edges=edges, count=None)
@@ -149,7 +156,8 @@ def bag(
 ) -> Feature:
     """Each cell as counts of tokens: its words, or its parts between each `separator`.
 
-    A network sums the tokens' embeddings, weighted by the counts.
+    The vocabulary is the `max_levels` commonest tokens, in lower case, that occur at least
+    `min_count` times. A network sums their embeddings of `width` numbers, weighted by the counts.
     """
     if separator is not None and not (isinstance(separator, str) and separator):
         raise SchussError(f'separator must be some text such as ";", not {separator!r}.')
@@ -231,7 +239,7 @@ def date_part(source: Sources, part: str | Sequence[str], *, name: str | None = 
     The parts: year, quarter, month, year_month, day, day_of_year, weekday (Monday is 1), hour,
     minute, and day_number (days since 1970).
     """
-    parts = tuple(checks.choice("part", one, tuple(DATE_PARTS)) for one in checks.listed(part))
+    parts = tuple(checks.choice("part", one, tuple(DATE_PARTS)) for one in checks.as_list(part))
     if not parts or (name is not None and len(parts) > 1):
         raise SchussError("date_part needs at least one part, and exactly one if it has a name.")
     return _feature("date_part", [source], name, part=parts)
@@ -304,7 +312,7 @@ def window_length(window: str | float) -> float:
 
 def _feature(kind: str, given: Iterable[Sources], name: str | None, **options: Any) -> Feature:
     sources: list[Source] = []
-    for source in (source for item in given for source in checks.listed(item)):
+    for source in (source for item in given for source in checks.as_list(item)):
         if not isinstance(source, str | Feature):
             raise SchussError(f"{kind} takes column names or other features, not {source!r}.")
         sources += [source] if isinstance(source, str) else source.singles()
@@ -331,7 +339,7 @@ def _vocabulary(levels: Any, min_count: Any, max_levels: Any, impute: Any) -> di
 
 
 def _order(time: str, by: str | Sequence[str]) -> dict[str, Any]:
-    groups = () if by is None else tuple(checks.listed(by))
+    groups = () if by is None else tuple(checks.as_list(by))
     if not all(isinstance(column, str) for column in (time, *groups)):
         raise SchussError(f"time and by take the names of columns, not {time!r} and {by!r}.")
     return {"time": time, "by": groups}

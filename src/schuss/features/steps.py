@@ -66,6 +66,7 @@ class Op:
 
 OPS = {
     "read_number": Op(lookups.read_number, "column", "number"),
+    "read_offset": Op(lookups.read_offset, "column", "number", (_finite,)),
     "read_time": Op(lookups.read_time, "column", "number"),
     "read_labels": Op(lookups.read_labels, "column", "labels"),
     "label": Op(lookups.read_labels, "number", "labels"),
@@ -154,8 +155,11 @@ def level_names(step: Step) -> tuple[str, ...]:
 
 
 def steps_to_state(steps: Sequence[Step]) -> list[Any]:
+    def plain(arg: Any) -> Any:
+        return arg.to_state() if hasattr(arg, "to_state") else arg
+
     return [
-        [op, list(inputs), [arg.to_state() if hasattr(arg, "to_state") else arg for arg in args]]
+        {"op": op, "inputs": list(inputs), "args": [*map(plain, args)]}
         for op, inputs, args in steps
     ]
 
@@ -163,7 +167,7 @@ def steps_to_state(steps: Sequence[Step]) -> list[Any]:
 def steps_from_state(state: Sequence[Any]) -> list[Step]:
     """Rebuild steps, checking that each gets the kinds of value that it takes."""
     steps: list[Step] = []
-    for name, inputs, saved in state:
+    for name, inputs, saved in map(operator.itemgetter(*Step._fields), state):
         if name not in OPS:
             raise SchussError(f"it has a feature step, {name!r}, that this Schuss does not know")
         op = OPS[name]

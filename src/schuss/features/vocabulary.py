@@ -136,13 +136,15 @@ class Vocabulary:
         return Spellings([level for level in commonest if level is not None])
 
     def to_state(self) -> dict[str, Any]:
-        return {key: getattr(self, key) for key in ("levels", "counts", "apart", "rule")}
+        min_count, max_levels = self.rule or (None, None)
+        state = {"levels": self.levels, "counts": self.counts, "apart": self.apart}
+        return state | {"min_count": min_count, "max_levels": max_levels}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         self = cls(state["levels"], state["counts"], state["apart"])
-        if state.get("rule") is not None:
-            min_count, max_levels = state["rule"]
+        min_count, max_levels = state["min_count"], state["max_levels"]
+        if min_count is not None:
             self.rule = max(int(min_count), 1), max_levels and int(max_levels)
         if (
             not all(isinstance(label, Label) for label in self._codes)

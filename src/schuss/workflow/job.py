@@ -13,7 +13,7 @@ from schuss.encoded import Encoded
 from schuss.errors import SchussError
 from schuss.executors import IN_PROCESS, Executor
 from schuss.features import Encoder, fit_transform
-from schuss.features.wild import TamingWorkbench
+from schuss.features.outliers import OutlierRule
 from schuss.model.adjustments import Adjustments
 from schuss.model.drift.profile import Profile
 from schuss.model.explanations.reference import Reference
@@ -117,7 +117,7 @@ class Job:
         return split, *self.recipe.fit(problem)
 
     def encode(self, rows: np.ndarray, test_rows: np.ndarray, warn: bool = True) -> EncodedSplit:
-        encoder, encoded = self._fit_features(rows)
+        encoder, encoded = self._fit_features(rows, warn)
         warnings = []
         if warn:
             used = self._used(encoder)
@@ -138,10 +138,14 @@ class Job:
         problem = self._problem(encoder, encoded.take(rows), rows)
         return EncodedSplit(rows, test_rows, problem, encoded.take(test_rows), tuple(warnings))
 
-    def _fit_features(self, rows: np.ndarray, **choices: Any) -> tuple[Encoder, Encoded]:
-        data = self.data
-        if self.recipe.name == "knn":
-            choices["workbench"] = TamingWorkbench
+    def _fit_features(
+        self, rows: np.ndarray, warn: bool, **choices: Any
+    ) -> tuple[Encoder, Encoded]:
+        data, recipe = self.data, self.recipe
+        if recipe.features == "linear":  # a network's own scaling tames outliers
+            is_line = recipe.name == "linear" and not data.target.classes
+            target = data.target.name if is_line else None
+            choices["outliers"] = OutlierRule(recipe.clips_outliers, warn, unless_in=target)
         encoder, encoded = fit_transform(
             data.frame,
             data.schema,

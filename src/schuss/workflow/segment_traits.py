@@ -7,8 +7,8 @@ import polars as pl
 
 from schuss.features.dates import DAY, show_date
 from schuss.features.lookups import read_labels, read_number, read_time
+from schuss.features.outliers import inliers
 from schuss.features.statistics import Distribution
-from schuss.features.wild import tame_part
 from schuss.model.segments import Segment, Trait
 
 _MOST_TRAITS = 5
@@ -44,7 +44,7 @@ def _traits(column: pl.Series, labels: np.ndarray) -> Found:
         return
     numbers = read_time(column) if is_date else read_number(column)
     values = Distribution.of(numbers).values
-    tame = values[tame_part(values)]
+    tame = values[inliers(values)]
     if len(tame) > 1:
         is_tame = (tame[0] <= numbers) & (numbers <= tame[-1])
         rows = slice(None) if is_tame.all() else is_tame

@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Self
 
 import polars as pl
 
 from schuss.encoded import Encoded
 from schuss.features import Feature, fit_transform
-from schuss.features.wild import TamingWorkbench
+from schuss.features.outliers import OutlierRule
 from schuss.model.inputs import Inputs
 from schuss.model.segments import unlabelled_inputs
 from schuss.model.space import refuse_bags
@@ -40,7 +39,7 @@ class Unlabelled:
             learner="linear",
             columns=self.columns,
             threads=threads,
-            workbench=partial(TamingWorkbench, warn=warn),
+            outliers=OutlierRule(clip=True, warn=warn),
         )
         refuse_bags(encoder.layout)
         return unlabelled_inputs(self.schema, encoder), encoded

@@ -13,7 +13,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from schuss.features.dates import show_date
-from schuss.features.lookups import LARGEST, Labels, each
+from schuss.features.lookups import LARGEST, Labels, map_labels
 from schuss.model.drift.significance import effect, is_fall, is_rise
 from schuss.model.drift.time_columns import PERIOD, could_be_times
 from schuss.tables.cells import shown
@@ -175,7 +175,7 @@ class Calendar:
 
     def places(self, values: np.ndarray | Labels) -> np.ndarray:
         if isinstance(values, Labels):
-            return each(values, self._place, np.intp)
+            return map_labels(values, self._place, np.intp)
         if self.highest is None:
             return 2 * np.isnan(values)
         is_odd = (values < 0) | (values > self.highest) | (values != np.rint(values))
@@ -239,7 +239,7 @@ class Categories:
         return {**{level: at for at, level in enumerate(self.levels)}, None: len(self.levels) + 1}
 
     def places(self, values: Labels) -> np.ndarray:
-        return each(values, lambda label: self._places.get(label, len(self.levels)), np.intp)
+        return map_labels(values, lambda label: self._places.get(label, len(self.levels)), np.intp)
 
     def others(self, values: Labels) -> dict[str, int]:
         """The rows of each label that is not listed."""

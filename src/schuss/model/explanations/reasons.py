@@ -10,7 +10,7 @@ import numpy as np
 
 from schuss.encoded import Encoded
 from schuss.errors import SchussError
-from schuss.features.checks import listed, whole
+from schuss.features.checks import as_list, whole
 from schuss.model.explanations.origins import Computed, Rows
 from schuss.model.explanations.shapley import explainer_of
 from schuss.tables import ReadOptions
@@ -120,7 +120,7 @@ def contributions(
     encoded, values = model.inputs.compute(frame, history, options, threads)
     rows, chosen = origins.rows(encoded, values), np.arange(len(encoded))
     if at is not None:
-        for position in (at := listed(at)):
+        for position in (at := as_list(at)):
             if not isinstance(position, Integral):
                 raise SchussError(f"at must hold the positions of rows, not {position!r}.")
             if not 0 <= int(position) < len(rows):

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from schuss.features.merging import MergingWorkbench
+from schuss.features.merging import MergingBuilder
 from schuss.memory import Budget
 from schuss.model.fitted import Model
 from schuss.model.inputs import Answers
@@ -61,8 +61,8 @@ class LargeJob(Job):
     def encode(self, rows: np.ndarray, test_rows: np.ndarray, warn: bool = True) -> EncodedSplit:
         data, training = self.data, self._standing_for(rows)
         is_linear = self.recipe.name == "linear"
-        workbench = partial(MergingWorkbench, training, is_linear)
-        encoder, encoded = self._fit_features(rows, workbench=workbench)
+        make_builder = partial(MergingBuilder, training, is_linear)
+        encoder, encoded = self._fit_features(rows, warn, make_builder=make_builder)
         split = self.split_encoded(encoder, encoded, rows, test_rows)
         problem, validation = split.problem, None
         if data.splitter.kind != "random" and self.validates and not is_linear:

@@ -1,5 +1,6 @@
 """Turns specs into steps, learning each step's constants from the training rows."""
 
+import logging
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -12,6 +13,7 @@ from schuss.features.feature import Feature, Source, own_row_columns
 from schuss.features.history import History
 from schuss.features.lookups import LARGEST
 from schuss.features.naming import name_of
+from schuss.features.outliers import OutlierRule, clip_bounds
 from schuss.features.specs import window_length
 from schuss.features.statistics import Distribution
 from schuss.features.steps import Ref, Step, Values, run
@@ -25,10 +27,14 @@ if TYPE_CHECKING:
 
     from schuss.tables import Schema
 
+log = logging.getLogger("schuss")
+
 CATEGORY_KINDS = ("category", "one_hot", "embedding")
 CODED_KINDS = ("hashed", "buckets", "crossed")
 _READS = {"text": "read_labels", "number": "read_number"}
 _OPERATORS = {"difference": "subtract", "ratio": "divide", "product": "multiply"}
+# From this size, whole numbers within this share of it are lost in the rounding of floats.
+_HUGE, _CLOSE = 2**48, 2**-32
 
 
 class _PlannedHistory(NamedTuple):
@@ -37,7 +43,7 @@ class _PlannedHistory(NamedTuple):
     fit: Callable[[], Any]
 
 
-class Workbench:
+class StepBuilder:
     """The steps so far, with their values on the whole table.
 
     Each method takes a column or a feature and gives the position of the step that computes it.
@@ -51,11 +57,13 @@ class Workbench:
         rows: np.ndarray,
         specs: Sequence[Feature],
         withheld: set[str],
+        outliers: OutlierRule | None,
     ) -> None:
         self.schema, self.rows = schema, rows
         self.steps: list[Step] = []
         self.values: Values = dict(frame.to_dict().items())
-        self._withheld = withheld
+        self._withheld, self._outliers = withheld, outliers
+        self._warned: set[int] = set()
         self._looking_back = [f for spec in specs for f in spec.walk() if f.looks_back]
         self._windows: dict[str, int] = {}
         self._positions: dict[Step, int] = {}
@@ -148,10 +156,23 @@ class Workbench:
     def combine(self, op: str, sources: Sequence[Source]) -> int:
         return reduce(lambda a, b: self.step(op, [a, b]), map(self.number, sources))
 
-    def shaped(self, numeric: Feature) -> tuple[int, float]:
-        """A numeric feature after clip and log1p, and what fills its gaps."""
+    def with_origin(self, column: str) -> tuple[int, int]:
+        """A column as a number, and what was taken off it: 0 unless floats would blur it."""
+        number = self.number(column)
+        values = self.distribution(number).values
+        if not self.schema[column].whole or not len(values) or abs(values[0]) < _HUGE:
+            return number, 0
+        if values[-1] - values[0] > _CLOSE * abs(values[0]):
+            return number, 0
+        return self.step("read_offset", [column], float(values[0])), int(values[0])
+
+    def shaped(self, numeric: Feature, raw: int | None = None) -> tuple[int, float]:
+        """A numeric feature after clip and log1p, and what fills its gaps.
+
+        `raw` is a step to use in place of its source.
+        """
         options = numeric.options
-        value = raw = self.number(numeric.sources[0])
+        value = raw = self.number(numeric.sources[0]) if raw is None else raw
         filler = options["impute"]
         if isinstance(filler, str):
             filler = self.distribution(raw).typical(filler)
@@ -167,7 +188,32 @@ class Workbench:
                     f"{lowest:g}. Clip it at 0, or leave out log1p."
                 )
             value, filler = self.step("log1p", [value]), arithmetic.log1p(filler)
+        if self._outliers and options["scale"] == "auto":
+            return self._with_outlier_rule(self._outliers, name_of(numeric), value, float(filler))
         return value, float(filler)
+
+    def _with_outlier_rule(
+        self, rule: OutlierRule, name: str, value: int, filler: float
+    ) -> tuple[int, float]:
+        seen = self.distribution(value)
+        if (ends := clip_bounds(seen)) is None:
+            return value, filler
+        is_clipped = rule.clip and not (
+            rule.unless_in and clip_bounds(self.distribution(self.number(rule.unless_in)))
+        )
+        if rule.warn and value not in self._warned:
+            self._warned.add(value)
+            farthest = seen.values[-1] if seen.values[-1] > ends[1] else seen.values[0]
+            outcome = (
+                "They count as just beyond its other values."
+                if is_clipped
+                else "They decide its coefficient. If they are mistakes, correct them, make them "
+                "gaps with missing= (--missing), or give its numeric feature a clip."
+            )
+            log.warning(f"{name!r} has far outliers, such as {farthest:g}. {outcome}")
+        if not is_clipped:
+            return value, filler
+        return self.step("clip", [value], *ends), float(np.clip(filler, *ends))
 
     def time(self, source: Source) -> int:
         if not isinstance(source, str) or self._kind(source) != "date":
