@@ -100,7 +100,7 @@ def our_importance(path: str, model: str, rows: int) -> dict:
     fitted, frame = schuss.load(model), weather_rows(path, rows)
     fitted.importance(frame.head(100))
     start = time.perf_counter()
-    result = fitted.importance(frame, rows=rows, repeats=REPEATS)
+    result = fitted.importance(frame, sample=rows, repeats=REPEATS)
     taken = time.perf_counter() - start
     return {"seconds": taken, "values": {name: result[name] for name in result.columns}}
 

@@ -11,11 +11,11 @@ class SchussError(ValueError):
 
 
 class RowError(SchussError):
-    """A fault in one of some rows that were given as dicts. `row` is its index, from 0."""
+    """A fault in one of some rows that were given as dicts. `index` is its place, from 0."""
 
-    def __init__(self, message: str, column: str | None = None, row: int | None = None) -> None:
+    def __init__(self, message: str, column: str | None = None, index: int | None = None) -> None:
         super().__init__(message)
-        self.column, self.row = column, row
+        self.column, self.index = column, index
 
 
 def did_you_mean(name: object, known: Iterable[str]) -> str:

@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 
 from schuss.errors import SchussError
 
-_SMALLEST_PROBABILITY = float(np.finfo(np.float64).eps)
+SMALLEST_PROBABILITY = float(np.finfo(np.float64).eps)  # that log loss takes the log of
 
 
 class ConfusionCounts(NamedTuple):
@@ -25,6 +25,22 @@ class ConfusionCounts(NamedTuple):
     false_positives: float
     true_negatives: float
     false_negatives: float
+
+    @property
+    def precision(self) -> float:
+        return self._share_of_hits(self.false_positives)
+
+    @property
+    def recall(self) -> float:
+        return self._share_of_hits(self.false_negatives)
+
+    @property
+    def f1(self) -> float:
+        return self._share_of_hits((self.false_positives + self.false_negatives) / 2)
+
+    def _share_of_hits(self, errors: float) -> float:
+        hits = self.true_positives
+        return hits / (hits + errors) if hits else 0.0
 
 
 def mse(truth: ArrayLike, predicted: ArrayLike, weight: ArrayLike | None = None) -> float:
@@ -75,20 +91,17 @@ def confusion_counts(
 
 def precision(truth: ArrayLike, predicted: ArrayLike, weight: ArrayLike | None = None) -> float:
     """The share of predicted positives that are positive."""
-    hits, false_alarms, _, _ = confusion_counts(truth, predicted, weight)
-    return hits / (hits + false_alarms) if hits else 0.0
+    return confusion_counts(truth, predicted, weight).precision
 
 
 def recall(truth: ArrayLike, predicted: ArrayLike, weight: ArrayLike | None = None) -> float:
     """The share of positives that are found."""
-    hits, _, _, misses = confusion_counts(truth, predicted, weight)
-    return hits / (hits + misses) if hits else 0.0
+    return confusion_counts(truth, predicted, weight).recall
 
 
 def f1(truth: ArrayLike, predicted: ArrayLike, weight: ArrayLike | None = None) -> float:
     """The harmonic mean of precision and recall."""
-    hits, false_alarms, _, misses = confusion_counts(truth, predicted, weight)
-    return 2 * hits / (2 * hits + false_alarms + misses) if hits else 0.0
+    return confusion_counts(truth, predicted, weight).f1
 
 
 def auc(truth: ArrayLike, predicted: ArrayLike, weight: ArrayLike | None = None) -> float:
@@ -136,7 +149,7 @@ def log_loss(truth: ArrayLike, predicted: ArrayLike, weight: ArrayLike | None = 
     else:
         truth, predicted, weight = _aligned(truth, predicted, weight)
         given = np.where(_yes_or_no(truth, "true"), predicted, 1 - predicted.astype(np.float64))
-    return abs(_mean(np.log(np.maximum(given, _SMALLEST_PROBABILITY, dtype=np.float64)), weight))
+    return abs(_mean(np.log(np.maximum(given, SMALLEST_PROBABILITY, dtype=np.float64)), weight))
 
 
 def _aligned(

@@ -1,16 +1,18 @@
 """The model file: one safetensors file that holds any tree of JSON values and NumPy arrays.
 
-The arrays are its tensors and the rest is JSON in its metadata, so loading runs no code. A reader
-ignores the keys of a state that it does not know, which is how optional sections are added.
+The arrays are its tensors, each named by the JSON Pointer (RFC 6901) to its place in the tree. The
+rest is JSON in its metadata, so loading runs no code. A reader ignores the keys of a state that it
+does not know, which is how optional sections are added.
 """
 
 import hashlib
 import json
+import math
 import os
 import secrets
-import shutil
+import stat
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -39,14 +41,20 @@ _INCONSISTENT = (
 def save(path: FilePath, kind: str, state: Any) -> None:
     """Write a state atomically. `kind` names the builder that `load` gives it to."""
     arrays: dict[str, np.ndarray] = {}
-    places: list[list[str | int]] = []
-    tree = _without_arrays(state, [], arrays, places)
-    content = json.dumps({"kind": kind, "state": tree, "arrays": places}, separators=(",", ":"))
+    document = {"kind": kind, "state": _without_arrays(state, "", arrays)}
+    content = json.dumps(document, separators=(",", ":"), allow_nan=False)
     # One entry, because safetensors writes several in no fixed order and equal models should
     # be equal files.
     envelope = f"{FORMAT_VERSION} {_checksum(content, arrays)} {content}"
+    try:
+        whole = safetensors.numpy.save(arrays, {"schuss": envelope})
+    except safetensors.SafetensorError as error:
+        raise SchussError(
+            f"Cannot write {path}: {error}. A model file holds up to 100 MB of text, such as the "
+            "levels of categories. Use fewer levels, or hash them."
+        ) from error
     with atomic_write(path) as temporary:
-        temporary.write_bytes(safetensors.numpy.save(arrays, {"schuss": envelope}))
+        temporary.write_bytes(whole)
 
 
 def load(path: FilePath, builders: Mapping[str, Callable[[Any], Built]]) -> Built:
@@ -56,11 +64,8 @@ def load(path: FilePath, builders: Mapping[str, Callable[[Any], Built]]) -> Buil
         document = json.loads(content)
         kind = document["kind"]
         if kind in builders:
-            for number, place in enumerate(document["arrays"]):
-                parent, key = document, "state"
-                for step in place:
-                    parent, key = parent[key], step
-                parent[key] = arrays[_tensor_name(number, place)]
+            for pointer, array in arrays.items():
+                _put(document, f"/state{pointer}", array if array.ndim else array.item())
             return builders[kind](document["state"])
     except _INCONSISTENT as error:
         reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
@@ -72,23 +77,21 @@ def load(path: FilePath, builders: Mapping[str, Callable[[Any], Built]]) -> Buil
 
 @contextmanager
 def atomic_write(path: FilePath) -> Iterator[Path]:
-    """Yield a temporary path that replaces `path` if, and only if, the block succeeds."""
-    if _is_stream(_as_path(path)):
-        yield Path(path)
+    """Yield a temporary path that replaces `path` if, and only if, the block succeeds.
+
+    A process that is killed meanwhile leaves `path` as it was, and `.NAME.*.tmp` beside it.
+    """
+    given = _as_path(path)
+    if _is_stream(given):  # outside the `try`, so that a closed pipe stays a BrokenPipeError
+        yield given
         return
-    final = _as_path(path).resolve()  # write through a link rather than replacing it
-    temporary = _temporary_beside(final)
     try:
-        try:
-            temporary.touch(exist_ok=False)
-            if final.is_file():
-                shutil.copymode(final, temporary)  # a private file stays private
+        with _temporary_for(path) as (temporary, final):
             yield temporary
-            with temporary.open("rb+") as written:
-                os.fsync(written.fileno())
+            _sync(temporary, os.O_RDWR)
             temporary.replace(final)
-        finally:
-            temporary.unlink(missing_ok=True)
+        with suppress(OSError):  # Windows and some network file systems cannot sync a folder
+            _sync(final.parent, os.O_RDONLY)
     except OSError as error:
         raise _cannot_write(path, error) from error
 
@@ -99,15 +102,10 @@ def check_writable(path: FilePath, inputs: Iterable[FilePath] = ()) -> None:
     try:
         if _is_stream(final):
             return
-        if final.is_dir():
-            raise SchussError(f"Cannot write {path}: it is a folder. Give a file name.")
-        if final.exists() and any(Path(p).exists() and final.samefile(p) for p in inputs):
+        if final.is_file() and any(Path(p).exists() and final.samefile(p) for p in inputs):
             raise SchussError(f"Cannot write {path}: it is also an input. Choose another name.")
-        if final.exists() and not os.access(final, os.W_OK):
-            raise SchussError(f"Cannot write {path}: it is read-only.")
-        probe = _temporary_beside(final.resolve())
-        probe.touch(exist_ok=False)
-        probe.unlink()
+        with _temporary_for(path):
+            pass
     except OSError as error:
         raise _cannot_write(path, error) from error
 
@@ -123,8 +121,40 @@ def _is_stream(path: Path) -> bool:
     return path.is_fifo() or path.is_char_device()
 
 
-def _temporary_beside(final: Path) -> Path:
-    return final.with_name(f".{secrets.token_hex(4)}.{final.name[-60:]}")
+@contextmanager
+def _temporary_for(path: FilePath) -> Iterator[tuple[Path, Path]]:
+    """An empty file that is removed afterwards, and the file beside it that it may replace."""
+    final = Path(os.path.realpath(_as_path(path)))  # a link is written through, not replaced
+    old = final.stat() if os.path.lexists(final) else None
+    if old and stat.S_ISDIR(old.st_mode):
+        raise SchussError(f"Cannot write {path}: it is a folder. Give a file name.")
+    if old and not os.access(final, os.W_OK):
+        raise SchussError(f"Cannot write {path}: it is read-only.")
+    temporary = final.with_name(f".{final.name[:60]}.{secrets.token_hex(4)}.tmp")
+    temporary.touch(0o600 if old else 0o666, exist_ok=False)
+    try:
+        if old:
+            _give_same_access(temporary, old)
+        yield temporary, final
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def _give_same_access(file: Path, like: os.stat_result) -> None:
+    """A private file stays private, and a service that could read it still can."""
+    if hasattr(os, "chown"):
+        with suppress(OSError):  # Members of the group may set it; only root may set the owner.
+            os.chown(file, -1, like.st_gid)
+            os.chown(file, like.st_uid, -1)
+    file.chmod(stat.S_IMODE(like.st_mode))
+
+
+def _sync(path: Path, flags: int) -> None:
+    descriptor = os.open(path, flags)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def _cannot_write(path: FilePath, error: OSError) -> SchussError:
@@ -133,26 +163,37 @@ def _cannot_write(path: FilePath, error: OSError) -> SchussError:
     return SchussError(f"Cannot write {path}: {reason}.")
 
 
-def _without_arrays(
-    node: Any, place: list[str | int], arrays: dict[str, np.ndarray], places: list[list[str | int]]
-) -> Any:
-    """A copy of the tree whose arrays have moved to `arrays`, with their `places` noted."""
-    if isinstance(node, np.ndarray):
+def _without_arrays(node: Any, pointer: str, arrays: dict[str, np.ndarray]) -> Any:
+    """A copy of the tree in which each array has moved to `arrays`, and left None.
+
+    JSON has no NaN or infinity, so those move too, as arrays of no dimensions.
+    """
+    if isinstance(node, np.generic | np.ndarray) and not node.ndim:
+        node = node.item()
+    if isinstance(node, np.ndarray) or (isinstance(node, float) and not math.isfinite(node)):
         # safetensors writes the buffer as it lies, which would transpose Fortran order.
-        arrays[_tensor_name(len(places), place)] = np.asarray(node, order="C")
-        places.append(place)
+        arrays[pointer] = np.asarray(node, order="C")
         return None
+    if isinstance(node, list | tuple):
+        return [
+            item if type(item) in (str, int) else _without_arrays(item, f"{pointer}/{at}", arrays)
+            for at, item in enumerate(node)
+        ]
     if isinstance(node, Mapping):
         if not all(isinstance(key, str) for key in node):
-            raise TypeError(f"JSON would turn the keys at {place} into text")
-        return {k: _without_arrays(v, [*place, k], arrays, places) for k, v in node.items()}
-    if isinstance(node, list | tuple):
-        return [_without_arrays(v, [*place, i], arrays, places) for i, v in enumerate(node)]
-    return node.item() if isinstance(node, np.generic) else node
+            raise TypeError(f"JSON would turn the keys at {pointer!r} into text")
+        steps = {key: key.replace("~", "~0").replace("/", "~1") for key in node}
+        return {key: _without_arrays(node[key], f"{pointer}/{steps[key]}", arrays) for key in node}
+    return node
 
 
-def _tensor_name(number: int, place: list[str | int]) -> str:
-    return f"{number}:{'/'.join(map(str, place))}"
+def _put(tree: Any, pointer: str, value: Any) -> None:
+    """At a place that the tree already has."""
+    for step in pointer.split("/")[1:]:
+        parent = tree
+        key = int(step) if isinstance(tree, list) else step.replace("~1", "/").replace("~0", "~")
+        tree = parent[key]
+    parent[key] = value
 
 
 def _checksum(content: str, arrays: Mapping[str, np.ndarray]) -> str:

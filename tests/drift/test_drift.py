@@ -308,9 +308,10 @@ def test_a_damaged_profile_is_refused_or_harmless(tmp_path):
     for _ in range(150):
         state = model.to_state()
         state["profile"] = node = copy.deepcopy(state["profile"])
-        key = rng.choice([*node, "bins", "bins", "bins", "bins"])
-        while isinstance(node[key], list) and node[key] and rng.random() < 0.8:
-            node, key = node[key], rng.randrange(len(node[key]))
+        key = rng.choice([*node, "columns", "columns", "columns", "columns"])
+        while isinstance(node[key], list | dict) and node[key] and rng.random() < 0.8:
+            node = node[key]
+            key = rng.choice([*node] if isinstance(node, dict) else range(len(node)))
         node[key] = rng.choice(odd)
         schuss.storage.save(path, "model", state)
         try:
@@ -336,7 +337,7 @@ def test_the_command_gives_a_verdict_json_and_an_exit_status(cli, model):
     text = cli("drift", "model.schuss", "changed.csv", status=3).out
     assert text.startswith("Drift in 500 rows: 1 of 6 columns changed") and "\x1b" not in text
     result = json.loads(cli("drift", "model.schuss", "changed.csv", "--json", status=3).out)
-    assert (result["drift"], result["drifted"]) == (True, ["colour"])
+    assert (result["found"], result["drifted"]) == (True, ["colour"])
     shops(5, 0).drop("age").write_csv("short.csv")
     assert "'age'" in cli("drift", "model.schuss", "short.csv", status=2).err
     shops(5, 0).clear().write_csv("empty.csv")

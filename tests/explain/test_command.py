@@ -16,7 +16,7 @@ def explain(cli, trained, orders):
 
 
 def test_importance(explain, trained, orders):
-    expected = trained("linear", "is_large").importance(orders, rows=200, repeats=2)
+    expected = trained("linear", "is_large").importance(orders, sample=200, repeats=2)
     result = json.loads(explain("--sample", 200, "--repeats", 2, "--json").out)
     assert {c["column"]: c["importance"] for c in result["columns"]} == pytest.approx(
         {name: expected[name] for name in expected.columns}

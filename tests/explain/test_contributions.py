@@ -55,7 +55,7 @@ def against_brute_force(model, table):
         return model.predict(pl.DataFrame(rows, x.columns, orient="row"), threads=1)
 
     exact = np.array([brute_force(predict, row, reference) for row in x.to_numpy()])
-    return model.contributions(x, threads=1).values, exact
+    return model.contributions(x, threads=1).effects, exact
 
 
 @pytest.mark.parametrize("choices", [{"effort": "fast"}, {"model": "knn"}], ids=str)
@@ -88,7 +88,7 @@ def test_a_linear_model_s_values_are_its_coefficients_times_centred_columns(know
     x = np.c_[table["line"], table["bowl"], table.select("shop").to_dummies(drop_first=True)]
     x -= x.mean(axis=0)
     terms = x * np.linalg.lstsq(x, table["y"].to_numpy())[0]
-    np.testing.assert_allclose(found.values, np.c_[terms[:, :2], terms[:, 2:].sum(1)], atol=1e-7)
+    np.testing.assert_allclose(found.effects, np.c_[terms[:, :2], terms[:, 2:].sum(1)], atol=1e-7)
     np.testing.assert_allclose(found.base, table["y"].mean())
 
 
@@ -100,7 +100,7 @@ def test_log_odds_of_a_known_logistic_model_are_recovered():
     for choices, tolerance in [({"model": "linear"}, 0.1), ({"effort": "fast"}, 0.3)]:
         found = schuss.train(table, "label", threads=1, **choices).contributions(table.head(200))
         assert (found.units, found.labels[0], found.against[0]) == ("log-odds", "churned", "stayed")
-        assert np.abs(found.values - np.c_[1.5 * a, -0.5 * b][:200]).mean() < tolerance
+        assert np.abs(found.effects - np.c_[1.5 * a, -0.5 * b][:200]).mean() < tolerance
 
 
 def test_values_add_up_to_the_prediction(model, orders):
@@ -119,11 +119,11 @@ def test_calibration_scales_the_values_and_shifts_the_base(trained, orders, kind
     table, plain = orders.head(20), replace(trained(kind, "is_large"), adjustments=Adjustments())
     calibrated = replace(plain, adjustments=Adjustments(power=0.5, shift=0.7))
     before, after = plain.contributions(table), calibrated.contributions(table)
-    np.testing.assert_allclose(after.values, 0.5 * before.values, atol=1e-9)
+    np.testing.assert_allclose(after.effects, 0.5 * before.effects, atol=1e-9)
     np.testing.assert_allclose(after.base, 0.5 * before.base + 0.7)
     np.testing.assert_allclose(after.total, expected_totals(calibrated, table, after), atol=1e-9)
     other = calibrated.contributions(table, label="usual")
-    np.testing.assert_allclose(other.values, -after.values, atol=1e-9)
+    np.testing.assert_allclose(other.effects, -after.effects, atol=1e-9)
 
 
 def test_the_floor_at_zero_keeps_the_sum_and_the_signs(trained, orders):
@@ -132,8 +132,8 @@ def test_the_floor_at_zero_keeps_the_sum_and_the_signs(trained, orders):
     found, is_clipped = model.contributions(orders), free.total < 0
     assert is_clipped.sum() > 5
     np.testing.assert_allclose(found.total[is_clipped], 0, atol=1e-12)
-    np.testing.assert_allclose(found.values[~is_clipped], free.values[~is_clipped], atol=1e-12)
-    np.testing.assert_array_equal(np.sign(found.values), np.sign(free.values))
+    np.testing.assert_allclose(found.effects[~is_clipped], free.effects[~is_clipped], atol=1e-12)
+    np.testing.assert_array_equal(np.sign(found.effects), np.sign(free.effects))
 
 
 def test_a_poisson_model_s_values_are_counts_in_proportion_to_its_terms():
@@ -171,7 +171,7 @@ def test_reasons_are_the_largest_contributions_with_their_cells(known, known_mod
 
 
 def test_a_table_with_no_rows_has_no_reasons(model, orders):
-    assert model.contributions(orders.head(0)).values.shape == (0, 7)
+    assert model.contributions(orders.head(0)).effects.shape == (0, 7)
     assert len(model.predict_columns(orders.head(0), reasons=2)["reason_2"]) == 0
 
 

@@ -66,7 +66,7 @@ def test_importance_counts_weights_and_skips_unlabelled_rows(known):
 
 
 def test_importance_is_the_same_on_any_threads(known, known_model):
-    one, two = (known_model.importance(known[0], rows=1500, threads=count) for count in (1, 2))
+    one, two = (known_model.importance(known[0], sample=1500, threads=count) for count in (1, 2))
     assert one.rows == 1500
     np.testing.assert_array_equal(one.rises, two.rises)
 
@@ -126,7 +126,7 @@ def test_a_lag_is_explained_under_its_own_name():
     assert model.importance(table).columns == ("sales_lag_1", "push")
     curve = model.partial_dependence(table, "sales_lag_1", values=[0, 1]).average
     assert curve[1] - curve[0] == pytest.approx(0.8, abs=0.01)
-    found = model.contributions(table, at=[100, 200])
+    found = model.contributions(table, index=[100, 200])
     assert np.diff(found["sales_lag_1"]) == pytest.approx(0.8 * (sales[199] - sales[99]), abs=0.02)
     assert float(found.cell(1, found.columns.index("sales_lag_1"))) == pytest.approx(sales[199])
 
@@ -141,7 +141,9 @@ def test_a_lag_is_explained_under_its_own_name():
         (lambda m, t: m.partial_dependence(t, "bowl", values=["deep"]), "not a number"),
         (lambda m, t: m.partial_dependence(t.with_columns(bowl=None), "bowl"), "no rows with"),
         (lambda m, t: m.contributions(t, label="a"), "label is for classes"),
-        (lambda m, t: m.contributions(t, at=[4000]), "no row 4,001"),
+        (lambda m, t: m.contributions(t, index=[4000]), "no row 4,001"),
+        (lambda m, t: m.contributions(t, index=[True, False]), "positions of rows"),
+        (lambda m, t: m.partial_dependence(t, "bowl", values="deep"), "'deep'"),
         (lambda m, t: m.predict_columns(t, reasons=-1), "reasons must be"),
     ],
 )

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import date, datetime, timedelta
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -219,6 +220,13 @@ def test_a_date_that_is_not_iso_fails_the_run(text, linear, exported):
 def test_no_rows(choices, exported):
     prediction, probabilities = exported(train(table(0), "open", **choices)).run(table(0).head(0))
     assert (prediction.shape, probabilities.shape) == ((0,), (0, 2))
+
+
+@pytest.mark.parametrize("name", ["ensemble", "ensemble_of_values", "network", "linear"])
+def test_version_1_files_export(name, exported):
+    folder = Path(__file__).parents[1] / "fixtures" / "version_1"
+    model = schuss.load(folder / f"{name}.schuss")
+    exported(model).check(model.inputs.schema.read(folder / "new_rows.csv"))
 
 
 def test_a_column_may_have_any_name(exported):

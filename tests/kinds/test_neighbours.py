@@ -106,10 +106,12 @@ def test_raw_rows_through_a_file(species, penguins, tmp_path):
     assert loaded.predict_one(table.row(0, named=True) | {"body_mass_g": 1e99}) in loaded.classes
 
 
-@pytest.mark.parametrize("change", [{"k": 10**6}, {"categories": 0}, {"weight": np.zeros(3)}])
+@pytest.mark.parametrize(
+    "change", [{"k": 10**6}, {"codes": np.zeros((3, 2), np.int32)}, {"weight": np.zeros(3)}]
+)
 def test_an_inconsistent_file_is_refused(species, change, tmp_path):
     state = species.to_state()
-    state["learner"]["state"] |= change
+    state["learner"] |= change
     storage.save(tmp_path / "bad.schuss", "model", state)
     with pytest.raises(SchussError, match="inconsistent"):
         schuss.load(tmp_path / "bad.schuss")

@@ -36,7 +36,9 @@ def models(sales):
 @pytest.mark.parametrize("target", ["y", "won", "tier"])
 def test_scores_and_predictions_match(models, sales_csv, target):
     model = models[target]
-    whole, streamed = (model.compare(sales_csv, memory=memory) for memory in (None, TINY))
+    whole, streamed = (
+        model.compare_to_baseline(sales_csv, memory=memory) for memory in (None, TINY)
+    )
     assert streamed.rows == whole.rows and list(streamed.scores) == list(whole.scores)
     assert streamed.scores == pytest.approx(whole.scores, rel=1e-4)
     assert streamed.baseline == pytest.approx(whole.baseline, rel=1e-9, abs=1e-12)

@@ -25,7 +25,7 @@ def test_answers_are_the_models_own(species, species_file, table, copies):
 
 
 def test_intervals_and_reasons_come_on_request(mass, mass_file, table):
-    expected = schuss.load(mass_file).predict_columns(table, coverage=0.8, reasons=2)
+    expected = schuss.load(mass_file).predict_columns(table, interval=0.8, reasons=2)
     answer = mass.predict(rows=table.to_dicts(), interval=0.8, reasons=2)
     np.testing.assert_allclose(answer["intervals"], np.c_[expected["lower"], expected["upper"]])
     second = [reasons[1] for reasons in answer["reasons"]]

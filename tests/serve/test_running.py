@@ -102,7 +102,7 @@ def test_metrics_and_drift_follow_the_requests(start, mass_file, rows):
     server.predict(rows=rows)
     server.predict(422, rows=[*rows, {}])
     drift = server.client.get("/drift").json()
-    assert (drift["rows"], drift["drift"], drift["drifted"]) == (35 + 344, False, [])
+    assert (drift["rows"], drift["found"], drift["drifted"]) == (35 + 344, False, [])
 
     server.predict(rows=[row | {"island": "Secret"} for row in rows])
     response, metrics = server.client.get("/drift"), metrics_of(server)
@@ -155,7 +155,7 @@ def test_the_model_is_warm_before_anything_listens(mass_file, monkeypatch):
     monkeypatch.setattr("socket.create_server", listen)
     with pytest.raises(KeyboardInterrupt):
         schuss.serve.serve(mass_file)
-    assert set(events) == {"plain", "reasons", "coverage"}
+    assert set(events) == {"plain", "reasons", "interval"}
 
 
 def test_a_server_that_cannot_start_says_why(cli, mass, mass_file, penguins):

@@ -236,7 +236,7 @@ def test_too_many_terms_are_refused():
 )
 def test_statistics_that_do_not_fit_are_refused_on_loading(part, key, value, tmp_path):
     state = train(OLD).to_state()
-    state["learner"]["state"][part][key] = value
+    state["learner"][part][key] = value
     storage.save(tmp_path / "model.schuss", "model", state)
     with pytest.raises(SchussError, match="inconsistent model file: the linear model's"):
         schuss.load(tmp_path / "model.schuss")

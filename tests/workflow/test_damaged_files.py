@@ -63,7 +63,7 @@ def test_a_changed_state_gives_an_error_or_a_working_model(kind, penguins, tmp_p
     sound, rng, table = storage.load(path, {"model": dict}), np.random.default_rng(0), table[::8]
     uses = [
         lambda model: model.predict_one(table.row(0, named=True)),
-        lambda model: model.predict_columns(table, coverage=None if model.classes else 0.5),
+        lambda model: model.predict_columns(table, interval=None if model.classes else 0.5),
         lambda model: model.predict_rows(table.head(2).to_dicts(), reasons=2),
         lambda model: str(model.drift(table)),
         lambda model: (repr(model), model._repr_html_()),

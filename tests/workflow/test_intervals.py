@@ -124,7 +124,7 @@ def test_what_cannot_be_given_is_refused(linear, tmp_path):
             model.predict_interval(table, coverage)
 
     state = linear.to_state()
-    state["intervals"]["curves"] = [{"column": 99, "knots": [0], "logs": [0]}]
+    state["intervals"]["curves"] = [{"column": 99, "knots": [0], "log_factors": [0]}]
     storage.save(tmp_path / "m", "model", state)
     with pytest.raises(SchussError, match="intervals do not match"):
         schuss.load(tmp_path / "m")

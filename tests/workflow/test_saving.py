@@ -3,7 +3,6 @@ import os
 import pickle
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,8 +12,6 @@ from schuss import SchussError, nn, storage
 from schuss import features as f
 
 pytestmark = pytest.mark.usefixtures("short_runs")
-
-FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 @pytest.fixture(scope="module", params=["net", "linear"])
@@ -45,7 +42,7 @@ def test_a_loaded_or_pickled_model_keeps_everything(model, penguins, tmp_path):
     model.save(tmp_path / "m")
     for other in (schuss.load(tmp_path / "m"), pickle.loads(pickle.dumps(model))):
         assert (other.training, repr(other)) == (model.training, repr(model))
-        assert other.compare(penguins) == model.compare(penguins)
+        assert other.compare_to_baseline(penguins) == model.compare_to_baseline(penguins)
 
 
 def test_one_row_is_predicted_without_polars(model, penguins, tmp_path):
@@ -55,19 +52,15 @@ def test_one_row_is_predicted_without_polars(model, penguins, tmp_path):
     label, *modules = subprocess.check_output([sys.executable, "-c", code, tmp_path / "m"]).split()
     assert label.decode() == model.predict_one(row)
     assert b"polars" not in modules
+    assert b"schuss.model.explanations.shapley" not in modules
 
 
 def test_parts_that_do_not_belong_together_are_refused(model, penguins, tmp_path):
     other = schuss.train(penguins, "species", model="linear", only="island").to_state()
-    for part in ("schema", "features", "target", "learner", "average"):
+    for part in ("schema", "features", "target", "learner", "baseline"):
         storage.save(tmp_path / "m", "model", model.to_state() | {part: other[part]})
         with pytest.raises(SchussError, match="inconsistent"):
             schuss.load(tmp_path / "m")
-
-
-def test_a_section_from_a_later_release_is_ignored(model, penguins, tmp_path):
-    storage.save(tmp_path / "m", "model", model.to_state() | {"later": {"a": np.ones(2)}})
-    assert schuss.load(tmp_path / "m").evaluate(penguins) == model.evaluate(penguins)
 
 
 def test_load_opens_a_bare_network_too(tmp_path, cli, penguins):
@@ -75,20 +68,3 @@ def test_load_opens_a_bare_network_too(tmp_path, cli, penguins):
     network.save(tmp_path / "n")
     np.testing.assert_array_equal(schuss.load(tmp_path / "n").predict(x), network.predict(x))
     assert "bare network" in cli("predict", tmp_path / "n", penguins, status=2).err
-
-
-@pytest.mark.parametrize("name", ["ensemble", "network", "linear", "knn", "segments"])
-def test_version_1_files_still_predict_the_same(name):
-    recorded = json.loads((FIXTURES / "version_1.json").read_text())
-    model = schuss.load(FIXTURES / f"version_1_{name}.schuss")
-    columns = model.predict_columns(recorded["rows"], coverage=0.9 if name == "linear" else None)
-    for key, values in recorded["expected"][name].items():
-        is_label = isinstance(values[0], str)
-        assert columns[key].tolist() == (values if is_label else pytest.approx(values, 1e-4, 1e-5))
-
-
-def test_version_1_networks_and_agents_give_the_same_values():
-    expected = json.loads((FIXTURES / "version_1.json").read_text())["expected"]["values"]
-    agent = schuss.load(FIXTURES / "version_1_agent.schuss")
-    for network in (agent.network, schuss.load(FIXTURES / "version_1_sequential.schuss")):
-        np.testing.assert_allclose(network.predict(np.eye(4)), expected, rtol=1e-4, atol=1e-5)

@@ -46,7 +46,7 @@ def model(request, table):
 
 @pytest.mark.parametrize("count", [1, 2, 12, 33, 200, 300])
 def test_rows_get_the_answers_of_the_whole_table(model, table, count):
-    extras = {} if model.classes else {"coverage": 0.8}
+    extras = {} if model.classes else {"interval": 0.8}
     whole = model.predict_columns(table, **extras)
     few = model.predict_rows(table.tail(count).to_dicts(), **extras)
     assert list(few) == list(whole)
@@ -81,7 +81,7 @@ def test_a_bad_row_is_named_with_its_column(model, table, cell):
         del rows[2]["bill_length_mm"]
     with pytest.raises(RowError, match=r"rows\[2\].*bill_length_mm") as caught:
         model.predict_rows(rows)
-    assert (caught.value.row, caught.value.column) == (2, "bill_length_mm")
+    assert (caught.value.index, caught.value.column) == (2, "bill_length_mm")
 
 
 @pytest.mark.parametrize("rows", [[], {"island": "Dream"}, ["Dream"]])

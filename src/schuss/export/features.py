@@ -31,6 +31,8 @@ _REFUSED = {
     "place of hashed",
     "count_tokens": "is a bag of tokens, and ONNX cannot split text into words as Schuss does. "
     "Train without the bag",
+    "read_offset": "holds whole numbers that the graph's doubles could not tell apart. Subtract a "
+    "constant from it before training",
 }
 
 

@@ -1,7 +1,7 @@
 """The fitted model that users hold, and its file."""
 
 import importlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self, Unpack
@@ -20,6 +20,7 @@ from schuss.model.explanations.reference import Reference
 from schuss.model.inputs import Inputs, Row
 from schuss.model.intervals import Intervals
 from schuss.model.learner import Learner
+from schuss.model.pieces import Scoring
 from schuss.model.record import Training
 from schuss.model.scores import Comparison
 from schuss.model.target import Label
@@ -28,24 +29,16 @@ from schuss.tables import ReadOptions
 if TYPE_CHECKING:
     from schuss.linear.summary import Summary
     from schuss.model.drift.verdict import Drift
-    from schuss.model.explanations import Contributions, Dependence, Importance
-
-
-class Scoring(ReadOptions, total=False):
-    """What every method that predicts or scores a table takes, beside the options of reading."""
-
-    history: Any  # the earlier rows that rolling and lag features need
-    threads: int | None
-    memory: Memory  # a file that does not fit in it is read in pieces
-    client: Any  # a Dask client, a scheduler's address or "local", whose workers read the pieces
-
+    from schuss.model.explanations.dependence import Dependence
+    from schuss.model.explanations.permutation import Importance
+    from schuss.model.explanations.reasons import Contributions
 
 # Imported when a file needs them: a linear model predicts without Numba.
 _LEARNERS = {
     "ensemble": ("schuss.model.networks.learners", "EnsembleLearner"),
     "network": ("schuss.model.networks.learners", "NetworkLearner"),
     "linear": ("schuss.model.linear", "LinearLearner"),
-    "neighbours": ("schuss.model.neighbours.learner", "NeighbourLearner"),
+    "knn": ("schuss.model.neighbours.learner", "NeighbourLearner"),
 }
 _OTHER_FILES = {
     "sequential": ("schuss.nn", "Sequential"),
@@ -59,7 +52,13 @@ class Model:
     """Everything between a raw table and a prediction. `train` and `load` make one.
 
     `data` is anything that `read_table` takes, with the same options. Columns are matched by name,
-    and those that the model does not use may be present or not. See `Scoring` for the options.
+    and those that the model does not use may be present or not. The methods that predict or score
+    a table also take these options:
+
+        history: the earlier rows that rolling and lag features need.
+        threads: by default, all the cores.
+        memory: such as "2GB". A file that does not fit in it is read in pieces.
+        client: a Dask client, a scheduler's address or "local", whose workers read the pieces.
     """
 
     inputs: Inputs
@@ -133,37 +132,29 @@ class Model:
         self,
         data: Any,
         *,
-        coverage: float | None = None,
+        interval: float | None = None,
         reasons: int | None = None,
         keep: str | Sequence[str] = (),
         **options: Unpack[Scoring],
     ) -> dict[str, np.ndarray]:
         """`prediction`, and `proba_<class>` for each class, from one reading of the data.
 
-        A `coverage` adds the interval's `lower` and `upper`, and `reasons` that many of the columns
-        that most moved each row. Columns of the data that are named in `keep`, such as an id, come
-        first.
+        An `interval`, such as 0.9, adds the `lower` and `upper` ends that have that coverage, and
+        `reasons` that many of the columns that most moved each row. Columns of the data that are
+        named in `keep`, such as an id, come first.
         """
-        names = [keep] if isinstance(keep, str) else keep
 
-        def predict(piece: Any, how: pieces.Reading) -> dict[str, np.ndarray]:
-            frame, kept = self.inputs.read_keeping(names, piece, how.options)
-            encoded, values = self.inputs.compute(frame, *how)
-            output = self._output(encoded, how.threads)
-            columns = self._columns(output, encoded, values, coverage, reasons, how.threads)
-            for name in kept.keys() & columns.keys():
-                raise SchussError(
-                    f"Cannot keep {name!r}: the predictions have a column of that name."
-                )
-            return kept | columns
+        def predict(encoded: Encoded, values: Any, threads: int | None) -> pieces.Columns:
+            output = self.predict_encoded(encoded, threads)
+            return self._columns(output, encoded, values, interval, reasons, threads)
 
-        return pieces.joined(pieces.each_piece(predict, self.inputs, data, **options))
+        return pieces.predicted_columns(predict, self.inputs, data, keep, options)
 
     def predict_rows(
         self,
         rows: Sequence[Row],
         *,
-        coverage: float | None = None,
+        interval: float | None = None,
         reasons: int | None = None,
         history: Sequence[Row] | None = None,
         observe: Callable[[list[Any], np.ndarray], None] | None = None,
@@ -173,8 +164,8 @@ class Model:
         `observe`, for a monitor, is given the rows as they were read and the learner's output.
         """
         encoded, values = self.inputs.compute_rows(rows, history, reasons is not None)
-        output = self._output(encoded, threads=1)
-        columns = self._columns(output, encoded, values, coverage, reasons, threads=1)
+        output = self.predict_encoded(encoded, threads=1)
+        columns = self._columns(output, encoded, values, interval, reasons, threads=1)
         if observe is not None:
             observe(values, output)
         return columns
@@ -186,25 +177,80 @@ class Model:
             return labels[self.adjustments.choose_one(output)]
         return max(output, 0.0) if self.adjustments.never_negative else output
 
+    def predict_encoded(self, encoded: Encoded, threads: int | None = None) -> np.ndarray:
+        """From rows as `features` transforms them: values (rows,), or probabilities (rows, classes)
+        in which the positive one of two classes is last."""
+        return self.adjustments.apply(self.learner.predict(encoded, threads))
+
     def evaluate(self, data: Any, **options: Unpack[Scoring]) -> dict[str, float]:
         """Scores over all the labelled rows, weighted if the model was. NaN means undefined."""
-        return self.compare(data, **options).scores
+        return pieces.compare_pieces(self, data, options, with_baseline=False).scores
 
-    def compare(self, data: Any, **options: Unpack[Scoring]) -> Comparison:
+    def compare_to_baseline(self, data: Any, **options: Unpack[Scoring]) -> Comparison:
         """The scores of `evaluate`, beside those of the baseline."""
-        return pieces.compare_pieces(self, data, **options)
+        return pieces.compare_pieces(self, data, options, with_baseline=True)
 
-    def importance(self, data: Any, **choices: Any) -> "Importance":
-        """How much worse the model does on a labelled table when each column is shuffled."""
-        return _explanations().importance(self, data, **choices)
+    def importance(
+        self,
+        data: Any,
+        *,
+        sample: int | None = None,
+        repeats: int = 5,
+        seed: int = 0,
+        history: Any = None,
+        threads: int | None = None,
+        **options: Unpack[ReadOptions],
+    ) -> "Importance":
+        """How much worse the model does on a labelled table when each column is shuffled.
 
-    def partial_dependence(self, data: Any, column: str, **choices: Any) -> "Dependence":
-        """The average prediction over a table, as one column is set to each of several values."""
-        return _explanations().partial_dependence(self, data, column, **choices)
+        Each column is shuffled `repeats` times among a `sample` of the rows. By default, the
+        sample is smaller the more columns there are.
+        """
+        from schuss.model.explanations.permutation import importance
 
-    def contributions(self, data: Any, **choices: Any) -> "Contributions":
-        """What each column adds to each row's prediction."""
-        return _explanations().contributions(self, data, **choices)
+        return importance(
+            self, data, pieces.Reading(history, options, threads), sample, repeats, seed
+        )
+
+    def partial_dependence(
+        self,
+        data: Any,
+        column: str,
+        *,
+        points: int = 20,
+        values: Iterable[Any] | None = None,
+        sample: int = 2000,
+        seed: int = 0,
+        history: Any = None,
+        threads: int | None = None,
+        **options: Unpack[ReadOptions],
+    ) -> "Dependence":
+        """The average prediction over a `sample` of the rows, as `column` is set to each value.
+
+        Without `values`, it tries up to `points` quantiles or commonest levels of the data.
+        """
+        from schuss.model.explanations.dependence import partial_dependence
+
+        how = pieces.Reading(history, options, threads)
+        return partial_dependence(self, data, how, column, points, values, sample, seed)
+
+    def contributions(
+        self,
+        data: Any,
+        *,
+        index: int | Sequence[int] | None = None,
+        label: object = None,
+        history: Any = None,
+        threads: int | None = None,
+        **options: Unpack[ReadOptions],
+    ) -> "Contributions":
+        """What each column adds to the prediction of each row, or of those at `index`, from 0.
+
+        `label` is the class to explain: by default the positive one of two, or a row's likeliest.
+        """
+        from schuss.model.explanations.reasons import contributions
+
+        return contributions(self, data, pieces.Reading(history, options, threads), index, label)
 
     def drift(
         self,
@@ -212,12 +258,13 @@ class Model:
         *,
         history: Any = None,
         threads: int | None = None,
-        **options: Any,
+        memory: Memory = None,
+        **options: Unpack[ReadOptions],
     ) -> "Drift":
         """Whether new rows differ from the training rows in ways that matter."""
         from schuss.model.drift.tables import drift
 
-        return drift(self, data, history, threads, options)
+        return drift(self, data, pieces.Reading(history, options, threads), memory)
 
     def update(self, data: Any, **choices: Any) -> "Model":
         """A new model that has also learned from these rows. This one is not changed."""
@@ -238,7 +285,7 @@ class Model:
     def _predict(self, data: Any, options: Scoring, answer: Callable[..., Any]) -> np.ndarray:
         def predict(piece: Any, how: pieces.Reading) -> np.ndarray:
             encoded = self.inputs.encode(piece, *how)
-            return answer(self._output(encoded, how.threads), encoded)
+            return answer(self.predict_encoded(encoded, how.threads), encoded)
 
         return pieces.joined(pieces.each_piece(predict, self.inputs, data, **options))
 
@@ -247,22 +294,21 @@ class Model:
         output: np.ndarray,
         encoded: Encoded,
         values: Any,
-        coverage: float | None,
+        interval: float | None,
         reasons: int | None,
         threads: int | None,
     ) -> dict[str, np.ndarray]:
         target, columns = self.inputs.target, {"prediction": self._decode(output)}
-        if coverage is not None:
-            columns["lower"], columns["upper"] = self._interval(output, encoded, coverage).T
+        if interval is not None:
+            columns["lower"], columns["upper"] = self._interval(output, encoded, interval).T
         if target.classes:
             ordered = target.in_class_order(output).T
             columns |= {f"proba_{label}": ordered[at] for at, label in enumerate(target.classes)}
         if reasons is not None:
-            columns |= _explanations().reason_columns(self, encoded, values, reasons, threads)
-        return columns
+            from schuss.model.explanations.reasons import reason_columns
 
-    def _output(self, encoded: Encoded, threads: int | None) -> np.ndarray:
-        return self.adjustments.apply(self.learner.predict(encoded, threads))
+            columns |= reason_columns(self, encoded, values, reasons, threads)
+        return columns
 
     def _decode(self, output: np.ndarray) -> np.ndarray:
         if output.ndim == 1:
@@ -302,13 +348,13 @@ class Model:
 
     def to_state(self) -> dict[str, Any]:
         return self.inputs.to_state() | {
-            "learner": {"kind": self.learner.kind, "state": self.learner.to_state()},
-            "average": self.average,
+            "learner": {"kind": self.learner.kind, **self.learner.to_state()},
+            "baseline": self.average,
             "training": asdict(self.training),
             "adjustments": asdict(self.adjustments),
             "intervals": self.intervals and self.intervals.to_state(),
             "profile": self.profile and self.profile.to_state(),
-            "reference": self.reference and self.reference.to_state(),
+            "reference": self.reference and self.reference.to_state(self.features),
         }
 
     @classmethod
@@ -316,8 +362,8 @@ class Model:
         inputs, kind = Inputs.from_state(state), state["learner"]["kind"]
         if kind not in _LEARNERS:
             raise ValueError(f"this version of Schuss has no learner called {kind!r}")
-        learner = _build(*_LEARNERS[kind], state["learner"]["state"])
-        classes, average = len(inputs.target.classes), np.asarray(state["average"], np.float64)
+        learner = _build(*_LEARNERS[kind], state["learner"])
+        classes, average = len(inputs.target.classes), np.asarray(state["baseline"], np.float64)
         layout = inputs.encoder.layout
         learner.check(layout, classes)
         if average.shape != ((classes,) if classes else ()):
@@ -346,7 +392,3 @@ def load(path: storage.FilePath) -> Any:
 
 def _build(module: str, name: str, state: dict[str, Any]) -> Any:
     return getattr(importlib.import_module(module), name).from_state(state)
-
-
-def _explanations() -> Any:
-    return importlib.import_module("schuss.model.explanations")

@@ -93,14 +93,17 @@ class Inputs:
             log.warning("The table has no %r, so every row has the same weight.", self.weight)
         return frame, Answers.of(frame, self.target, weight, is_piece)
 
+    def read_history(self, history: Any, options: ReadOptions) -> "pl.DataFrame | None":
+        """The earlier rows, if there are any and a feature looks back at them."""
+        is_needed = history is not None and self.encoder.history_inputs
+        return self._history.read(history, **options) if is_needed else None
+
     def compute(
         self, frame: "pl.DataFrame", history: Any, options: ReadOptions, threads: int | None
     ) -> tuple[Encoded, Values]:
         """A typed table's features, and the value of every step on the way to them."""
-        is_needed = history is not None and self.encoder.history_inputs
-        earlier = self._history.read(history, **options) if is_needed else None
         threads = threads_for(frame.height, threads)
-        values = self.encoder.compute(frame, earlier, threads)
+        values = self.encoder.compute(frame, self.read_history(history, options), threads)
         encoded = self.encoder.assemble(values, frame.height, threads)
         for category, codes in zip(self.encoder.layout.categories, encoded.codes.T, strict=True):
             if category.counts[0] == 0 and not codes.all():
@@ -127,7 +130,7 @@ class Inputs:
         return encoded.take(answers.usable), answers.take(answers.usable)
 
     def encode_row(self, row: Row, history: Sequence[Row] | None) -> Encoded:
-        earlier = None if history is None else self._read_history(history)
+        earlier = None if history is None else self._read_history_rows(history)
         cells = self._features.read_row(row, self.encoder.optional_inputs)
         return self.encoder.transform_row(cells, earlier)
 
@@ -140,7 +143,7 @@ class Inputs:
         """
         if not isinstance(rows, list | tuple) or not rows:
             raise SchussError("rows must be a list of one or more dicts, one for each row.")
-        earlier = None if history is None else self._read_history(history)
+        earlier = None if history is None else self._read_history_rows(history)
         encoder, values = self.encoder, list[Any]()
         by_row = with_steps or encoder.history_inputs or len(rows) < _WORTH_COLUMNS
         for index, row in enumerate(rows):
@@ -152,7 +155,7 @@ class Inputs:
                 raise RowError(f"rows[{index}]: {error}", column, index) from None
         return encoder.assemble_rows(values) if by_row else encoder.transform_rows(values), values
 
-    def _read_history(self, history: Sequence[Row]) -> list[Row] | None:
+    def _read_history_rows(self, history: Sequence[Row]) -> list[Row] | None:
         if not self.encoder.history_inputs:
             return None
         if not isinstance(history, list | tuple):

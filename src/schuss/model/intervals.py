@@ -24,7 +24,7 @@ _PRIOR_ROWS = 10  # in each bin, with the typical error so far
 class Curve(NamedTuple):
     column: int  # among the prediction, the numbers and the codes
     knots: np.ndarray
-    logs: np.ndarray  # of the factor at each knot
+    log_factors: np.ndarray  # at each knot
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,10 +89,10 @@ class Intervals:
     def from_state(cls, state: dict[str, Any], columns: int) -> Self:
         """`columns` counts the numbers and the codes of an encoded row."""
         curves = [
-            Curve(int(each["column"]), _finite(each["knots"]), _finite(each["logs"]))
+            Curve(int(each["column"]), _finite(each["knots"]), _finite(each["log_factors"]))
             for each in state["curves"]
         ]
-        if any(not 0 <= c.column <= columns or len(c.knots) != len(c.logs) for c in curves):
+        if not all(0 <= at <= columns and len(knots) == len(logs) for at, knots, logs in curves):
             raise ValueError("the intervals do not match the features")
         bands = _finite(state["bands"])
         errors = _finite(np.ravel(state["errors"])).reshape(len(bands), -1)
@@ -106,7 +106,7 @@ def _columns(encoded: Encoded, predicted: np.ndarray) -> list[np.ndarray]:
 def _spread(curves: list[Curve], columns: list[np.ndarray]) -> np.ndarray:
     logs = np.zeros(len(columns[0]))
     for curve in curves:
-        logs += np.interp(columns[curve.column], curve.knots, curve.logs)
+        logs += np.interp(columns[curve.column], curve.knots, curve.log_factors)
     return np.exp(logs)
 
 

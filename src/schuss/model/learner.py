@@ -61,7 +61,9 @@ class Learner(Protocol):
         """Raise ValueError unless it takes rows of that layout and gives that output."""
         ...
 
-    def to_state(self) -> dict[str, Any]: ...
+    def to_state(self) -> dict[str, Any]:
+        """The model adds the key "kind"."""
+        ...
 
 
 Learned = tuple[Learner, "HeldOut | None"]  # with its predictions for rows that it did not train on

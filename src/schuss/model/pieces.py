@@ -1,21 +1,34 @@
 """Applying a model to a table of any size, piece by piece. A table that fits is one piece."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, Unpack
 
 import numpy as np
 
 from schuss.distributed import executor_for
+from schuss.encoded import Encoded
 from schuss.errors import SchussError
+from schuss.features.steps import Values
 from schuss.memory import Budget, Memory
 from schuss.model.inputs import Inputs
-from schuss.model.scores import Comparison, compare
+from schuss.model.scores import Comparison, baseline_scores, score
+from schuss.model.tallies import tally
 from schuss.tables import ReadOptions, fits, map_pieces
 
 if TYPE_CHECKING:
     from schuss.model.fitted import Model
 
 Result = TypeVar("Result")
+Columns = dict[str, np.ndarray]
+
+
+class Scoring(ReadOptions, total=False):
+    """What every method that predicts or scores a table takes, beside the options of reading."""
+
+    history: Any  # the earlier rows that rolling and lag features need
+    threads: int | None
+    memory: Memory  # a file that does not fit in it is read in pieces
+    client: Any  # a Dask client, a scheduler's address or "local", whose workers read the pieces
 
 
 class Reading(NamedTuple):
@@ -76,31 +89,49 @@ def each_piece(
         yield from map_pieces(lambda p: function(p, how), data, memory, options, threads, executor)
 
 
-def joined(results: Iterable[Any]) -> Any:
-    """Arrays end to end, or dicts of them."""
+def joined(results: Iterable[np.ndarray]) -> np.ndarray:
     first, *rest = results
-    if not rest:
-        return first
-    if isinstance(first, dict):
-        return {name: np.concatenate([each[name] for each in (first, *rest)]) for name in first}
-    return np.concatenate([first, *rest])
+    return np.concatenate([first, *rest]) if rest else first
 
 
-def compare_pieces(model: "Model", data: Any, **choices: Any) -> Comparison:
-    from schuss.model.tallies import tally
+def predicted_columns(
+    predict: Callable[[Encoded, Values, int | None], Columns],
+    inputs: Inputs,
+    data: Any,
+    keep: str | Sequence[str],
+    options: Scoring,
+) -> Columns:
+    """The columns of the data that are named in `keep`, and then those from `predict`."""
+    names = [keep] if isinstance(keep, str) else keep
 
+    def columns_of(piece: Any, how: Reading) -> Columns:
+        frame, kept = inputs.read_keeping(names, piece, how.options)
+        columns = predict(*inputs.compute(frame, *how), how.threads)
+        for name in kept.keys() & columns.keys():
+            raise SchussError(f"Cannot keep {name!r}: the predictions have a column of that name.")
+        return kept | columns
+
+    results = list(each_piece(columns_of, inputs, data, **options))
+    return {name: joined(each[name] for each in results) for name in results[0]}
+
+
+def compare_pieces(model: "Model", data: Any, options: Scoring, with_baseline: bool) -> Comparison:
+    """One piece is scored exactly, and several by adding up their tallies."""
     inputs, average, rule = model.inputs, model.average, model.adjustments
-    is_whole = is_one_piece(inputs, data, choices.get("memory"), choices.get("client"))
+    is_whole = is_one_piece(inputs, data, options.get("memory"), options.get("client"))
 
     def scored(piece: Any, how: Reading) -> Any:
         encoded, answers = inputs.encode_labelled(piece, *how, is_piece=not is_whole)
         if not len(encoded):
             return None
-        output = model._output(encoded, how.threads)
-        return (compare if is_whole else tally)(output, average, answers, rule)
+        output = model.predict_encoded(encoded, how.threads)
+        if not is_whole:
+            return tally(output, average, answers, rule)
+        baseline = baseline_scores(average, answers, rule) if with_baseline else {}
+        return Comparison(len(output), score(output, answers, rule), baseline)
 
-    results = each_piece(scored, inputs, data, **choices)
-    return joined(results) if is_whole else compare_tallies(model, results)
+    results = each_piece(scored, inputs, data, **options)
+    return next(results) if is_whole else compare_tallies(model, results)
 
 
 def compare_tallies(model: "Model", tallies: Iterable[Any]) -> Comparison:

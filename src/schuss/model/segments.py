@@ -1,8 +1,8 @@
 """Fitted segments: what sets each apart, and which one a new row belongs to."""
 
 import importlib
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
@@ -12,10 +12,11 @@ from schuss import storage
 from schuss.encoded import Encoded
 from schuss.errors import SchussError
 from schuss.features import Decision, Encoder
-from schuss.model.inputs import Inputs
+from schuss.model.inputs import Inputs, Row
+from schuss.model.pieces import Columns, Scoring, predicted_columns
 from schuss.model.space import Space
 from schuss.model.target import Target
-from schuss.tables import ReadOptions, Schema
+from schuss.tables import Schema
 
 if TYPE_CHECKING:
     from schuss.workflow.components import Components
@@ -72,20 +73,11 @@ class Segments:
     labels: np.ndarray | None = None  # each row's segment
     map: "Components | None" = None  # the first two principal components
 
-    def predict(
-        self,
-        data: Any,
-        *,
-        history: Any = None,
-        threads: int | None = None,
-        **options: Unpack[ReadOptions],
-    ) -> np.ndarray:
-        """The number of each row's segment."""
-        return self._assign(self.inputs.encode(data, history, options, threads))
+    def predict(self, data: Any, **options: Unpack[Scoring]) -> np.ndarray:
+        """The number of each row's segment. The options are those of `Model.predict`."""
+        return self.predict_columns(data, **options)[_OUTPUT]
 
-    def predict_one(
-        self, row: Mapping[str, Any], *, history: Sequence[Mapping[str, Any]] | None = None
-    ) -> int:
+    def predict_one(self, row: Row, *, history: Sequence[Row] | None = None) -> int:
         return self._assign(self.inputs.encode_row(row, history)).item()
 
     def predict_columns(
@@ -93,21 +85,16 @@ class Segments:
         data: Any,
         *,
         keep: str | Sequence[str] = (),
-        coverage: None = None,
+        interval: None = None,
         reasons: None = None,
-        history: Any = None,
-        threads: int | None = None,
-        **options: Unpack[ReadOptions],
-    ) -> dict[str, np.ndarray]:
+        **options: Unpack[Scoring],
+    ) -> Columns:
         """The column `segment`, after the columns of the data that are named in `keep`."""
-        if coverage is not None or reasons:
+        if interval is not None or reasons:
             raise SchussError("Segments have no intervals and no reasons. Those are for models.")
-        keep = [keep] if isinstance(keep, str) else keep
-        frame, kept = self.inputs.read_keeping(keep, data, options)
-        encoded, _ = self.inputs.compute(frame, history, options, threads)
-        if _OUTPUT in kept:
-            raise SchussError(f"Cannot keep {_OUTPUT!r}: the result has a column of that name.")
-        return kept | {_OUTPUT: self._assign(encoded)}
+        return predicted_columns(
+            lambda encoded, *_: {_OUTPUT: self._assign(encoded)}, self.inputs, data, keep, options
+        )
 
     def save(self, path: storage.FilePath) -> None:
         storage.save(path, "segments", self.to_state())
@@ -133,22 +120,31 @@ class Segments:
             "schema": self.inputs.schema.to_state(),
             "features": self.inputs.encoder.to_state(),
             "centres": self.centres,
-            "groups": [asdict(group) for group in self.groups],
-            "silhouettes": list(self.silhouettes.items()),
+            "groups": [
+                {"rows": group.rows, "traits": [*map(asdict, group.traits)]}
+                for group in self.groups
+            ],
+            "silhouettes": {str(k): score for k, score in self.silhouettes.items()},
             "columns": [asdict(decision) for decision in self.columns],
         }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         schema, encoder = Schema.from_state(state["schema"]), Encoder.from_state(state["features"])
+        sizes = [int(group["rows"]) for group in state["groups"]]
         groups = tuple(
-            Segment(n, int(s["rows"]), float(s["share"]), tuple(Trait(**t) for t in s["traits"]))
-            for n, s in enumerate(state["groups"], 1)
+            Segment(at + 1, sizes[at], sizes[at] / sum(sizes), _records(Trait, group["traits"]))
+            for at, group in enumerate(state["groups"])
         )
         centres = np.asarray(state["centres"], np.float64)
         shape = len(groups), len(Space(encoder.layout).names)
         if not (groups and centres.shape == shape and np.isfinite(centres).all()):
             raise ValueError("the centres do not match the segments or the features")
-        silhouettes = {int(k): float(score) for k, score in state["silhouettes"]}
-        columns = tuple(Decision(**decision) for decision in state["columns"])
+        silhouettes = {int(k): float(score) for k, score in state["silhouettes"].items()}
+        columns = _records(Decision, state["columns"])
         return cls(unlabelled_inputs(schema, encoder), centres, groups, silhouettes, columns)
+
+
+def _records(kind: Any, states: list[dict[str, Any]]) -> tuple[Any, ...]:
+    """Dataclasses, from the keys that they know."""
+    return tuple(kind(*(state[field.name] for field in fields(kind))) for state in states)

@@ -9,7 +9,8 @@ import numpy as np
 from schuss import metrics
 from schuss.model.adjustments import Adjustments
 from schuss.model.inputs import Answers
-from schuss.model.scores import Comparison, Scored, class_scores, score
+from schuss.model.scores import Comparison, Scored, baseline_scores, class_scores
+from schuss.moments import Moments, moments_of
 
 # Ranking scores take rows in one bin as tied. Bins are narrowest at even odds, and reach e^40 to 1.
 _BINS, _FEWEST_BINS, _REACH = 2**17, 2**10, math.asinh(40)
@@ -28,34 +29,28 @@ def tally(
 @dataclass(frozen=True)
 class ValueTally:
     rows: int
-    weight: float
-    mean: float  # of the truth
-    squares: float  # about it
+    truth: Moments
     errors: np.ndarray  # the model's and the baseline's summed squared and absolute errors
 
     @classmethod
     def of(
         cls, output: np.ndarray, average: np.ndarray, truth: np.ndarray, weight: np.ndarray
     ) -> Self:
-        mean = float(truth[0] + np.average(truth - truth[0], weights=weight))
         misses = np.abs([truth - output, truth - average])
         errors = (np.stack([misses**2, misses], axis=1) * weight).sum(axis=2)
-        squares = float((np.square(truth - mean) * weight).sum())
-        return cls(len(truth), float(weight.sum()), mean, squares, errors)
+        return cls(len(truth), moments_of(truth, weight), errors)
 
     def __add__(self, other: Self) -> Self:
-        weight, apart = self.weight + other.weight, other.mean - self.mean
-        share = other.weight / weight
-        squares = self.squares + other.squares + self.weight * share * apart * apart
-        mean, errors = self.mean + share * apart, self.errors + other.errors
-        return type(self)(self.rows + other.rows, weight, mean, squares, errors)
+        rows = self.rows + other.rows
+        return type(self)(rows, self.truth + other.truth, self.errors + other.errors)
 
     def compare(self, average: np.ndarray, rule: Adjustments) -> Comparison:
+        weight, scatter = self.truth.weight, float(self.truth.scatter)
         ours, trivial = (
             {
-                "rmse": math.sqrt(squared / self.weight),
-                "mae": absolute / self.weight,
-                "r2": 1 - squared / self.squares if self.squares else float(squared == 0),
+                "rmse": math.sqrt(squared / weight),
+                "mae": absolute / weight,
+                "r2": 1 - squared / scatter if scatter else float(squared == 0),
             }
             for squared, absolute in self.errors.tolist()
         )
@@ -79,9 +74,8 @@ class ClassTally:
         for each in range(classes == 2, classes):
             with np.errstate(divide="ignore"):
                 odds = np.log(output[:, each]) - np.log1p(-np.minimum(output[:, each], 1))
-            places = np.clip((np.arcsinh(odds) / _REACH + 1) * bins / 2, 0, bins - 1).astype(
-                np.intp
-            )
+            scaled = (np.arcsinh(odds) / _REACH + 1) * bins / 2
+            places = scaled.clip(0, bins - 1).astype(np.intp)
             ranked.append(np.bincount(places + bins * (truth == each), weight, 2 * bins))
         loss = metrics.log_loss(truth, output, weight) * float(weight.sum())
         shaped = confusion.reshape(classes, classes), np.reshape(ranked, (-1, 2, bins))
@@ -100,9 +94,8 @@ class ClassTally:
         ours = class_scores(
             classes, self.loss / float(totals.sum()), _as_rows(self.confusion), ranking
         )
-        present = np.flatnonzero(totals)
-        trivial = np.broadcast_to(average, (len(present), classes))
-        return Comparison(self.rows, ours, score(trivial, Answers(present, totals[present]), rule))
+        trivial = baseline_scores(average, Answers(np.arange(classes), totals), rule)
+        return Comparison(self.rows, ours, trivial)
 
 
 def _as_rows(table: np.ndarray) -> Scored:

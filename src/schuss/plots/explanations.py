@@ -13,7 +13,7 @@ from schuss.plots.text import plain, with_same_decimals
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from schuss.model.explanations import Dependence
+    from schuss.model.explanations.dependence import Dependence
 
 METRIC_NAMES = {"rmse": "RMSE", "log_loss": "log loss"}
 
@@ -81,17 +81,17 @@ def contributions(
     The `top` largest come first, and the others as one. `choices` go to `Model.contributions`.
     """
     if isinstance(model, Model) and data is not None:
-        choices, index = choices | {"at": [index]}, 0
+        choices, index = choices | {"index": [index]}, 0
     found = _result(model, "contributions", "base", data, **choices)
-    if not 0 <= index < len(found.values):
-        raise SchussError(f"No row has the index {index}. The last has {len(found.values) - 1}.")
-    order = np.argsort(-np.abs(found.values[index]), kind="stable")
+    if not 0 <= index < len(found.effects):
+        raise SchussError(f"No row has the index {index}. The last has {len(found.effects) - 1}.")
+    order = np.argsort(-np.abs(found.effects[index]), kind="stable")
     shown, others = np.split(order, [top if len(order) > top + 1 else len(order)])
     names = [f"{found.columns[place]} = {found.cell(index, place)}" for place in shown]
-    steps = found.values[index, shown]
+    steps = found.effects[index, shown]
     if len(others):
         names.append(f"{len(others):,} other columns")
-        steps = np.r_[steps, found.values[index, others].sum()]
+        steps = np.r_[steps, found.effects[index, others].sum()]
     base, total = found.base[index], found.total[index]
     ax = list_axes(ax, names, each=0.32)
     colours = [BLUE if step >= 0 else ORANGE for step in steps]

@@ -138,7 +138,7 @@ def _plane_of_table(model: Model, data: Any, names: list[str]) -> _Plane:
 
     def predict(rows: np.ndarray) -> np.ndarray:
         table = read_table(dict(zip(names, rows.T, strict=True)))
-        return model._output(model.features.transform(table), None)
+        return model.predict_encoded(model.features.transform(table), None)
 
     rows = Predictions.of_model(model, predict(points), truth[is_labelled], None)
     return _Plane(names, points, is_labelled, rows, predict)

@@ -73,7 +73,9 @@ def _on_table(data: Any, choices: dict[str, Any]) -> tuple[Trial, str]:
     def trial(share: float, seed: int) -> tuple[int, float, float]:
         rows = np.sort(_some(train_rows, share, seed))
         fitted = job.fit(rows, test_rows, warn=False)
-        output = fitted._output(fitted.features.transform(job.data.frame).take(rows), job.threads)
+        output = fitted.predict_encoded(
+            fitted.features.transform(job.data.frame).take(rows), job.threads
+        )
         answers = job.data.answers.take(rows)
         own = getattr(metrics, score)(answers.truth, output, answers.weight)
         return len(rows), own, fitted.scores[score]

@@ -28,7 +28,9 @@ class Predictions:
         if isinstance(model, Model):
             refuse_targets(y)
             encoded, answers = model.inputs.encode_labelled(x, None, {}, None)
-            return cls.of_model(model, model._output(encoded, None), answers.truth, answers.weight)
+            return cls.of_model(
+                model, model.predict_encoded(encoded, None), answers.truth, answers.weight
+            )
         x, y = with_targets(x, y)
         labels, output = outputs_of(model, x)
         truth, target = np.asarray(y), name_of(y, "y")

@@ -19,7 +19,7 @@ from schuss.report import words
 from schuss.report.charts import Axis, Bar, Chart, Panel, as_numbers, bar_list
 
 if TYPE_CHECKING:
-    from schuss.model.explanations import Dependence
+    from schuss.model.explanations.dependence import Dependence
     from schuss.report.rows import Rows
 
 _MOST_BARS, _MOST_CURVES, _MOST_LEVELS, _MOST_CLASSES = 12, 6, 8, 4
@@ -44,12 +44,12 @@ def drivers(model: Model, rows: "Rows") -> Drivers:
     )
     frame = rows.frame[sample(rows.frame.height, count)]
     with _without_messages():
-        found = model.importance(frame, rows=count, repeats=3, **shared)
+        found = model.importance(frame, sample=count, repeats=3, **shared)
         rises = found.mean
         is_notable = (rises > found.spread) & (rises > _NOTABLE * rises[0])
         leading = [found.columns[place] for place in np.flatnonzero(is_notable)]
         curves = [
-            model.partial_dependence(frame, column, rows=_ROWS_FOR_CURVES, **shared)
+            model.partial_dependence(frame, column, sample=_ROWS_FOR_CURVES, **shared)
             for column in leading[:_MOST_CURVES]
         ]
     note = (

@@ -60,7 +60,7 @@ def read_rows(
     encoded, _ = inputs.compute(frame, history, options, threads)
 
     def scored(rows: np.ndarray) -> tuple[np.ndarray, Comparison]:
-        output = model._output(encoded.take(rows), threads)
+        output = model.predict_encoded(encoded.take(rows), threads)
         return output, compare(output, model.average, answers.take(rows), model.adjustments)
 
     rows, are_test_rows = answers.usable, held_out and not model.training.refit

@@ -35,7 +35,7 @@ def describe_api(model: Model, version: str, settings: Settings) -> Schema:
             "content": _json(_ref("Error")),
         }
     health = _object({"status": _TEXT, "model_version": _TEXT, "stale": _FLAG})
-    drift = _object({"drift": _FLAG, "drifted": _list(_TEXT), "verdict": _TEXT, "rows": _NUMBER})
+    drift = _object({"found": _FLAG, "drifted": _list(_TEXT), "verdict": _TEXT, "rows": _NUMBER})
     others = {
         "health": ("Whether the server is ready", _json(health)),
         "drift": ("Whether the latest rows look like the training rows", _json(drift)),

@@ -140,14 +140,14 @@ def _predict(
     try:
         columns = model.predict_rows(
             rows,
-            coverage=request.interval,
+            interval=request.interval,
             reasons=request.reasons,
             history=request.history,
             observe=observe,
         )
     except RowError as error:
-        index = None if error.row is None else start + error.row
-        message = str(error).replace(f"rows[{error.row}]", f"rows[{index}]", 1)
+        index = None if error.index is None else start + error.index
+        message = str(error).replace(f"rows[{error.index}]", f"rows[{index}]", 1)
         raise _invalid(message, index, error.column) from None
     except SchussError as error:
         raise _invalid(str(error)) from None

@@ -116,7 +116,7 @@ def _warm_up(model: Model) -> int:
         )
     except SchussError:  # only the made-up row was refused; real ones then go to a thread
         return 0
-    for choice in ({"reasons": 1}, {"coverage": 0.5}):
+    for choice in ({"reasons": 1}, {"interval": 0.5}):
         with contextlib.suppress(SchussError):  # not every model offers both
             model.predict_rows(rows, **choice)
     return int(np.interp(_QUICK_SECONDS, [one, max(one, many)], [1, _MOST_QUICK_ROWS], left=0))

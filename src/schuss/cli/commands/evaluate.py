@@ -17,7 +17,7 @@ def add_arguments(parser: options.Parser) -> None:
 
 
 def run(model: str, data: str, json: bool = False, **choices: Any) -> None:
-    comparison = interruptible(lambda: files.load_model(model).compare(data, **choices))
+    comparison = interruptible(lambda: files.load_model(model).compare_to_baseline(data, **choices))
     if json:
         show(results.as_json(comparison.scores))
     else:

@@ -66,7 +66,7 @@ def run(
             return fitted.partial_dependence(data, column, **choices)
         if question == "importance":
             return fitted.importance(data, **choices)
-        return fitted.contributions(data, at=None if row is None else [row - 1], **choices)
+        return fitted.contributions(data, index=None if row is None else [row - 1], **choices)
 
     result = interruptible(explain)
     if contributions or out is not None:

@@ -7,7 +7,7 @@ from schuss.cli import files, options
 from schuss.cli.output import write_frames
 from schuss.cli.progress import interruptible
 
-_MORE_COLUMNS = ("keep", "coverage", "reasons")
+_MORE_COLUMNS = ("keep", "interval", "reasons")
 
 
 def add_arguments(parser: options.Parser) -> None:
@@ -19,7 +19,7 @@ def add_arguments(parser: options.Parser) -> None:
     add = parser.add_argument_group("more columns").add_argument
     add("--keep", metavar="COL", action="append", help="a column of DATA, such as id; repeatable")
     text = "lower and upper ends that hold this share of true values, such as 0.9"
-    add("--interval", metavar="SHARE", type=float, dest="coverage", help=text)
+    add("--interval", metavar="SHARE", type=float, help=text)
     add("--reasons", metavar="N", type=int, help="the N columns that most moved each prediction")
     options.resources(parser, memory=True, cluster=True)
     options.reading(parser)

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self, get_args
 
 import numpy as np
 
@@ -115,14 +115,11 @@ class Numbers:
             return f"are {_number(value)}"
         return f"are {self._above(place)} and {self._below(place + 1)}"
 
-    def to_state(self) -> list[Any]:
-        return list(self.quantiles)
-
     @classmethod
-    def from_state(cls, state: list[Any]) -> Self:
-        if len(state) not in (0, len(_SHARES)):
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        if len(state["quantiles"]) not in (0, len(_SHARES)):
             raise ValueError("the profile has the wrong number of quantiles")
-        return cls(_rising(state))
+        return cls(_rising(state["quantiles"]))
 
 
 @dataclass(frozen=True)
@@ -151,15 +148,12 @@ class Clock:
         if huge:
             yield Change("values", "are over 5 times too large", 0.0, float(now[2] / out_of))
 
-    def to_state(self) -> list[Any]:
-        return [self.first, self.last, self.dated]
-
     @classmethod
-    def from_state(cls, state: list[Any]) -> Self:
-        first, last = _rising(state[:2])
-        if state[2] and max(abs(first), abs(last)) >= 2**62:
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        first, last = _rising([state["first"], state["last"]])
+        if state["dated"] and max(abs(first), abs(last)) >= 2**62:
             raise ValueError("the profile has a date that is out of range")
-        return cls(first, last, bool(state[2]))
+        return cls(first, last, bool(state["dated"]))
 
 
 @dataclass(frozen=True)
@@ -197,14 +191,10 @@ class Calendar:
             else:
                 yield Change("values", f"are not among 0, 1 ... {_number(self.highest)}", *shares)
 
-    def to_state(self) -> list[Any]:
-        return [self.highest, list(self.cycle), self.periods]
-
     @classmethod
-    def from_state(cls, state: list[Any]) -> Self:
-        highest, cycle, periods = state
-        highest = None if highest is None else _rising([highest])[0]
-        return cls(highest, tuple(map(str, cycle)), bool(periods))
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        highest = None if state["highest"] is None else _rising([state["highest"]])[0]
+        return cls(highest, tuple(map(str, state["cycle"])), bool(state["periods"]))
 
 
 @dataclass(frozen=True)
@@ -214,8 +204,8 @@ class Categories:
     kind: ClassVar[str] = "categories"
 
     levels: tuple[str, ...]
-    fewest: int  # rows that a level needed to be listed
-    common: int  # how many of the levels would be listed with two rows less
+    min_count: int  # rows that a level needed to be listed
+    common_levels: int  # how many of them would be listed with two rows less
 
     @classmethod
     def fit(cls, labels: Labels, fewest: int = 1) -> Self:
@@ -250,15 +240,15 @@ class Categories:
         of, out_of, chance = int(before.sum()), int(now.sum()), chance / 3
         # Rows of rare levels show how often a fresh row has a level that training missed (Good
         # and Turing). Counting those seen twice too allows for the error of that estimate.
-        rare = before[self.common :].sum()
+        rare = before[self.common_levels :].sum()
         if is_rise(rare, of, now[-1], out_of, chance) and effect(rare / of, now[-1] / out_of):
             shares = float(before[-1] / of), float(now[-1] / out_of)
             yield Change("new_categories", "are new or rare categories", *shares)
         old, new, chance = before[:-1], now[:-1], chance / max(len(self.levels), 1)
-        # A level is listed for having `fewest` rows, so those rows are no evidence of its share.
+        # A level is listed for having `min_count` rows, so those rows are no evidence of its share.
         for moved in (
             is_rise(old, of, new, out_of, chance),
-            is_fall(old - self.fewest, of, new, out_of, chance),
+            is_fall(old - self.min_count, of, new, out_of, chance),
         ):
             if moved.any():  # together, since many small levels can make one large change
                 places = np.flatnonzero(moved)
@@ -267,25 +257,17 @@ class Categories:
                 shares = float(old[moved].sum() / of), float(new[moved].sum() / out_of)
                 yield Change("values", f"are {named}", *shares)
 
-    def to_state(self) -> list[Any]:
-        return [list(self.levels), self.fewest, self.common]
-
     @classmethod
-    def from_state(cls, state: list[Any]) -> Self:
-        levels, fewest, common = tuple(state[0]), int(state[1]), int(state[2])
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        levels, fewest, common = tuple(state["levels"]), state["min_count"], state["common_levels"]
         are_names = all(isinstance(level, str) for level in levels)
         if not (are_names and len(set(levels)) == len(levels) >= common >= 0 < fewest < 2**31):
             raise ValueError("the profile's categories are not distinct names")
-        return cls(levels, fewest, common)
+        return cls(levels, int(fewest), int(common))
 
 
-Bins = Numbers | Clock | Calendar | Categories
-KINDS: dict[str, type[Bins]] = {
-    "numbers": Numbers,
-    "clock": Clock,
-    "calendar": Calendar,
-    "categories": Categories,
-}
+Bins = Numbers | Clock | Calendar | Categories  # the fields of each are its keys in the model file
+KINDS: dict[str, type[Bins]] = {each.kind: each for each in get_args(Bins)}
 
 
 def largest_change(
@@ -305,11 +287,11 @@ def largest_change(
     return max(changes, key=lambda c: (c.kind == "new_categories", c.size), default=None)
 
 
-def either(labels: list[str], most: int = 3) -> str:
+def either(labels: list[str]) -> str:
     """Such as "'a', 'b', 'c' or 5 others"."""
-    names = [*map(shown, labels[:most])] if len(labels) > most + 1 else [*map(shown, labels)]
+    names = [*map(shown, labels[:3] if len(labels) > 4 else labels)]
     if len(names) < len(labels):
-        names.append(f"{len(labels) - most:,} others")
+        names.append(f"{len(labels) - len(names):,} others")
     return " or ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -11,6 +11,7 @@ import numpy as np
 from schuss.features.dates import DATE_PARTS, DAY
 from schuss.features.lookups import Labels, changes, read_labels, read_number, read_time, usable
 from schuss.features.vocabulary import label_of
+from schuss.metrics import SMALLEST_PROBABILITY
 from schuss.model.drift import time_columns
 from schuss.model.drift.bins import (
     KINDS,
@@ -30,7 +31,6 @@ if TYPE_CHECKING:
 
 Cells = np.ndarray | Labels  # a column as `features.lookups` reads it
 
-
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 20_000, 2_000, 1_000_000  # that are sampled
 _ROWS_OF_A_SAFE_LEVEL = 5  # among texts that may be people's own words
 _MONTHS = 13  # 0 is for rows with no date
@@ -41,10 +41,12 @@ _UNLIKE = {"chance": 0.01, "bar": 0.5}
 
 @dataclass(frozen=True, eq=False)
 class Histogram:
-    """Bins, and the rows in each. `counts` has a line for each month, or just one."""
+    """Bins, and the rows in each."""
 
     bins: Bins
-    counts: np.ndarray
+    counts: np.ndarray  # (months or 1, bins)
+    # Likewise for the held-out rows and for the whole table: those of the two that are unlike it.
+    unlearned: tuple[np.ndarray, ...] = ()
 
     @classmethod
     def of(cls, bins: Bins, cells: Any, months: np.ndarray | None = None) -> Self:
@@ -56,6 +58,29 @@ class Histogram:
     @cached_property
     def total(self) -> np.ndarray:
         return self.counts.sum(axis=0)
+
+    def to_state(self) -> dict[str, Any]:
+        bins = {field.name: getattr(self.bins, field.name) for field in fields(self.bins)}
+        unlearned = [counts.tolist() for counts in self.unlearned]
+        return {
+            "kind": self.bins.kind,
+            **bins,
+            "counts": self.counts.tolist(),
+            "unlearned": unlearned,
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], lines: int = 1) -> Self:
+        bins = KINDS[state["kind"]].from_state(state)
+        counts = np.array([*state["counts"], *state["unlearned"]], np.int64)
+        if not (
+            len(state["counts"]) == lines
+            and counts.shape[1:] == (bins.size,)
+            and 0 <= counts.min() <= counts.max() < 2**31
+            and not (isinstance(bins, Numbers) and not bins.quantiles and counts[:, :-1].any())
+        ):
+            raise ValueError("the profile's counts do not match its bins")
+        return cls(bins, counts[:lines], tuple(counts[lines:]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,8 +120,6 @@ class Profile:
     losses: Histogram
     mean_loss: float
     like_new_rows: bool  # whether those predictions are distributed as fresh rows' would be
-    # A column's counts in the held-out rows and in the whole table, where those are unlike its own.
-    unlearned: dict[str, np.ndarray]
 
     @classmethod
     def fit(
@@ -135,15 +158,12 @@ class Profile:
         target = inputs.target
         if output is None or truth is None:
             output, truth = np.zeros((0, len(target.classes)) if target.classes else 0), np.zeros(0)
-        unlearned = {}
         if frame.height > len(rows) + like_new_rows * len(output):
             for name, wider, counts in _unlearned(inputs, columns, frame, rows, most):
-                columns[name], unlearned[name] = Histogram.of(wider, cells[name], months), counts
+                columns[name] = replace(Histogram.of(wider, cells[name], months), unlearned=counts)
         chosen = _sample(len(output), _MOST_ROWS)
-        predicted, losses = (
-            _predicted(target, output[chosen]),
-            _losses(output[chosen], truth[chosen]),
-        )
+        predicted = _predicted(target, output[chosen])
+        losses = _losses(output[chosen], truth[chosen])
         kind: Any = Categories if isinstance(predicted, Labels) else Numbers
         return cls(
             columns,
@@ -151,8 +171,7 @@ class Profile:
             Histogram.of(kind.fit(predicted), predicted),
             Histogram.of(Numbers.fit(losses), losses),
             float(losses.mean()) if len(losses) else 0.0,
-            like_new_rows and not unlearned,
-            unlearned,
+            like_new_rows and not any(each.unlearned for each in columns.values()),
         )
 
     @cached_property
@@ -200,43 +219,25 @@ class Profile:
         )
 
     def to_state(self) -> dict[str, Any]:
-        histograms = [*self.columns.values(), self.predictions, self.losses]
         return {
-            "names": list(self.columns),
-            "bins": [[each.bins.kind, each.bins.to_state()] for each in histograms],
-            "counts": np.concatenate([each.counts.ravel() for each in histograms]).astype(
-                np.uint16
-            ),
+            "columns": [{"name": name, **each.to_state()} for name, each in self.columns.items()],
             "season": self.season,
+            "predictions": self.predictions.to_state(),
+            "losses": self.losses.to_state(),
             "mean_loss": self.mean_loss,
             "like_new_rows": self.like_new_rows,
-            "unlearned": [[name, each.astype(np.uint16)] for name, each in self.unlearned.items()],
         }
 
     @classmethod
     def from_state(cls, state: dict[str, Any], inputs: "Inputs") -> Self:
-        names, season, counts = list(state["names"]), state["season"], state["counts"]
-        bins = [KINDS[kind].from_state(saved) for kind, saved in state["bins"]]
-        lines = [1 if season is None else _MONTHS] * len(names) + [1, 1]
-        ends = np.cumsum([count * each.size for count, each in zip(lines, bins, strict=True)])
-        if counts.dtype != np.uint16 or counts.shape != (ends[-1],):
-            raise ValueError("the profile's counts do not match its bins")
-        parts = np.split(counts.astype(np.int64), ends[:-1])
-        *columns, predictions, losses = (
-            Histogram(each, part.reshape(-1, each.size))
-            for each, part in zip(bins, parts, strict=True)
-        )
+        lines = 1 if state["season"] is None else _MONTHS
         profile = cls(
-            dict(zip(names, columns, strict=True)),
-            season,
-            predictions,
-            losses,
+            {each["name"]: Histogram.from_state(each, lines) for each in state["columns"]},
+            state["season"],
+            Histogram.from_state(state["predictions"]),
+            Histogram.from_state(state["losses"]),
             float(state["mean_loss"]),
             bool(state["like_new_rows"]),
-            {
-                name: np.asarray(each, np.uint16).astype(np.int64)
-                for name, each in state["unlearned"]
-            },
         )
         if not profile._fits(inputs):
             raise ValueError("the profile does not match the model's columns")
@@ -251,18 +252,9 @@ class Profile:
                 isinstance(histogram.bins, Categories | Calendar) or not holds_labels(inputs, name)
                 for name, histogram in self.columns.items()
             )
-            and all(
-                histogram.bins.quantiles
-                for histogram in (*self.columns.values(), self.predictions, self.losses)
-                if isinstance(histogram.bins, Numbers) and histogram.counts[:, :-1].any()
-            )
             and (
                 self.season is None
                 or (self.season in self.columns and schema[self.season].kind == "date")
-            )
-            and all(
-                name in self.columns and counts.shape[1:] == (self.columns[name].bins.size,)
-                for name, counts in self.unlearned.items()
             )
             and isinstance(self.predictions.bins, predicted)
             and isinstance(self.losses.bins, Numbers)
@@ -307,7 +299,7 @@ def _unlearned(
     frame: "pl.DataFrame",
     learned: np.ndarray,
     most: int,
-) -> Iterator[tuple[str, Bins, np.ndarray]]:
+) -> Iterator[tuple[str, Bins, tuple[np.ndarray, ...]]]:
     """Each column whose learned rows are not typical of the table: bins for all, and the counts."""
     rows, target = np.arange(frame.height)[_sample(frame.height, most)], inputs.target
     is_labelled = ~np.isnan(target.encode(frame[target.name].gather(rows), unknown=-1))
@@ -327,8 +319,8 @@ def _unlearned(
             if isinstance(bins, Numbers):
                 bins = Numbers.fit(cells)
             elif isinstance(bins, Categories):
-                bins = Categories.fit(cells, bins.fewest)
-            yield name, bins, counts(bins, cells)[unlike]
+                bins = Categories.fit(cells, bins.min_count)
+            yield name, bins, tuple(counts(bins, cells)[unlike])
 
 
 def _as_counted(bins: Bins, cells: Cells) -> Any:
@@ -367,7 +359,7 @@ def _losses(output: np.ndarray, truth: np.ndarray) -> np.ndarray:
     if output.ndim == 1:
         return np.square(np.fmin(np.abs(truth - output), 1e49))
     given = np.where(truth < 0, 0, output[np.arange(len(truth)), truth.astype(np.intp)])
-    return -np.log(np.clip(given, np.finfo(np.float64).eps, 1))
+    return -np.log(np.clip(given, SMALLEST_PROBABILITY, 1))
 
 
 def _commonest(counts: Counter[str]) -> Counter[str]:

@@ -55,15 +55,14 @@ class Drift:
         rows = f"{self.rows:,} row{'s' * (self.rows != 1)}"
         if not self.found:
             return f"No drift in {rows}." if self.rows else "There are no rows to compare yet."
-        parts = [f"{len(self.drifted):,} of {len(self.columns):,} columns changed"] * bool(
-            self.drifted
-        )
+        columns = f"{len(self.drifted):,} of {len(self.columns):,} columns changed"
+        parts = [columns] if self.drifted else []
         parts += ["the predictions changed"] * self.predictions.drifted
         parts += ["the score fell"] * self.score.drifted
         return f"Drift in {rows}: {'; '.join(parts)}."
 
     def to_dict(self) -> dict[str, Any]:
-        summary = {"drift": self.found, "drifted": self.drifted, "verdict": self.verdict}
+        summary = {"found": self.found, "drifted": self.drifted, "verdict": self.verdict}
         return summary | asdict(self)
 
     def __repr__(self) -> str:
@@ -92,7 +91,7 @@ def judge(profile: Profile, tally: Tally, target: Target) -> Drift:
         findings[name] = _TIME if isinstance(bins, Clock | Calendar) else _STEADY
         if not (change := largest_change(bins, histogram.total, now, chance)):
             continue
-        others = profile.unlearned.get(name, ())
+        others = histogram.unlearned
         if not all(largest_change(bins, rows, now, _CHANCE_TO_CONFIRM) for rows in others):
             findings[name] = _UNLEARNED
             continue

@@ -4,17 +4,3 @@ Every explanation asks what the model says of a row in which some columns have b
 those of another. `origins` knows which features a column reaches, a `route` lists the swaps, and
 each of a model's `parts` follows it, recomputing as little as its kind of learner allows.
 """
-
-from schuss.model.explanations.dependence import Dependence, partial_dependence
-from schuss.model.explanations.permutation import Importance, importance
-from schuss.model.explanations.reasons import Contributions, contributions, reason_columns
-
-__all__ = [
-    "Contributions",
-    "Dependence",
-    "Importance",
-    "contributions",
-    "importance",
-    "partial_dependence",
-    "reason_columns",
-]

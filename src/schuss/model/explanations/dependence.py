@@ -2,19 +2,20 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from schuss.errors import SchussError
-from schuss.features.checks import whole
+from schuss.features.checks import as_list, whole
 from schuss.features.lookups import read_number, read_time
 from schuss.features.steps import Ref, run
 from schuss.model.explanations.origins import Origins, shown
 from schuss.model.explanations.parts import summed_over_swaps
 from schuss.model.explanations.route import Route
+from schuss.model.pieces import Reading
 from schuss.model.target import Label
-from schuss.tables import Column, ReadOptions, Schema
+from schuss.tables import Column, Schema
 from schuss.tables.names import match_names
 from schuss.text import aligned, bar, figure, printable
 
@@ -76,27 +77,23 @@ class Dependence:
 def partial_dependence(
     model: "Model",
     data: Any,
+    how: Reading,
     column: str,
-    *,
-    points: int = 20,
-    values: Iterable[Any] | None = None,
-    rows: int = 2000,
-    seed: int = 0,
-    history: Any = None,
-    threads: int | None = None,
-    **options: Unpack[ReadOptions],
+    points: int,
+    values: Iterable[Any] | None,
+    sample: int,
+    seed: int,
 ) -> Dependence:
-    """Averaged over a sample of `rows` rows, at the given `values`, or else at up to `points`
-    quantiles or commonest levels of the data."""
+    """See `Model.partial_dependence`."""
     import polars as pl
 
     origins, target = Origins(model.features), model.inputs.target
     name = match_names([str(column)], origins.names, "the model")[str(column)]
     place, points = origins.names.index(name), whole("points", points, 2)
-    rng, size = np.random.default_rng(whole("seed", seed, 0)), whole("rows", rows, 1)
-    frame, source = model.inputs.read(data, options), origins.sources[place]
-    encoded, computed = model.inputs.compute(frame, history, options, threads)
-    sample = origins.rows(encoded, computed).take(np.sort(rng.permutation(len(encoded))[:size]))
+    rng, size = np.random.default_rng(whole("seed", seed, 0)), whole("sample", sample, 1)
+    frame, source = model.inputs.read(data, how.options), origins.sources[place]
+    encoded, computed = model.inputs.compute(frame, *how)
+    rows = origins.rows(encoded, computed).take(np.sort(rng.permutation(len(encoded))[:size]))
 
     described = model.inputs.schema[source] if isinstance(source, str) else Column("number")
     kind = (
@@ -106,10 +103,10 @@ def partial_dependence(
     if values is None:
         grid = _grid(cells, kind, points)
     else:
-        given = pl.DataFrame([pl.Series(name, list(values), strict=False)])
+        given = pl.DataFrame([pl.Series(name, as_list(values), strict=False)])
         grid = _present(Schema({name: described}).read(given)[name]).unique(maintain_order=True)
         grid = grid if kind == "level" else grid.sort()
-    if grid.is_empty() or not len(sample):
+    if grid.is_empty() or not len(rows):
         raise SchussError(f"There are no rows with a value of {name!r} to try.")
 
     start: dict[Ref, Any] = {
@@ -117,16 +114,21 @@ def partial_dependence(
     }
     pool = origins.rows_from(run(origins.own_steps[place], start), len(grid))
     route = Route(origins, np.full((len(grid), 1), place), np.arange(len(grid)))
-    picks = np.broadcast_to(np.arange(len(grid)), (len(sample), len(grid)))
-    sums = summed_over_swaps(model, route, sample, pool, picks, lambda _, out: out.sum(0), threads)
-    average = sums[1:] / len(sample)
+    picks = np.broadcast_to(np.arange(len(grid)), (len(rows), len(grid)))
+    sums = summed_over_swaps(
+        model, route, rows, pool, picks, lambda _, output: output.sum(axis=0), how.threads
+    )
+    average = sums[1:] / len(rows)
     return Dependence(
         name,
         kind,
         [*map(shown, grid)] if kind == "level" else grid.to_list(),
         _nearest_counts(cells, grid, kind) / len(encoded),
         target.in_class_order(average) if target.classes else average,
-        *(target.name, target.classes, target.positive, len(sample)),
+        target.name,
+        target.classes,
+        target.positive,
+        len(rows),
     )
 
 

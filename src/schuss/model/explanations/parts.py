@@ -8,6 +8,7 @@ import numpy as np
 from schuss.encoded import Encoded, SparseRows
 from schuss.engine.activations import SOFTMAX, sigmoid, softplus
 from schuss.features import Layout
+from schuss.metrics import SMALLEST_PROBABILITY
 from schuss.model.explanations.origins import Rows
 from schuss.model.explanations.route import Route
 from schuss.threads import run_in_threads, thread_count
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 
-SMALLEST_PROBABILITY = float(np.finfo(np.float64).eps)
 _MOST_CELLS = 2**21  # of encoded rows, at a time on each thread
 
 

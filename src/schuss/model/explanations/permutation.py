@@ -1,16 +1,17 @@
 """Permutation importance: how much worse a model does when one column is shuffled."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from schuss.errors import SchussError
 from schuss.features.checks import whole
+from schuss.metrics import SMALLEST_PROBABILITY
 from schuss.model.explanations.origins import Origins
-from schuss.model.explanations.parts import SMALLEST_PROBABILITY, summed_over_swaps
+from schuss.model.explanations.parts import summed_over_swaps
 from schuss.model.explanations.route import Route
-from schuss.tables import ReadOptions
+from schuss.model.pieces import Reading
 from schuss.text import aligned, bar, figure
 
 if TYPE_CHECKING:
@@ -69,29 +70,20 @@ class Importance:
 
 
 def importance(
-    model: "Model",
-    data: Any,
-    *,
-    rows: int | None = None,
-    repeats: int = 5,
-    seed: int = 0,
-    history: Any = None,
-    threads: int | None = None,
-    **options: Unpack[ReadOptions],
+    model: "Model", data: Any, how: Reading, sample: int | None, repeats: int, seed: int
 ) -> Importance:
-    """Shuffle each column `repeats` times among a sample of `rows` labelled rows. By default, the
-    sample is smaller the more columns there are."""
+    """See `Model.importance`."""
     origins, repeats = Origins(model.features), whole("repeats", repeats, 1)
     usual = max(_USUAL_CELLS // len(origins), _FEWEST_ROWS)
-    size = usual if rows is None else whole("rows", rows, 2)
+    size = usual if sample is None else whole("sample", sample, 2)
     rng = np.random.default_rng(whole("seed", seed, 0))
-    frame, answers = model.inputs.read_labelled(data, options)
+    frame, answers = model.inputs.read_labelled(data, how.options)
     chosen = np.sort(rng.permutation(answers.usable)[:size])
     if len(chosen) < 2:
         raise SchussError(
             "Importance needs at least two labelled rows to shuffle, and far more to be sure."
         )
-    sample = origins.rows(*model.inputs.compute(frame, history, options, threads)).take(chosen)
+    rows = origins.rows(*model.inputs.compute(frame, *how)).take(chosen)
     truth = answers.truth[chosen]
     weight = np.ones(len(chosen)) if answers.weight is None else answers.weight[chosen]
 
@@ -106,9 +98,8 @@ def importance(
     columns, shuffles = np.divmod(np.arange(len(origins) * repeats), repeats)
     route = Route(origins, columns[:, None], shuffles)
     picks = np.stack([rng.permutation(len(chosen)) for _ in range(repeats)], axis=1)
-    losses = (
-        summed_over_swaps(model, route, sample, sample, picks, total_loss, threads) / weight.sum()
-    )
+    losses = summed_over_swaps(model, route, rows, rows, picks, total_loss, how.threads)
+    losses /= weight.sum()
     metric, losses = ("log_loss", losses) if model.classes else ("rmse", np.sqrt(losses))
     rises = (losses[1:] - losses[0]).reshape(-1, repeats)
     order = np.argsort(-rises.mean(axis=1), kind="stable")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from schuss.errors import SchussError
 from schuss.features.checks import as_list, whole
 from schuss.model.explanations.origins import Computed, Rows
 from schuss.model.explanations.shapley import explainer_of
-from schuss.tables import ReadOptions
+from schuss.model.pieces import Reading
 from schuss.text import aligned, figure, printable
 
 if TYPE_CHECKING:
@@ -26,14 +26,14 @@ _ROWS_SHOWN, _COLUMNS_SHOWN = 3, 10
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Contributions:
-    """For every row, `base` and the `values` add up to `total`.
+    """For every row, `base` and the `effects` add up to `total`.
 
     That is the prediction itself or, for classes, the log of the probability of `labels[row]` over
     that of `against[row]`.
     """
 
     columns: tuple[str, ...]
-    values: np.ndarray  # (rows, columns)
+    effects: np.ndarray  # (rows, columns)
     base: np.ndarray  # (rows,)
     units: str  # the target's name, or "log-odds"
     labels: np.ndarray | None
@@ -42,14 +42,14 @@ class Contributions:
 
     @property
     def total(self) -> np.ndarray:
-        return self.base + self.values.sum(axis=1)
+        return self.base + self.effects.sum(axis=1)
 
     def __len__(self) -> int:
-        return len(self.values)
+        return len(self.effects)
 
     def __getitem__(self, column: str) -> np.ndarray:
         """One column's contribution to every row."""
-        return dict(zip(self.columns, self.values.T, strict=True))[column]
+        return dict(zip(self.columns, self.effects.T, strict=True))[column]
 
     def cell(self, row: int, place: int) -> str:
         """What a row holds in `columns[place]`, as a short text."""
@@ -65,20 +65,24 @@ class Contributions:
         frame |= {"(total)": self.total, "(base)": self.base}
         for name in frame.keys() & {*self.columns}:
             raise SchussError(f"The column {name!r} has a name that this table needs. Rename it.")
-        return pl.DataFrame(frame | dict(zip(self.columns, self.values.T, strict=True)))
+        return pl.DataFrame(frame | dict(zip(self.columns, self.effects.T, strict=True)))
 
     def row(self, row: int) -> dict[str, Any]:
         """One row in plain values, with its largest contribution first."""
-        values = self.values[row]
+        effects = self.effects[row]
         about: dict[str, Any] = {"units": self.units}
         if self.labels is not None and self.against is not None:
             about |= {"label": self.labels.item(row), "against": self.against.item(row)}
         return about | {
             "base": float(self.base[row]),
-            "total": float(self.base[row] + values.sum()),
+            "total": float(self.base[row] + effects.sum()),
             "contributions": [
-                {"column": self.columns[at], "value": self.cell(row, at), "effect": values.item(at)}
-                for at in _largest_first(values).tolist()
+                {
+                    "column": self.columns[at],
+                    "value": self.cell(row, at),
+                    "effect": effects.item(at),
+                }
+                for at in _largest_first(effects).tolist()
             ],
         }
 
@@ -103,34 +107,17 @@ class Contributions:
 
 
 def contributions(
-    model: "Model",
-    data: Any,
-    *,
-    at: Sequence[int] | None = None,
-    label: object = None,
-    history: Any = None,
-    threads: int | None = None,
-    **options: Unpack[ReadOptions],
+    model: "Model", data: Any, how: Reading, index: int | Sequence[int] | None, label: object
 ) -> Contributions:
-    """What each column adds to the prediction of each row, or of those `at` some positions.
-
-    `label` is the class to explain: by default the positive one of two, or a row's likeliest.
-    """
-    frame, origins = model.inputs.read(data, options), explainer_of(model).origins
-    encoded, values = model.inputs.compute(frame, history, options, threads)
+    """See `Model.contributions`."""
+    frame, origins = model.inputs.read(data, how.options), explainer_of(model).origins
+    encoded, values = model.inputs.compute(frame, *how)
     rows, chosen = origins.rows(encoded, values), np.arange(len(encoded))
-    if at is not None:
-        for position in (at := as_list(at)):
-            if not isinstance(position, Integral):
-                raise SchussError(f"at must hold the positions of rows, not {position!r}.")
-            if not 0 <= int(position) < len(rows):
-                raise SchussError(
-                    f"There is no row {int(position) + 1:,}. The rows are 1 to {len(rows):,}."
-                )
-        chosen = chosen[at]
+    if index is not None:
+        chosen = np.array([_position(each, len(rows)) for each in as_list(index)], np.intp)
         rows = rows.take(chosen)
     cells = {source: values[source][chosen] for source in origins.sources}
-    return _explained(model, rows, cells, label, threads)
+    return _explained(model, rows, cells, label, how.threads)
 
 
 def reason_columns(
@@ -139,20 +126,28 @@ def reason_columns(
     """The column, value and signed effect of each row's `count` largest contributions."""
     count, origins = whole("reasons", count, 1), explainer_of(model).origins
     found = _explained(model, origins.rows(encoded, values), values, None, threads)
-    places = _largest_first(found.values)[:, :count]
+    places = _largest_first(found.effects)[:, :count]
     cells = np.empty(places.shape, object)
     for place in np.unique(places).tolist():
         rows, ranks = np.nonzero(places == place)
         cells[rows, ranks] = origins.cells(values, place, rows)
-    names, effects = (
-        np.array(found.columns, object)[places],
-        np.take_along_axis(found.values, places, 1),
-    )
+    names = np.array(found.columns, object)[places]
+    effects = np.take_along_axis(found.effects, places, 1)
     return {
         f"reason_{rank + 1}{suffix}": table[:, rank]
         for rank in range(places.shape[1])
         for suffix, table in (("", names), ("_value", cells), ("_effect", effects))
     }
+
+
+def _position(index: Any, rows: int) -> int:
+    if not isinstance(index, Integral) or isinstance(index, bool):
+        raise SchussError(f"index must hold the positions of rows, from 0, not {index!r}.")
+    if not 0 <= (index := int(index)) < rows:
+        raise SchussError(
+            f"There is no row {index + 1:,} (index {index}). The rows are 1 to {rows:,}."
+        )
+    return index
 
 
 def _explained(
@@ -165,10 +160,10 @@ def _explained(
         )
     label = target.positive if label is None else target.label_named(label, "label")
     place, origins = None if label is None else target.labels.index(label), explainer.origins
-    values, base, sides = explainer.shares(rows, place, threads)
+    effects, base, sides = explainer.shares(rows, place, threads)
     labels, against = (None, None) if sides is None else target.decode(sides.T)
     units, read = target.name if sides is None else "log-odds", partial(origins.cells, cells)
-    return Contributions(origins.names, values, base, units, labels, against, read)
+    return Contributions(origins.names, effects, base, units, labels, against, read)
 
 
 def _largest_first(values: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 # A row's contributions take two swaps for each cell of the reference.
 _CELLS, _FEWEST_ROWS, _MOST_ROWS = 256, 16, 64
 _SAMPLED_CELLS, _FEWEST_SAMPLED, _MOST_SAMPLED = 50_000, 256, 10_000
-_DOUBT = 5  # rows' worth, in the mean target of a level
+_PRIOR_ROWS = 5  # that pull the mean target of a level towards the middle
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,15 +72,16 @@ class Reference:
         }
         return origins.rows_from(given, len(self.values))
 
-    def to_state(self) -> dict[str, Any]:
-        return {"values": self.values, "means": self.means}
+    def to_state(self, encoder: Encoder) -> dict[str, Any]:
+        return {"steps": _kept_steps(Origins(encoder)), "values": self.values, "means": self.means}
 
     @classmethod
     def from_state(cls, state: dict[str, Any], encoder: Encoder) -> Self:
         values, means = (np.asarray(state[key], np.float64) for key in ("values", "means"))
         steps = _kept_steps(Origins(encoder))
         if not (
-            values.shape[1:] == (len(steps),)
+            state["steps"] == steps
+            and values.shape[1:] == (len(steps),)
             and 1 <= len(values) <= _MOST_ROWS
             and not (np.abs(values) > 10 * LARGEST).any()
             and means.shape == (len(encoder.numbers),)
@@ -105,7 +106,7 @@ def _sort_keys(cells: Any, sample: np.ndarray, target: np.ndarray) -> np.ndarray
     if not isinstance(cells, Labels):
         return cells[sample]
     index = cells.index[sample]
-    means = np.bincount(index, target) / (np.bincount(index) + _DOUBT)
+    means = np.bincount(index, target) / (np.bincount(index) + _PRIOR_ROWS)
     return means.argsort(kind="stable").argsort()[index]
 
 

@@ -14,7 +14,7 @@ from schuss.model.neighbours.search import Index
 from schuss.nn.tabular import HeldOut
 
 _CHOICES_OF_K = (1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 70, 100)
-_DOUBTS = (1.0, 0.3, 0.1, 0.03)
+_SMOOTHINGS = (1.0, 0.3, 0.1, 0.03)
 _USUAL_K = 5  # with no rows to choose on
 _MOST_HOLDOUTS, _ROWS_FOR_ONE_HOLDOUT, _MOST_HELD_OUT = 10, 20_000, 4_000
 
@@ -39,9 +39,9 @@ def fit_neighbours(problem: Problem, k: int | None) -> Learned:
     if len(rows):
         score = metrics.log_loss if problem.classes else metrics.rmse
         options = (
-            replace(learner, k=each, doubt=doubt)
+            replace(learner, k=each, smoothing=smoothing)
             for each in ([k] if k else _CHOICES_OF_K)
-            for doubt in (_DOUBTS if problem.classes else _DOUBTS[:1])
+            for smoothing in (_SMOOTHINGS if problem.classes else _SMOOTHINGS[:1])
             if k or each <= neighbours.shape[1]
         )
         truth = problem.target[rows]

@@ -1,6 +1,6 @@
 """Training rows inside a `Model`, the nearest of which vote."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -16,7 +16,7 @@ from schuss.threads import thread_count
 
 @dataclass(frozen=True, eq=False)
 class NeighbourLearner:
-    kind: ClassVar[str] = "neighbours"
+    kind: ClassVar[str] = "knn"
 
     points: np.ndarray  # as `space.compact_points` gives them
     categories: int  # the last columns of the points
@@ -24,7 +24,7 @@ class NeighbourLearner:
     weight: np.ndarray  # (rows,) above 0, with a mean of 1
     classes: int
     k: int
-    doubt: float = 1.0  # the votes, at most one, that follow the classes' overall shares
+    smoothing: float = 1.0  # the votes, at most one, that follow the classes' overall shares
 
     @property
     def description(self) -> str:
@@ -47,8 +47,8 @@ class NeighbourLearner:
             return (shares * self.target[nearest]).sum(axis=1)
         cells = self.target[nearest] + self.classes * np.arange(len(nearest))[:, None]
         votes = np.bincount(cells.ravel(), shares.ravel(), len(nearest) * self.classes)
-        votes = self.k * votes.reshape(-1, self.classes) + self.doubt * self._overall
-        return votes / (self.k + self.doubt)
+        votes = self.k * votes.reshape(-1, self.classes) + self.smoothing * self._overall
+        return votes / (self.k + self.smoothing)
 
     @property
     def caps(self) -> np.ndarray:
@@ -70,23 +70,26 @@ class NeighbourLearner:
             raise ValueError("the stored rows do not match the features or the classes")
 
     def to_state(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        numbers, codes = np.hsplit(self.points, [self.points.shape[1] - self.categories])
+        return {"numbers": numbers, "codes": codes.astype(np.int32)} | {
+            key: getattr(self, key) for key in ("target", "weight", "classes", "k", "smoothing")
+        }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        categories, classes, k = (int(state[key]) for key in ("categories", "classes", "k"))
-        points, doubt = np.asarray(state["points"], np.float32), float(state["doubt"])
+        classes, k, smoothing = int(state["classes"]), int(state["k"]), float(state["smoothing"])
+        points = np.hstack([state["numbers"], state["codes"]], dtype=np.float32)
         target = np.asarray(state["target"], np.int64 if classes else np.float64)
         weight = np.asarray(state["weight"], np.float64)
         if not (
             points.ndim == 2
             and target.shape == weight.shape == (len(points),)
             and 1 <= k <= len(points)
-            and 0 < doubt <= 1
+            and 0 < smoothing <= 1
             and (np.abs(points) <= np.float32(space.FARTHEST)).all()
             and np.isfinite(target + weight).all()
             and weight.min() > 0
             and (not classes or 0 <= target.min() <= target.max() < classes)
         ):
             raise ValueError("the stored rows, their answers or their weights are out of range")
-        return cls(points, categories, target, weight, classes, k, doubt)
+        return cls(points, np.shape(state["codes"])[1], target, weight, classes, k, smoothing)

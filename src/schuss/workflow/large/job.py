@@ -123,5 +123,5 @@ def _repeated(holdout: RowSplits, count: int) -> RowSplits:
 
 
 def _tally(frame: pl.DataFrame, answers: Answers, model: Model) -> Any:
-    output = model._output(model.features.transform(frame, threads=1), threads=1)
+    output = model.predict_encoded(model.features.transform(frame, threads=1), threads=1)
     return tally(output, model.average, answers, model.adjustments)
