@@ -6,6 +6,7 @@ both, and the order of the rows leaves no trace in any statistic.
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -49,10 +50,13 @@ class Distribution:
     def is_constant(self) -> bool:
         return not self.count or self._is_negligible(self.values[-1] - self.values[0])
 
+    @cached_property
+    def median(self) -> float:
+        return float(self.quantiles([0.5])[0])
+
     @property
     def mean(self) -> float:
-        median = float(self.quantiles([0.5])[0])
-        return median + self._average(self.values - median)
+        return self.median + self._average(self.values - self.median)
 
     @property
     def deviation(self) -> float:
@@ -78,7 +82,7 @@ class Distribution:
             return 0.0
         if how == "most_frequent":
             return float(self.values[self.counts.argmax()])
-        return float(self.quantiles([0.5])[0]) if how == "median" else self.mean
+        return self.median if how == "median" else self.mean
 
     def centre_and_scale(self, how: str) -> tuple[float, float]:
         """For "robust", "standard", "minmax" or "none"."""

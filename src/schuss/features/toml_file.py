@@ -146,5 +146,7 @@ def _value(value: Any, named: Mapping[str, Feature]) -> str:
         return f"[{', '.join(_value(item, named) for item in value)}]"
     if isinstance(value, str):  # escape whatever a terminal would act on, too
         quoted = json.dumps(value, ensure_ascii=False)
+        if quoted.isprintable():
+            return quoted
         return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in quoted)
     return repr(value).lower()

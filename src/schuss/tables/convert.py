@@ -15,6 +15,7 @@ from schuss.tables.cells import (
 )
 from schuss.tables.column import Column
 
+FEW_ROWS = 2_000  # plain Python has looked through these before Polars has planned a query
 _LONGEST_GAP = max(map(len, TYPED_GAPS))
 
 
@@ -46,7 +47,9 @@ def without_gaps(cells: pl.Series, gaps: frozenset[str], missing: tuple[str, ...
 def sample_of(cells: pl.Series, size: int) -> list[str]:
     """About this many cells, evenly spread."""
     step = len(cells) // size + 1
-    picked = cells.to_list()[::step] if len(cells) < 2_000 else cells.gather_every(step).to_list()
+    picked = (
+        cells.to_list()[::step] if len(cells) < FEW_ROWS else cells.gather_every(step).to_list()
+    )
     return [cell for cell in picked if cell is not None]
 
 

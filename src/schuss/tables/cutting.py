@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from schuss.tables import limits
-from schuss.tables.records import with_doubled_quotes
+from schuss.tables.records import places_of, with_doubled_quotes
 
 _QUOTE, _SPACE = b'" '
 _LONGEST_QUOTATION = 4 * limits.CELL_CHARACTERS  # in bytes
@@ -48,8 +48,8 @@ def end_of_records(text: bytes, limit: int, separators: str) -> int:
 
 
 def count_lines(text: bytes) -> int:
-    count = np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n"))
-    return int(count) + (text.count(b"\r") - text.count(b"\r\n") if b"\r" in text else 0)
+    bare_returns = text.count(b"\r") - text.count(b"\r\n") if b"\r" in text else 0
+    return len(places_of(b"\n", text)) + bare_returns
 
 
 def _quotation_marks(codes: np.ndarray, cell_ends: bytes) -> np.ndarray:

@@ -140,6 +140,8 @@ def _separator_of(data: bytes, comments: int) -> str:
         runs = (len(list(run)) for length, run in groupby(rows, len) if length == width > 1)
         return max(runs, default=0)
 
+    if present == [","]:
+        return ","
     heights = {separator: table_height(separator) for separator in present}
     return max(heights, key=heights.__getitem__) if any(heights.values()) else ","
 

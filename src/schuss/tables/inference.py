@@ -129,6 +129,8 @@ def _unless_codes(
     if values.null_count() == len(values):
         return as_levels(cells, blank)
     if values.dtype == pl.Int64:
+        if cast(str, trimmed.min()) >= "1":
+            return read
         suspects = trimmed.filter((trimmed > "0") & (trimmed < "1"))  # much quicker than a pattern
         pattern, reason = numbers.ZERO_PADDED, "starts with a zero"
     elif _largest(values) >= 2**63:

@@ -7,7 +7,7 @@ from itertools import filterfalse, islice, zip_longest
 
 from schuss.errors import SchussError
 from schuss.tables import dates, numbers
-from schuss.tables.cells import TYPED_GAPS, clean, shown
+from schuss.tables.cells import ODD_SPACES, PADDING, TYPED_GAPS, clean, shown
 from schuss.tables.options import both_ways
 
 Row = Sequence[str]
@@ -15,6 +15,7 @@ Row = Sequence[str]
 HEAD_ROWS = 100  # the header is looked for among these
 FOOT_ROWS = 20  # and credits among these
 
+_BLANKS = PADDING + "".join(ODD_SPACES)
 _REMARK = re.compile(
     r"[#*©]+ |©|```|-{3,}$|\(\d+ rows?( affected)?\)$|sep=.?$|(copyright|generated|exported) "
     r"|(data )?(sources?|notes?|credits?|quelle|fuente|generated|exported)\s*:",
@@ -27,7 +28,7 @@ def filled(row: Row) -> list[str]:
 
 
 def is_blank(row: Row) -> bool:
-    return not any(map(clean, row))
+    return not "".join(row).strip(_BLANKS)
 
 
 def is_value(cell: str) -> bool:
@@ -124,13 +125,11 @@ def _are_labels(values: list[str], *, alone: bool) -> bool:
 
 def count_footer(tail: Sequence[Row], head: Sequence[Row], width: int) -> int:
     """How many of the last rows are blank or credits. `head` holds the first rows of data."""
-    firsts = [clean(row[0]) for row in head if not is_blank(row[1:])]
-    most_words = max((len(cell.split()) for cell in firsts), default=0)
     count, unsure = 0, False
     for seen, row in enumerate(reversed(tail), 1):
         if is_blank(row):
             count, unsure = seen, False
-        elif _is_credit(row, width, most_words):
+        elif _is_credit(row, head, width):
             count = count if unsure else seen
         elif _is_prose(row, head, width):
             unsure = True  # a credit only if a blank row sets it apart from the table
@@ -139,11 +138,14 @@ def count_footer(tail: Sequence[Row], head: Sequence[Row], width: int) -> int:
     return count
 
 
-def _is_credit(row: Row, width: int, most_words: int) -> bool:
+def _is_credit(row: Row, head: Sequence[Row], width: int) -> bool:
     cells = filled(row)
     if _REMARK.match(cells[0]):
         return len(cells) < width or cells[0] == "```"
-    return width > 1 and len(cells) == 1 and len(row[0].split()) > most_words + 2
+    if width == 1 or len(cells) > 1:
+        return False
+    words = (len(clean(above[0]).split()) for above in head if not is_blank(above[1:]))
+    return len(row[0].split()) > max(words, default=0) + 2
 
 
 def _is_prose(row: Row, head: Sequence[Row], width: int) -> bool:

@@ -1,6 +1,5 @@
 """Deciding which spellings in a column of text are its levels."""
 
-from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
 
@@ -32,7 +31,7 @@ def with_levels(
         column = replace(blank, kind="text", verbatim=verbatim)
         return Converted(convert.read_text(cells, column), column)
     cleaned = {cell: clean(cell) for cell in counts}
-    totals: Counter[str] = Counter()
+    totals = dict.fromkeys(cleaned.values(), 0)
     for cell, count in counts.items():
         totals[cleaned[cell]] += count
     # Among equals the lower-case spelling comes first, whatever the order of the rows.

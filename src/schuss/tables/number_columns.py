@@ -35,6 +35,8 @@ def plain_numbers(cells: pl.Series, column: Column, context: Context) -> Convert
     whole = native_numbers(cells.cast(pl.Int64, strict=False), column.missing)
     if whole.null_count() == values.null_count():
         return Converted(whole, column)
+    if context.decimal != "," and _shows_decimal_point(cells.filter(values % 1 != 0)):
+        return Converted(values, replace(column, decimal="."))
     pointed = cells.filter(values.is_not_null() & cells.str.contains(".", literal=True))
     if pointed.is_empty():
         return Converted(values, column)
@@ -48,7 +50,8 @@ def plain_numbers(cells: pl.Series, column: Column, context: Context) -> Convert
 
 def _shows_decimal_point(cells: pl.Series) -> bool:
     """Whether an early cell is like 1.25, and so cannot be a spelling of 1250."""
-    return any(cell and _DECIMAL.fullmatch(cell) for cell in cells.head(30).to_list())
+    early = cells.head(30).to_list()
+    return any(cell and "." in cell and _DECIMAL.fullmatch(cell) for cell in early)
 
 
 def native_numbers(values: pl.Series, missing: tuple[str, ...]) -> pl.Series:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
 
+import numpy as np
 import polars as pl
 
 from schuss.errors import SchussError
@@ -14,10 +15,19 @@ from schuss.tables import layout, limits
 from schuss.tables.cells import shown
 from schuss.tables.options import both_ways
 
+_BLOCK = 1 << 18  # bytes, which stay in the cache
 _QUOTED_CELL = rb'"(?<![^\r\n ,;|\t]")(?:%b)*+"(?= *(?:[\r\n,;|\t]|\Z))'
 _WITH_DOUBLED = re.compile(_QUOTED_CELL % rb'[^"]++|""')
 _WITH_BACKSLASHES = re.compile(_QUOTED_CELL % rb'[^"\\]++|\\.', re.DOTALL)
 _ESCAPE = re.compile(rb'\\[\\"]')
+
+
+def places_of(character: bytes, text: bytes) -> np.ndarray:
+    """NumPy searches long text several times quicker than `bytes` does."""
+    codes = np.frombuffer(text, np.uint8)
+    starts = range(0, len(text) + 1, _BLOCK)
+    found = [at + np.flatnonzero(codes[at : at + _BLOCK] == ord(character)) for at in starts]
+    return np.concatenate(found)
 
 
 def with_doubled_quotes(text: bytes) -> bytes:
@@ -42,7 +52,7 @@ class Records:
 
     @cached_property
     def line_count(self) -> int:
-        return self.data.count(b"\n") + (not self.data.endswith(b"\n")) if self.data else 0
+        return len(places_of(b"\n", self.data)) + (self.data[-1:] not in b"\n")
 
     def offset_of(self, line: int) -> int:
         return sum(map(len, islice(io.BytesIO(self.data), line - self.first_line)))
@@ -100,10 +110,11 @@ def _parse_if_regular(records: Records, names: list[str]) -> tuple[pl.DataFrame,
         frame = _parse(body, names, separator)
     except pl.exceptions.PolarsError:
         return None
-    if b' "' in body and any(frame.select(pl.all().str.contains('^ +"').any()).row(0)):
+    before_quotes = np.frombuffer(body, np.uint8)[places_of(b'"', body) - 1]
+    if ord(" ") in before_quotes and any(frame.select(pl.all().str.contains('^ +"').any()).row(0)):
         return None  # Polars takes a quotation that follows a space as it stands
     if frame[names[-1]].null_count():  # Polars pads short rows, so count the separators
-        within = _count_in_rows(frame, separator).sum() if b'"' in body else 0
+        within = _count_in_rows(frame, separator).sum() if len(before_quotes) else 0
         empty = len(re.findall(rb"\n(?=\n)", body)) if frame.height == line_count else 0
         if body.count(separator.encode()) - within != (frame.height - empty) * (len(names) - 1):
             return None

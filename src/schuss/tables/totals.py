@@ -12,9 +12,10 @@ from schuss.tables.cells import TYPED_GAPS, as_text, clean
 from schuss.tables.column import CellFault, Column, Context
 from schuss.tables.layout import is_value
 
-_WORDS = "totals?|sum|summe|gesamt|totale|totaal|合計|合计"
-_TOTAL = re.compile(f"((grand )?({_WORDS})|average|mean):?", re.IGNORECASE)
-_ANY_TOTAL = f"(?:sub-?|sous-|zwischen)?(?:{_WORDS}|ergebnis|小計|小计)"
+_WORDS = ("total", "totals", "totale", "totaal", "sum", "summe", "gesamt", "合計", "合计")
+_SUBTOTAL_WORDS = ("ergebnis", "小計", "小计")
+_TOTAL = re.compile(f"((grand )?({'|'.join(_WORDS)})|average|mean):?", re.IGNORECASE)
+_ANY_TOTAL = f"(?:sub-?|sous-|zwischen)?(?:{'|'.join(_WORDS + _SUBTOTAL_WORDS)})"
 _SUBTOTAL = rf"(?i)^ *{_ANY_TOTAL}(?:[ :]|$)| {_ANY_TOTAL}:? *$"  # Total North, or North Total
 _LABEL_COLUMNS, _LONGEST_LABEL = 4, 80
 _AMOUNT_COLUMNS = 20
@@ -68,11 +69,18 @@ def subtotals(frame: pl.DataFrame, has_all_rows: bool) -> tuple[list[int], list[
 
 def _labelled_rows(frame: pl.DataFrame) -> np.ndarray:
     texts = [cells for cells in islice(frame, _LABEL_COLUMNS) if cells.dtype == pl.String]
+    if frame.height < convert.FEW_ROWS:
+        texts = [cells for cells in texts if _mentions_a_total(cells.to_list())]
     if not texts:
         return np.arange(0)
     short = pl.when(pl.all().str.len_bytes() <= _LONGEST_LABEL).then(pl.all())
     found = pl.any_horizontal(short.str.contains(_SUBTOTAL)).arg_true()
     return pl.DataFrame(texts).select(found).to_series().to_numpy().astype(np.intp)
+
+
+def _mentions_a_total(cells: list[str | None]) -> bool:
+    text = " ".join(filter(None, cells)).lower()
+    return any(word in text for word in (*_WORDS, *_SUBTOTAL_WORDS))
 
 
 def _amounts(frame: pl.DataFrame, rows: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ import polars as pl
 
 from schuss.tables import totals
 from schuss.tables.cells import GAPS, PADDING, TYPED_GAPS
+from schuss.tables.convert import FEW_ROWS
 from schuss.tables.layout import is_value, skipped, skipped_rows
 from schuss.tables.raw import RawTable, unnamed
 from schuss.tables.totals import row_of
@@ -39,9 +40,10 @@ def trim(
         if name == unnamed(index) and _blank_cells(frame[name]).all()
     ]
     frame = frame.drop(margins) if 0 < len(margins) < frame.width else frame
-    for what, test in (("blank", _blank_cells), ("repeated header", _header_cells)):
+    tests = {"blank": _blank_cells, "repeated header": _header_cells}
+    for what, test in tests.items() if frame.width > 1 and _may_have_filler(frame) else ():
         unwanted = _in_every_column(frame, test)
-        if frame.width > 1 and (count := int(unwanted.sum())):
+        if count := int(unwanted.sum()):
             notes.append(skipped_rows(what, count, where(lines.filter(unwanted)[0])))
             frame, lines = frame.filter(~unwanted), lines.filter(~unwanted)
     if frame.width == 1 and (blank := _blank_cells(frame.to_series())).any():
@@ -84,6 +86,15 @@ def _without_totals(
             f"Kept {where(doubtful[0])}{others} as data. Remove any row that sums up others."
         )
     return np.delete(np.arange(last + 1), sure) if sure else None
+
+
+def _may_have_filler(frame: pl.DataFrame) -> bool:
+    """False if the first column of a short table shows that no row is blank or a header."""
+    if frame.height >= FEW_ROWS:
+        return True
+    cells = frame.to_series()
+    texts = {"" if cell is None else str(cell).strip(PADDING) for cell in set(cells.to_list())}
+    return "" in texts or cells.name in texts
 
 
 def _blank_cells(cells: pl.Series) -> pl.Series:
