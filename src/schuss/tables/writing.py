@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from datetime import date, datetime
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import polars as pl
 from polars.io.plugins import register_io_source
@@ -90,7 +90,7 @@ def _as_one_sheet(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
     return pl.concat(kept, how="vertical_relaxed")
 
 
-def _write_stream(frames: Iterable[pl.DataFrame], stream: IO | gzip.GzipFile) -> None:
+def _write_stream(frames: Iterable[pl.DataFrame], stream: Any) -> None:
     """CSV, through the stream's own `write`, so that a closed pipe raises BrokenPipeError."""
     if isinstance(stream, io.TextIOWrapper):  # UTF-8 whatever the locale, as in a file
         stream.flush()
