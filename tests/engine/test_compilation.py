@@ -97,12 +97,12 @@ raise SystemExit(pytest.main(["-q", {GRADIENT_TESTS!r}]))
     python(code, NUMBA_CPU_NAME="haswell", NUMBA_CPU_FEATURES="+avx2,+fma,+bmi,+bmi2,+popcnt")
 
 
-@pytest.mark.skipif(host.TILE_LINES == 4, reason="this CPU uses those tiles anyway")
+@pytest.mark.skipif(host.PAIRS_ROWS, reason="this CPU uses those tiles anyway")
 def test_gradients_with_the_tiles_of_avx512(tmp_path):
     code = f"""
 import pytest
 from schuss.engine import host
-host.TILE_LINES = 4
+host.TILE_LINES, host.PAIRS_ROWS = 4, True
 raise SystemExit(pytest.main(["-q", {GRADIENT_TESTS!r}]))
 """
     python(code, SCHUSS_CACHE_DIR=tmp_path)

@@ -23,9 +23,11 @@ IS_ARM = llvm.get_process_triple().startswith(("aarch64", "arm64"))
 # 12 of the 16 with AVX2 (one line). The rest hold the operands.
 TILE_ROWS = 6
 TILE_LINES = 4 if "+avx512f" in FEATURES else 1
-# Skipping zeros pays below this share of nonzero inputs. Intel's two AVX-512 units need eight
-# independent sums, and a single row gives them four.
-SPARSE_BELOW = 0.4 if "+avx512f" in FEATURES and not CPU.startswith("znver") else 0.7
+# Intel's two AVX-512 units need eight independent sums, and a single row gives them four. So there
+# rows go in pairs, which skip only the zeros that both have.
+PAIRS_ROWS = "+avx512f" in FEATURES and not CPU.startswith("znver")
+# Skipping zeros pays below this share of nonzero inputs.
+SPARSE_BELOW = 0.48 if PAIRS_ROWS else 0.7
 
 if sys.platform == "win32":
     _yield = ctypes.windll.kernel32.SwitchToThread

@@ -70,6 +70,10 @@ def dense_tile(rows: int, most_lines: int) -> Any:
                     sums.add_outer_product(column, a_row, step(builder, b, loop.index, b_row))
                 sums.store(c, c_row)
 
+    return tile_from(generate)
+
+
+def tile_from(generate: Any) -> Any:
     @intrinsic
     def tile(typing, lines, depth, a, a_row, a_step, b, b_row, s, s_row, c, c_row):  # type: ignore[no-untyped-def]
         n = types.int64
@@ -78,15 +82,15 @@ def dense_tile(rows: int, most_lines: int) -> Any:
     return tile
 
 
-def sparse_row(most_lines: int) -> Any:
-    """`f(lines, mask, a, a_step, b, b_row, s, c)`: one row, using only the set bits of `mask`."""
+def sparse_tile(rows: int, most_lines: int) -> Any:
+    """As `dense_tile`, with a mask in place of the depth: only its set bits are summed over."""
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
-        lines, mask, a, a_step, b, b_row, s, c = arguments
+        lines, mask, a, a_row, a_step, b, b_row, s, s_row, c, c_row = arguments
         for count in range(1, most_lines + 1):
             with builder.if_then(builder.icmp_signed("==", lines, INDEX(count))):
-                sums = Sums(builder, FLOATS, 1, count)
-                sums.load(s, INDEX(0))
+                sums = Sums(builder, FLOATS, rows, count)
+                sums.load(s, s_row)
                 remaining = cgutils.alloca_once_value(builder, mask)
                 body, end = builder.append_basic_block(), builder.append_basic_block()
                 builder.cbranch(builder.icmp_unsigned("!=", mask, INDEX(0)), body, end)
@@ -94,20 +98,15 @@ def sparse_row(most_lines: int) -> Any:
                 bits = builder.load(remaining)
                 k = builder.cttz(bits, BIT(1))
                 sums.add_outer_product(
-                    step(builder, a, k, a_step), INDEX(0), step(builder, b, k, b_row)
+                    step(builder, a, k, a_step), a_row, step(builder, b, k, b_row)
                 )
                 bits = builder.and_(bits, builder.sub(bits, INDEX(1)))
                 builder.store(bits, remaining)
                 builder.cbranch(builder.icmp_unsigned("!=", bits, INDEX(0)), body, end)
                 builder.position_at_end(end)
-                sums.store(c, INDEX(0))
+                sums.store(c, c_row)
 
-    @intrinsic
-    def tile(typing, lines, mask, a, a_step, b, b_row, s, c):  # type: ignore[no-untyped-def]
-        n = types.int64
-        return types.void(n, n, a, n, a, n, a, a), generate
-
-    return tile
+    return tile_from(generate)
 
 
 @intrinsic

@@ -7,7 +7,7 @@ sparse enough, each row gets a 64-bit mask and only the rows of weights that it 
 from typing import Any
 
 from schuss.engine import vectors
-from schuss.engine.host import SPARSE_BELOW, TILE_LINES, TILE_ROWS
+from schuss.engine.host import PAIRS_ROWS, SPARSE_BELOW, TILE_LINES, TILE_ROWS
 from schuss.engine.jit import helper
 from schuss.engine.operations import Operation
 from schuss.engine.operations.learning import absorb
@@ -18,7 +18,7 @@ from schuss.engine.tiles import (
     count_bits,
     dense_tile,
     row_mask,
-    sparse_row,
+    sparse_tile,
     transpose_8_by_8,
 )
 
@@ -26,7 +26,8 @@ MOST_CACHED = 100_000  # weights; more than this come from beyond L2, and are re
 SHORT_ROWS = 4
 tall_tile = dense_tile(TILE_ROWS, TILE_LINES)
 short_tile = dense_tile(SHORT_ROWS, TILE_LINES)
-one_row = sparse_row(PANEL // LINE)
+one_row = sparse_tile(1, PANEL // LINE)
+two_rows = sparse_tile(2, PANEL // LINE)
 
 
 @helper
@@ -60,10 +61,14 @@ def multiply_block(
     while i < rows:
         remaining = rows - i
         a_i, s_i, c_i = at(a, i * a_row), at(s, i * s_row), at(c, i * c_row)
-        if has_masks or remaining < SHORT_ROWS:
+        if PAIRS_ROWS and remaining >= 2 and (has_masks or remaining < SHORT_ROWS):
+            height = 2
+            mask = masks[i] | masks[i + 1] if has_masks else low_bits(depth)
+            two_rows(lines, mask, a_i, a_row, a_step, b, b_row, s_i, s_row, c_i, c_row)
+        elif has_masks or remaining < SHORT_ROWS:
             height = 1
             mask = masks[i] if has_masks else low_bits(depth)
-            one_row(lines, mask, a_i, a_step, b, b_row, s_i, c_i)
+            one_row(lines, mask, a_i, a_row, a_step, b, b_row, s_i, s_row, c_i, c_row)
         else:
             # Two short tiles beat a tall one and two single rows.
             is_short = remaining < TILE_ROWS or remaining // 2 == SHORT_ROWS
