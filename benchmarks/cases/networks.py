@@ -52,7 +52,7 @@ def swept_problems(seed=SWEEP_SEED, count=SWEEP_SIZE):
 
 
 def machine():
-    from schuss.engine.peak import measure_peak
+    from benchmarks.cases._peak import measure_peak
     from schuss.threads import thread_count
 
     threads = thread_count(None)
