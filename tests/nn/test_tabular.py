@@ -1,4 +1,5 @@
 import threading
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from schuss import SchussError
 from schuss.encoded import Encoded
 from schuss.features import Layout
 from schuss.nn import tabular
+from schuss.nn.tabular import fitting, member, runners, trainer
 from schuss.nn.tabular.architecture import bin_edges
 
 
@@ -44,7 +46,7 @@ def test_the_ensemble_is_the_same_on_any_number_of_threads(x):
 def test_a_clean_function_goes_to_the_members_that_fit_it(x):
     y = 1000 + 50 * (x[:, 0] + np.abs(x[:, 1])).astype(float)
     ensemble, _ = fit(x, y)
-    assert {member.layers[2].rate for member in ensemble.members} == {0}  # no input dropout
+    assert {each.layers[2].rate for each in ensemble.members} == {0}  # no input dropout
     assert np.std(ensemble.predict(encoded(x)) - y) < 0.1 * y.std()
 
 
@@ -53,6 +55,29 @@ def test_held_out_predictions_come_from_members_that_never_saw_the_rows(x):
     _, held_out = fit(x, noise, settings={"members": 3, "epochs": 100, "weight_decay": 0})
     assert set(held_out.rows % 10) == {0, 1, 2}
     assert abs(np.corrcoef(held_out.predictions, noise[held_out.rows])[0, 1]) < 0.2
+
+
+@pytest.mark.parametrize(("seconds_a_check", "checks"), [(25, 20), (12, 41), (1, 67)])
+def test_a_shortened_run_follows_the_clock_to_the_end_of_its_schedule(
+    x, monkeypatch, seconds_a_check, checks
+):
+    """The estimate allows for 32 checks of 15.6 s, and a full run has 67."""
+    rates, best_of = [], member.Supervisor.best_of
+    losses = []
+    clock = SimpleNamespace(perf_counter=lambda: seconds_a_check * len(losses))
+    for module in (fitting, member, runners, trainer):
+        monkeypatch.setattr(module, "time", clock)
+    monkeypatch.setattr(trainer.MemberTrainer, "seconds_per_member", lambda _: 1000.0)
+
+    def noting_the_rate(supervisor, network):
+        rates.append(network.optimizer.learning_rate)
+        return best_of(supervisor, network)
+
+    monkeypatch.setattr(member.Supervisor, "best_of", noting_the_rate)
+    settings = {"members": 1, "width": 8, "epochs": 111}
+    options = {"seconds": 500, "threads": 1, "on_validation": lambda _, loss: losses.append(loss)}
+    fit(x, x[:, 0], settings=settings, **options)
+    assert (len(losses), rates) == (checks, [0])
 
 
 def test_rare_amounts_keep_bins_of_their_own():

@@ -28,8 +28,9 @@ def clear_session() -> None:
 
 def to_categorical(x: ArrayLike, num_classes: int | None = None) -> np.ndarray:
     """One-hot rows, of shape (..., classes), for class numbers of shape (...) or (..., 1)."""
-    labels = as_numbers("The labels", np.atleast_1d(x)).reshape(np.shape(x))
-    labels = labels[..., 0] if labels.ndim > 1 and labels.shape[-1] == 1 else labels
+    labels = as_numbers("The labels", np.atleast_1d(x))
+    if np.ndim(x) != 1 and labels.shape[-1] == 1:
+        labels = labels[..., 0]
     classes = num_classes or int(labels.max(initial=0)) + 1
     rows = labels[..., None] == np.arange(classes)
     if not rows.any(axis=-1).all():

@@ -172,6 +172,8 @@ def _split(tree: Tree, batch: int | None) -> Iterator[Tree]:
 def _copied(element: Tree) -> Tree:
     """Generators often reuse one buffer. This runs for every row, so the usual cases come first."""
     if isinstance(element, tuple):
+        if len(element) == 2 and type(element[0]) is np.ndarray and isinstance(element[1], SCALARS):
+            return element[0].copy(), element[1]
         return tuple([x.copy() if type(x) is np.ndarray else _copied(x) for x in element])
     if isinstance(element, SCALARS):
         return element

@@ -87,9 +87,9 @@ def fit_ensemble(
     and `on_validation` the first member's validation loss at each check that is made here.
     With a `bulk` of further training rows, `encoded` is a random sample of the table.
     """
-    from schuss.engine.program import prepare  # loads Numba
-
     deadline = time.perf_counter() + (math.inf if seconds is None else seconds)
+    from schuss.engine.program import prepare  # loads Numba, within the time allowed
+
     bulk_rows = 0 if bulk is None else bulk.rows
     bulk = bulk if bulk_rows else None
     kinds, threads = kinds_for(len(encoded) + bulk_rows, effort, settings), thread_count(threads)

@@ -21,16 +21,17 @@ CHECKS = 32  # of the validation rows, in one run
 WARM_UP, AVERAGED_OVER = 0.05, 0.05
 
 
+def schedule(peak: float, steps: int) -> schedules.CosineDecay:
+    warm_up = math.ceil(WARM_UP * steps)
+    return schedules.CosineDecay(
+        peak / warm_up, max(1, steps - warm_up), warmup_target=peak, warmup_steps=warm_up
+    )
+
+
 def compile_member(
     member: Sequential, loss: Loss, settings: Settings, steps: int, threads: int
 ) -> None:
-    warm_up = math.ceil(WARM_UP * steps)
-    rate = schedules.CosineDecay(
-        settings.learning_rate / warm_up,
-        max(1, steps - warm_up),
-        warmup_target=settings.learning_rate,
-        warmup_steps=warm_up,
-    )
+    rate = schedule(settings.learning_rate, steps)
     momentum = 1 - 1 / max(1, AVERAGED_OVER * steps)
     optimizer = optimizers.AdamW(
         rate, settings.weight_decay, beta_2=0.95, use_ema=True, ema_momentum=momentum
@@ -92,9 +93,9 @@ class Supervisor(Callback):
     def advance(self, share: float) -> None:
         if time.perf_counter() > self.deadline:
             raise OutOfTime
-        self.done = share
+        self.done = max(self.done, share)  # A `Pacer` may have lengthened the run.
         if self.report is not None:
-            self.report(share)
+            self.report(self.done)
 
     def consider(self, member: Sequential, loss: float) -> None:
         if loss < self.best_loss:
@@ -110,6 +111,28 @@ class Supervisor(Callback):
         return Sequential.from_state(member.to_state(include_optimizer=False))
 
 
+class Pacer(Callback):
+    """At each check, stretches or shortens the schedule so that the run ends on time.
+
+    No estimate made beforehand holds: steps get quicker as more ReLUs give zeros, and slower
+    whenever the machine is busy.
+    """
+
+    def __init__(self, end: float, most_steps: int, peak_rate: float) -> None:
+        self.start, self.end = time.perf_counter(), end
+        self.most_steps, self.peak_rate = most_steps, peak_rate
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        self.most_checks = self.params["epochs"]
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        done = epoch + 1
+        in_time = done * (self.end - self.start) / (time.perf_counter() - self.start)
+        checks = self.params["epochs"] = max(done, min(int(in_time), self.most_checks))
+        self.model.optimizer.learning_rate = schedule(self.peak_rate, checks * self.params["steps"])
+        self.model.stop_training = checks == done
+
+
 def train_member(
     member: Sequential,
     loss: Loss,
@@ -118,8 +141,12 @@ def train_member(
     data: tuple[Arrays, Arrays],
     supervisor: Supervisor,
     threads: int,
+    pacer: Pacer | None = None,
 ) -> Sequential:
-    """Run a new member, or one that has been trained before, through a whole schedule."""
+    """Run a new member, or one that has been trained before, through a whole schedule.
+
+    With a `pacer`, `steps` is only a first guess at its length.
+    """
     training, validation = data
     # Equal batches, so that no pass ends in a step on a few noisy rows.
     batch_size = math.ceil(len(training) / math.ceil(len(training) / settings.batch_size))
@@ -130,10 +157,10 @@ def train_member(
         member.fit(
             training,
             batch_size=batch_size,
-            epochs=checks,
+            epochs=checks if pacer is None else math.ceil(pacer.most_steps / between_checks),
             steps_per_epoch=between_checks,
             validation_data=validation if len(validation) else None,
-            callbacks=[supervisor],
+            callbacks=[supervisor, pacer],
             verbose=0,
         )
     return supervisor.best_of(member)

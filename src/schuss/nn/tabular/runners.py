@@ -39,16 +39,20 @@ class ThreadRunner:
 
     def train_all(self, ids: list[MemberId], length: float) -> list[TrainedMember]:
         """`length` is the share of their full runs that there is time for."""
-        threads = max(1, self.threads // len(ids))
+        threads, seconds = max(1, self.threads // len(ids)), self.seconds_each(length)
 
         def train_one(which: MemberId) -> TrainedMember:
             steps, supervisor = self.steps(which, length), self.supervisor(which)
-            return self.trainer.train(which, steps, supervisor, threads, self.bulk)
+            return self.trainer.train(which, steps, supervisor, threads, self.bulk, seconds)
 
         return run_in_threads(train_one, ids, self.threads, self.progress.abandoned)
 
     def steps(self, which: MemberId, length: float) -> int:
         return math.ceil(length * self.trainer.steps(which))
+
+    def seconds_each(self, length: float) -> float:
+        """A full run is not paced, so that it follows from the seed alone."""
+        return math.inf if length == 1 else length * self.seconds_for(1)
 
     def supervisor(self, which: MemberId) -> Supervisor:
         on_validation = self.on_validation if which == (0, 0) else None
@@ -90,19 +94,20 @@ class WorkerRunner(ThreadRunner):
     def train_all(self, ids: list[MemberId], length: float) -> list[TrainedMember]:
         # Machines share no clock, so each task gets its share of the time as a span.
         turns = math.ceil(len(ids) / self.side_by_side)
-        seconds = (self.deadline - time.perf_counter()) / turns
+        spans = self.seconds_each(length), (self.deadline - time.perf_counter()) / turns
         runs = [(which, self.steps(which, length)) for which in ids]
         members = []
-        for member in self.executor.map(train_on_worker, runs, self.shared, seconds):
+        for member in self.executor.map(train_on_worker, runs, self.shared, *spans):
             self.progress.report(member.id, member.done)
             members.append(member)
         return members
 
 
 def train_on_worker(
-    run: tuple[MemberId, int], trainer: MemberTrainer, seconds: float
+    run: tuple[MemberId, int], trainer: MemberTrainer, seconds: float, most_seconds: float
 ) -> TrainedMember:
-    return trainer.train(*run, Supervisor(deadline=time.perf_counter() + seconds), threads=1)
+    supervisor = Supervisor(deadline=time.perf_counter() + most_seconds)
+    return trainer.train(*run, supervisor, threads=1, seconds=seconds)
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """Train any one member, from all that the members have in common. A worker gets a copy."""
 
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +14,7 @@ from schuss.nn.sequential import Sequential
 from schuss.nn.tabular.architecture import make_member
 from schuss.nn.tabular.bulk import Bulk, SampleAndBulk
 from schuss.nn.tabular.ensemble import HeldOut, member_predictions
-from schuss.nn.tabular.member import Supervisor, train_member
+from schuss.nn.tabular.member import Pacer, Supervisor, train_member
 from schuss.nn.tabular.settings import Settings
 from schuss.nn.tabular.target import ScaledTarget
 
@@ -72,15 +73,23 @@ class MemberTrainer:
         supervisor: Supervisor,
         threads: int,
         bulk: Bulk | None = None,
+        seconds: float = math.inf,
     ) -> TrainedMember:
+        """With `seconds`, the run takes that long, or as long as a full one if that is less."""
         target = self.target
         sample = self.encoded, target.values, target.weight, self.splits[which.split][0]
         training = Arrays(*sample)
         if bulk is not None:
             training = SampleAndBulk(*sample, bulk=bulk, scaled=target.scaled)
         data, settings = (training, self.validation(which)), self.kinds[which.kind]
+        pacer = None
+        if seconds < math.inf:
+            end = min(time.perf_counter() + seconds, supervisor.deadline)
+            pacer = Pacer(end, self.steps(which), settings.learning_rate)
         member = self.new_member(which)
-        member = train_member(member, target.loss, settings, steps, data, supervisor, threads)
+        member = train_member(
+            member, target.loss, settings, steps, data, supervisor, threads, pacer
+        )
         return self.finish(which, member, supervisor, threads)
 
     def finish(
