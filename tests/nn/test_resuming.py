@@ -86,6 +86,18 @@ def test_a_schedule_of_ones_own_is_asked_for_on_resuming(tmp_path):
     assert bits(resumed) == bits(whole)
 
 
+def test_the_moving_average_is_the_same_however_the_steps_are_taken():
+    fitted, watched, stepped = (network("averaged") for _ in range(3))
+    options, seen = {"shuffle": False, "steps_per_epoch": 3, "verbose": 0}, []
+    watcher = nn.callbacks.LambdaCallback(on_batch_end=lambda *_: seen.append(bits(watched)))
+    fitted.fit(X, Y, len(X), **options)
+    watched.fit(X, Y, len(X), callbacks=[watcher], **options)
+    for after_step in seen:
+        stepped.train_on_batch(X, Y)
+        assert bits(stepped) == after_step
+    assert bits(fitted) == bits(stepped)
+
+
 def test_fitting_again_continues():
     whole, halves = network(), network()
     whole.fit(X, Y, epochs=4, verbose=0)

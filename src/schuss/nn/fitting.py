@@ -145,17 +145,21 @@ class Fit:
         def report(steps: int) -> None:
             callbacks.call("on_progress", done + steps)
 
-        for chunk, steps in self.chunks():
-            if self.starting_weights is None:
-                self.prepare(chunk)
-            if callbacks.wants_batches:
-                callbacks.call("on_train_batch_begin", done, {})
-            self.training.learn(chunk, tally, report)
-            if callbacks.wants_batches:
-                callbacks.call("on_train_batch_end", done, {"loss": tally.loss})
-            done += steps
-            if self.model.stop_training:
-                break
+        try:
+            for chunk, steps in self.chunks():
+                if self.starting_weights is None:
+                    self.prepare(chunk)
+                if callbacks.wants_batches:
+                    callbacks.call("on_train_batch_begin", done, {})
+                self.training.learn(chunk, tally, report)
+                if callbacks.wants_batches:
+                    self.training.show_averages()
+                    callbacks.call("on_train_batch_end", done, {"loss": tally.loss})
+                done += steps
+                if self.model.stop_training:
+                    break
+        finally:
+            self.training.show_averages()
         return tally
 
     def prepare(self, first: Chunk) -> None:

@@ -79,6 +79,7 @@ class Passes:
         self.model, self.stack, self.class_weight = model, model.stack, class_weight
         self.threads = thread_count(model.threads if threads is None else threads)
         self.last: tuple[Chunk, Examples] | None = None
+        self.exchanged: list[Parameter] = []  # whose moving average is set aside for now
 
     def examples(self, chunk: Chunk, with_targets: bool = True) -> Examples:
         if self.last and all(a is b for a, b in zip(chunk[:3], self.last[0], strict=False)):
@@ -112,6 +113,7 @@ class Passes:
     def learn(
         self, chunk: Chunk, tally: Tally, progress: Callable[[int], None] | None = None
     ) -> None:
+        """Call `show_averages` before the user can see the weights, even after an error."""
         examples, order, stack = self.training_examples(chunk), chunk.order, self.stack
         assert order is not None
         optimizer = self.model.compiled_optimizer()
@@ -123,18 +125,22 @@ class Passes:
         size = chunk.batch_size if len(order) > chunk.batch_size else room_for(len(order))
         job = self.job(examples, size, optimizer.settings)
         schedule = optimizer.schedule(-(-len(order) // size))
-        averaged = learning if optimizer.use_ema else []
-        exchange_averages(averaged)
+        if optimizer.use_ema and not self.exchanged:
+            self.exchanged = learning
+            exchange_averages(learning)
         try:
             results = stack.run(
                 job, examples, order, schedule=schedule, clock=optimizer.clock, progress=progress
             )
         finally:
-            exchange_averages(averaged)
             stack.is_unchecked = True
         tally.add(examples, order, size, *results)
         if not math.isfinite(tally.loss_total):
             raise self.diverged("the loss is no longer finite")
+
+    def show_averages(self) -> None:
+        exchange_averages(self.exchanged)
+        self.exchanged = []
 
     def check_weights(self) -> None:
         if self.stack.has_diverged():
@@ -142,6 +148,7 @@ class Passes:
 
     def diverged(self, symptom: str) -> DivergenceError:
         """Forget all else that the divergence has spoiled, so that good weights can train again."""
+        self.show_averages()
         optimizer = self.model.compiled_optimizer()
         when = f" by step {optimizer.iterations}" if optimizer.iterations else ""
         error = DivergenceError(
@@ -206,4 +213,5 @@ def room_for(rows: int) -> int:
 def exchange_averages(parameters: list[Parameter]) -> None:
     """With a moving average, users see the average and training goes on from the last step."""
     for parameter in parameters:
-        parameter.slots[[WEIGHTS, AVERAGE]] = parameter.slots[[AVERAGE, WEIGHTS]]
+        slots = parameter.slots
+        slots[WEIGHTS], slots[AVERAGE] = slots[AVERAGE], slots[WEIGHTS].copy()

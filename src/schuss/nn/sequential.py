@@ -286,7 +286,10 @@ class Sequential(HasWeights):
         passes, tally, rows = Passes(self, class_weight), Tally(), count_rows(x)
         if not rows:
             raise SchussError("There are no rows to train on.")
-        passes.learn(Chunk(x, y, sample_weight, np.arange(rows), rows), tally)
+        try:
+            passes.learn(Chunk(x, y, sample_weight, np.arange(rows), rows), tally)
+        finally:
+            passes.show_averages()
         return as_scores(passes.logs(tally), return_dict)
 
     def reset_metrics(self) -> None:
