@@ -13,6 +13,7 @@ from sklearn.model_selection import LeaveOneGroupOut, cross_val_score
 
 import schuss
 from schuss import SchussError, estimators
+from schuss.held_out import HeldOut
 from schuss.nn import tabular
 from schuss.workflow import comparing, job, training, tuning
 
@@ -103,7 +104,7 @@ def script_errors(monkeypatch, errors_for):
         errors = errors_for(settings, len(rows))
         for check in range(16 if on_validation else 0):
             on_validation(check, np.mean(errors**2))
-        return ensemble, tabular.HeldOut(rows, target[rows] + errors)
+        return ensemble, HeldOut(rows, target[rows] + errors)
 
     monkeypatch.setattr(tabular, "fit_ensemble", scripted)
 

@@ -11,7 +11,7 @@ from schuss.executors import IN_PROCESS, Executor
 
 if TYPE_CHECKING:
     from schuss.features import Encoder, Layout
-    from schuss.nn.tabular import HeldOut
+    from schuss.held_out import HeldOut
 
 RowSplits = list[tuple[np.ndarray, np.ndarray]]  # pairs of (training rows, validation rows)
 

@@ -10,9 +10,6 @@ from typing import Any
 from schuss.errors import SchussError, did_you_mean
 from schuss.model import linear
 from schuss.model.learner import Learned, Problem
-from schuss.model.networks import fitting as networks
-from schuss.nn import Sequential, tabular
-from schuss.nn.arguments import whole
 
 NAMES = ("net", *linear.NAMES, "knn")
 
@@ -38,10 +35,11 @@ def choose_recipe(model: Any, **arguments: Any) -> Recipe:
     name = model if isinstance(model, str) else None
     if name is not None:
         check_choice("model", name, NAMES)
+    is_sequential = _is_instance(model, "schuss.nn", "Sequential")
     of_neighbours = given.pop("settings", {}) if name == "knn" else None
     for group, suits, kind in [
         (FOR_ENSEMBLE, name == "net", "'net'"),
-        (FOR_SEQUENTIAL, isinstance(model, Sequential), "a Sequential"),
+        (FOR_SEQUENTIAL, is_sequential, "a Sequential"),
         (FOR_LOSS, name in ("net", "linear"), "'net' or 'linear'"),
     ]:
         if not suits and (unsuited := [each for each in group if each in given]):
@@ -52,9 +50,8 @@ def choose_recipe(model: Any, **arguments: Any) -> Recipe:
         return _ensemble(given)
     if name == "knn":
         return _neighbours(of_neighbours)
-    if isinstance(model, Sequential):
-        fit = partial(networks.fit_sequential, design=model, options=given)
-        return Recipe("sequential", "net", networks.task_of(model), fit)
+    if is_sequential:
+        return _sequential(model, given)
     if linear.is_linear(model):
         if given.get("loss", "squared") != "squared":
             model = _linear_estimator(**given)
@@ -62,11 +59,10 @@ def choose_recipe(model: Any, **arguments: Any) -> Recipe:
         fit = partial(_fit_linear, model=model)
         clips, weighs = name in ("ridge", "lasso"), getattr(model, "class_weight", None) is not None
         return Recipe("linear", "linear", task, fit, weighs_classes=weighs, clips_outliers=clips)
-    nets = sys.modules.get("schuss.estimators.net")  # without it, no such estimator can exist
-    if nets and isinstance(model, nets.NetClassifier | nets.NetRegressor):
-        task = "classification" if isinstance(model, nets.NetClassifier) else "regression"
-        fit = partial(networks.fit_estimator, estimator=model)
-        return Recipe("estimator", "net", task, fit, getattr(model, "class_weight", None))
+    if _is_instance(model, "schuss.estimators.net", "NetClassifier"):
+        return _net_estimator(model, "classification")
+    if _is_instance(model, "schuss.estimators.net", "NetRegressor"):
+        return _net_estimator(model, "regression")
     raise SchussError(
         f"model must be one of {', '.join(NAMES)}, an nn.Sequential, or an instance of an "
         f"estimator from schuss.estimators, not {model!r}."
@@ -79,8 +75,15 @@ def check_choice(what: str, value: object, known: Collection[str]) -> None:
         raise SchussError(f"There is no {what} {value!r}. {choices}")
 
 
+def _is_instance(model: Any, module: str, kind: str) -> bool:
+    """Without loading the module, here and below: a linear model starts sooner without networks."""
+    return isinstance(model, getattr(sys.modules.get(module), kind, ()))
+
+
 def _loss(loss: str, quantile: float | None) -> dict[str, Any]:
-    check_choice("loss", loss, tabular.LOSSES)
+    from schuss.nn.tabular import LOSSES
+
+    check_choice("loss", loss, LOSSES)
     if quantile is None:
         return {"loss": loss, "quantile": 0.5}
     if loss != "quantile":
@@ -91,16 +94,34 @@ def _loss(loss: str, quantile: float | None) -> dict[str, Any]:
 
 
 def _ensemble(given: dict[str, Any]) -> Recipe:
-    check_choice("effort", given.get("effort", "default"), tabular.EFFORTS)
+    from schuss.model.networks.fitting import fit_ensemble
+    from schuss.nn.tabular import EFFORTS
+
+    check_choice("effort", given.get("effort", "default"), EFFORTS)
     if not isinstance(settings := given.get("settings", {}), Mapping):
         raise SchussError(f"settings must be a dict such as {{'width': 256}}, not {settings!r}.")
     given.pop("time_budget", None)  # what is left of it comes with the problem
     task = "regression" if "loss" in given else None
-    return Recipe("net", "net", task, partial(networks.fit_ensemble, **given))
+    return Recipe("net", "net", task, partial(fit_ensemble, **given))
+
+
+def _sequential(design: Any, options: dict[str, Any]) -> Recipe:
+    from schuss.model.networks.fitting import fit_sequential, task_of
+
+    fit = partial(fit_sequential, design=design, options=options)
+    return Recipe("sequential", "net", task_of(design), fit)
+
+
+def _net_estimator(estimator: Any, task: str) -> Recipe:
+    from schuss.model.networks.fitting import fit_estimator
+
+    fit = partial(fit_estimator, estimator=estimator)
+    return Recipe("estimator", "net", task, fit, getattr(estimator, "class_weight", None))
 
 
 def _neighbours(settings: Any) -> Recipe:
     from schuss.model.neighbours.fitting import fit_neighbours  # loads Numba
+    from schuss.nn.arguments import whole
 
     if not isinstance(settings, Mapping) or settings.keys() - {"k"}:
         raise SchussError(f"The one setting of knn is k, as in {{'k': 5}}, not {settings!r}.")

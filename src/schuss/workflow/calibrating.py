@@ -16,7 +16,7 @@ from schuss.model.intervals import Intervals
 from schuss.model.learner import Learner, Problem
 
 if TYPE_CHECKING:
-    from schuss.nn.tabular import HeldOut
+    from schuss.held_out import HeldOut
 
 _MOST_ROWS = 20_000
 

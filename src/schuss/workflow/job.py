@@ -14,6 +14,7 @@ from schuss.errors import SchussError
 from schuss.executors import IN_PROCESS, Executor
 from schuss.features import Encoder, fit_transform
 from schuss.features.outliers import OutlierRule
+from schuss.held_out import HeldOut
 from schuss.model.adjustments import Adjustments
 from schuss.model.drift.profile import Profile
 from schuss.model.explanations.reference import Reference
@@ -23,7 +24,6 @@ from schuss.model.learner import Learner, Problem, RowSplits
 from schuss.model.recipes import Recipe
 from schuss.model.record import Training
 from schuss.model.scores import Comparison, average_answer, compare
-from schuss.nn.tabular import HeldOut
 from schuss.workflow import leaks
 from schuss.workflow.calibrating import fit_class_adjustments, fit_intervals, sample_of
 from schuss.workflow.class_weights import ClassWeight, class_factors, target_and_weight

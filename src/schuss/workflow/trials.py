@@ -7,10 +7,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from schuss.errors import SchussError, import_extra
+from schuss.held_out import HeldOut
 from schuss.model.fitted import Model
 from schuss.model.learner import Learner
 from schuss.nn.losses import SparseCategoricalCrossentropy
-from schuss.nn.tabular import HeldOut
 from schuss.nn.tabular.target import ScaledTarget, loss_for
 from schuss.workflow.job import EncodedSplit, Job, Progress
 

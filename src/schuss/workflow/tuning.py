@@ -16,10 +16,10 @@ from schuss.distributed import executor_for
 from schuss.errors import SchussError, import_extra
 from schuss.executors import Executor, Handle
 from schuss.features import checks
+from schuss.held_out import HeldOut
 from schuss.model.fitted import Model
 from schuss.model.learner import Learner
 from schuss.model.networks.learners import EnsembleLearner
-from schuss.nn.tabular import HeldOut
 from schuss.workflow.job import Progress, part_of, seconds_to_learn
 from schuss.workflow.training import deadline_of, start_job_on, train_arguments
 from schuss.workflow.trials import CHOICES, Trial, TrialRunner

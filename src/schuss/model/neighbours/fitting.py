@@ -7,11 +7,11 @@ import numpy as np
 
 from schuss import metrics
 from schuss.errors import SchussError
+from schuss.held_out import HeldOut
 from schuss.model import space
 from schuss.model.learner import Learned, Problem
 from schuss.model.neighbours.learner import NeighbourLearner
 from schuss.model.neighbours.search import Index
-from schuss.nn.tabular import HeldOut
 
 _CHOICES_OF_K = (1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 70, 100)
 _SMOOTHINGS = (1.0, 0.3, 0.1, 0.03)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from schuss.errors import SchussError
+from schuss.held_out import HeldOut
 from schuss.model.learner import Learned, Problem
 from schuss.model.networks.learners import EnsembleLearner, NetworkLearner, output_shapes
 from schuss.nn import Sequential, losses, registry, tabular
@@ -85,7 +86,7 @@ def _fit(
     held: np.ndarray,
     options: dict[str, Any],
     standardise: bool,
-) -> tuple[NetworkLearner, tabular.HeldOut | None]:
+) -> tuple[NetworkLearner, HeldOut | None]:
     _check_outputs(network, problem.classes)
     loss, outputs = network.compiled_loss(), network.stack.output_shape[0]
     units = None if standardise else (0.0, 1.0)
@@ -115,7 +116,7 @@ def _fit(
     learner = NetworkLearner(
         network, problem.classes, target.centre, target.scale, history.history, training
     )
-    return learner, tabular.HeldOut(held, learner.predict(validation[0])) if validation else None
+    return learner, HeldOut(held, learner.predict(validation[0])) if validation else None
 
 
 def _check_outputs(network: Sequential, classes: int) -> None:

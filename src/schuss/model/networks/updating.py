@@ -13,13 +13,14 @@ import numpy as np
 
 from schuss.encoded import Encoded
 from schuss.errors import SchussError
+from schuss.held_out import HeldOut
 from schuss.model.learner import Learned, Problem
 from schuss.model.networks.learners import EnsembleLearner, NetworkLearner
 from schuss.model.networks.rehearsal import Earlier, rehearse
 from schuss.model.networks.widening import widened
 from schuss.nn import Sequential, losses, registry
 from schuss.nn.data.arrays import Arrays
-from schuss.nn.tabular import HeldOut, Settings
+from schuss.nn.tabular import Settings
 from schuss.nn.tabular.member import JointProgress, Supervisor, train_member
 from schuss.nn.tabular.target import ScaledTarget, loss_for
 from schuss.threads import run_in_threads

@@ -1,7 +1,7 @@
 """The default model for tables: a small ensemble of networks, made of the public layers."""
 
 from schuss.nn.tabular.architecture import input_layer
-from schuss.nn.tabular.ensemble import Ensemble, HeldOut, probabilities
+from schuss.nn.tabular.ensemble import Ensemble, probabilities
 from schuss.nn.tabular.fitting import fit_ensemble
 from schuss.nn.tabular.settings import EFFORTS, Settings
 from schuss.nn.tabular.target import LOSSES
@@ -10,7 +10,6 @@ __all__ = [
     "EFFORTS",
     "LOSSES",
     "Ensemble",
-    "HeldOut",
     "Settings",
     "fit_ensemble",
     "input_layer",

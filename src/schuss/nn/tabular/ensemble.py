@@ -1,10 +1,10 @@
 """The fitted ensemble, and how its members' outputs become predictions."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -16,25 +16,6 @@ from schuss.nn.sequential import Sequential
 from schuss.nn.stack import Stack
 from schuss.nn.tabular.settings import Settings
 from schuss.nn.tabular.target import LOSSES
-
-
-class HeldOut(NamedTuple):
-    """Training rows, and the predictions of the members that did not learn from them."""
-
-    rows: np.ndarray
-    predictions: np.ndarray
-
-    @classmethod
-    def average(cls, parts: Sequence["HeldOut"], shares: Iterable[float]) -> "HeldOut":
-        """For each row, the weighted average over the parts that have it."""
-        rows = np.unique(np.concatenate([part.rows for part in parts]))
-        totals = np.zeros((len(rows), *parts[0].predictions.shape[1:]))
-        weights = np.zeros(len(rows))
-        for part, share in zip(parts, shares, strict=True):
-            places = rows.searchsorted(part.rows)
-            totals[places] += share * part.predictions
-            weights[places] += share
-        return cls(rows, (totals.T / weights).T)
 
 
 def probabilities(scores: np.ndarray) -> np.ndarray:

@@ -9,9 +9,10 @@ import numpy as np
 
 from schuss.encoded import Encoded
 from schuss.executors import IN_PROCESS, Executor
+from schuss.held_out import HeldOut
 from schuss.nn.tabular.architecture import bin_edges
 from schuss.nn.tabular.bulk import Bulk
-from schuss.nn.tabular.ensemble import Ensemble, HeldOut
+from schuss.nn.tabular.ensemble import Ensemble
 from schuss.nn.tabular.member import JointProgress
 from schuss.nn.tabular.runners import runner_for
 from schuss.nn.tabular.settings import ROWS_TO_COMPARE, kinds_for

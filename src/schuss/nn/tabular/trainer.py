@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from schuss.encoded import Encoded
+from schuss.held_out import HeldOut
 from schuss.nn.data.arrays import Arrays
 from schuss.nn.sequential import Sequential
 from schuss.nn.tabular.architecture import make_member
 from schuss.nn.tabular.bulk import Bulk, SampleAndBulk
-from schuss.nn.tabular.ensemble import HeldOut, member_predictions
+from schuss.nn.tabular.ensemble import member_predictions
 from schuss.nn.tabular.member import Pacer, Supervisor, train_member
 from schuss.nn.tabular.settings import Settings
 from schuss.nn.tabular.target import ScaledTarget
