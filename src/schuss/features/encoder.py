@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property, partial
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -24,6 +25,7 @@ from schuss.features.steps import (
     steps_from_state,
     steps_to_state,
 )
+from schuss.features.vocabulary import label_of
 from schuss.tables import require_polars
 from schuss.threads import run_in_threads, thread_count
 
@@ -104,11 +106,15 @@ class Encoder:
         for start in range(0, len(rows), FEW_ROWS):
             block, values = rows[start : start + FEW_ROWS], Values()
             for position, (op, (column, *_), args) in self._plain_steps:
+                if not isinstance(column, str):
+                    continue
+                cells = map(itemgetter(column), block)
                 if op == "read_number":
-                    values[position] = usable(np.array([row[column] for row in block], np.float64))
-                elif isinstance(column, str):
-                    cells = [OPS[op].function(row[column], *args) for row in block]
-                    values[position] = Labels.of(cells) if op == "read_labels" else np.array(cells)
+                    values[position] = usable(np.fromiter(cells, np.float64, len(block)))
+                elif op == "read_labels":
+                    values[position] = Labels.of(map(label_of, cells))
+                else:
+                    values[position] = np.array([OPS[op].function(cell, *args) for cell in cells])
             run([step for step in self._plain_steps if step[0] not in values], values)
             parts.append(self.assemble(values, len(block), threads=1))
         return Encoded.concatenate(parts)

@@ -4,6 +4,7 @@ Each lookup takes a whole Polars column and gives an array, or takes one plain P
 gives one. Text is looked up once for each distinct value, by the function that serves one row.
 """
 
+import itertools
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -46,9 +47,9 @@ class Labels:
 
     @classmethod
     def of(cls, labels: Iterable[Label]) -> Self:
-        places: dict[Label, int] = {}
-        index = [places.setdefault(label, len(places)) for label in labels]
-        return cls(list(places), np.array(index, np.intp))
+        labels = list(labels)
+        places = dict(zip(dict.fromkeys(labels), itertools.count()))
+        return cls(list(places), np.fromiter(map(places.__getitem__, labels), np.intp, len(labels)))
 
 
 def _is_column(cells: Any) -> bool:
