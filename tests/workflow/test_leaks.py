@@ -51,3 +51,16 @@ def test_repeated_rows_are_counted_whatever_their_ids(cli):
     printed = cli("train", "a.csv", "--target", "y", "--test-data", "b.csv", "--model", "linear")
     assert "30 of the 130 test rows repeat" in printed.err
     assert "30 of the 130 test rows repeat" in printed.out
+
+
+@pytest.mark.parametrize(
+    ("column", "target"), [("flipper_length_mm", "body_mass_g"), ("island", "species")]
+)
+def test_rows_that_repeat_by_chance_are_not_taken_for_copies(penguins, column, target):
+    assert warnings_for(penguins, target, only=column) == ()
+
+
+def test_copies_are_found_although_nearly_all_have_one_label():
+    table = noisy().with_columns(y=pl.col("y") > 2)
+    (warning,) = warnings_for(table[:500], test_data=table[440:])
+    assert warning.startswith("60 of the 160 test rows repeat")

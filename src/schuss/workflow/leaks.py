@@ -8,6 +8,7 @@ from schuss.workflow.preparation import Prepared
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 10_000, 30, 1_000_000
 _UNEXPLAINED = 0.03  # the share of the target's variation that a telling column leaves
 _SHARED = 0.01  # the share of the test rows from which repeats are worth a warning
+_OVER_CHANCE = 4  # times as many repeats as chance gives
 
 
 def telling_columns(data: Prepared, used: list[str], rows: np.ndarray) -> list[str]:
@@ -47,13 +48,23 @@ def shared_rows(
     """A warning if many test rows repeat a training row, in the target and every used column."""
     if not (len(test_rows) and used):
         return []
-    hashes = data.frame.select(*used, data.target.name).hash_rows()
-    count = hashes.gather(test_rows).is_in(hashes.gather(rows).implode()).sum()
-    return repeats(int(count), len(test_rows))
+    compared = data.frame.select(*used, data.target.name)
+    learned = compared.hash_rows().gather(rows).implode()
+    return repeats(probe_hashes(compared[test_rows]).is_in(learned).to_numpy())
 
 
-def repeats(count: int, examined: int, which: str = "the") -> list[str]:
-    if count < max(_SHARED * examined, 2):
+def probe_hashes(test: pl.DataFrame) -> pl.Series:
+    """Of the test rows, and then of as many that are each made of two, and so repeat by chance."""
+    others = np.random.default_rng(0).permutation(test.height)
+    mixed = test.with_columns(cells.gather(others) for cells in test.get_columns()[::2])
+    return pl.concat([test.hash_rows(), mixed.hash_rows()])
+
+
+def repeats(is_found: np.ndarray, which: str = "the") -> list[str]:
+    """From whether each of the `probe_hashes` is that of a training row."""
+    examined = len(is_found) // 2
+    count, by_chance = int(is_found[:examined].sum()), int(is_found[examined:].sum())
+    if count < max(_SHARED * examined, _OVER_CHANCE * (by_chance + 1)):
         return []
     return [
         f"{count:,} of {which} {examined:,} test rows repeat a training row. If they are copies "

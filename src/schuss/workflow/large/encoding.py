@@ -126,8 +126,8 @@ class Encoding:
     compared: list[str]  # the columns in which a test row may repeat a training row
     test_hashes: pl.Series
 
-    def run(self, training: Selection) -> tuple[Encoder, Any, int]:
-        """The encoder with all the rows' counts, the bulk, and how many test rows are repeats."""
+    def run(self, training: Selection) -> tuple[Encoder, Any, np.ndarray]:
+        """The encoder with all the rows' counts, the bulk, and which test hashes were found."""
         space = training.table.space
         shared = space.executor.share(self), training.choice, training.types, space.store
         kept, rows, counts, is_repeat = [], 0, None, np.zeros(len(self.test_hashes), bool)
@@ -138,7 +138,7 @@ class Encoding:
                 rows += tally.rows
                 kept += [handle] if tally.rows else []
         encoder = _with_counts(self.encoder, counts or [])
-        return encoder, self.form.bulk(kept, rows, space), int(is_repeat.sum())
+        return encoder, self.form.bulk(kept, rows, space), is_repeat
 
 
 def _encode(

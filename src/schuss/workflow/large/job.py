@@ -77,13 +77,13 @@ class LargeJob(Job):
         )
         used = self._used(encoder)
         compared = [*used, data.target.name]
-        hashes = data.frame[test_rows].select(compared).hash_rows()
+        hashes = leaks.probe_hashes(data.frame[test_rows].select(compared))
         encoding = Encoding(encoder, data.target, self._class_factors(rows), form, compared, hashes)
-        encoder, bulk, repeats = encoding.run(training)
+        encoder, bulk, is_found = encoding.run(training)
         warnings = []
         if warn:
             warnings += leaks.telling_columns(data, used, rows)
-            warnings += leaks.repeats(repeats, len(test_rows), "a sample of")
+            warnings += leaks.repeats(is_found, "a sample of")
             self._warn(warnings)
         problem = replace(problem, encoder=encoder, bulk=bulk if bulk.rows else None)
         return replace(split, problem=problem, warnings=tuple(warnings))
