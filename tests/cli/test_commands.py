@@ -262,3 +262,19 @@ def test_truth_values_are_spelt_as_in_the_column_names(cli):
     printed = cli("explain", "model.schuss", "t.csv", "--contributions").out
     cli("explain", "model.schuss", "t.csv", "--contributions", "--out", "c.csv")
     assert Path("c.csv").read_text() == printed
+
+
+def test_a_model_that_never_finds_the_positive_class_says_so(cli):
+    pd.DataFrame({"x": np.arange(200) % 7, "y": np.arange(200) % 10 == 0}).to_parquet("t.parquet")
+    words = ("train", "t.parquet", "--target", "y", *LINEAR)
+    assert "finds none of the rows of True" in cli(*words).out
+    assert "finds none" in cli("evaluate", "model.schuss", "t.parquet").out
+    assert "finds none" not in cli(*words, "--threshold", 0.01).out
+
+
+def test_very_many_columns_are_summed_up(cli):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 120))).add_prefix("g")
+    table.assign(same=1).to_parquet("t.parquet")
+    lines = cli("train", "t.parquet", "--target", "g0", "--model", "ridge").out.splitlines()
+    assert lines[2].split()[:3] == ["same", "left", "out:"]
+    assert lines[101].startswith("  and 21 more, of which 21 are used")

@@ -159,3 +159,11 @@ def test_the_command_prints_json_and_writes_a_page(cli, penguins, tmp_path):
     assert "bill_depth_mm" in (tmp_path / "page.html").read_text("utf-8")
     assert "also an input" in cli("describe", penguins, "--out", penguins, status=2).err
     assert "Did you mean 'sex'" in cli("describe", penguins, "--target", "sexx", status=2).err
+
+
+def test_a_long_range_loses_whole_parts():
+    times = ["2017-01-01 06:03:07", "2017-06-01 10:00:00", "2018-01-01 23:52:35"]
+    found = schuss.describe({"at": times, "area": [f"Downtown West {n}" for n in "abc"]})
+    assert found["at"].range == "2017-01-01 to 2018-01-01"
+    assert found["area"].range == "3 levels: Downtown West a, ..."
+    assert schuss.describe({"x": [1]}).as_text().startswith("1 row, 1 column\n")

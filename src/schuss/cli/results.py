@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from schuss.text import aligned, printable
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from schuss.model.scores import Comparison
 
 NO_SCORES = "No rows were kept back, so there are no scores."
+_COLUMNS_SHOWN = 100
 _SCORE_NAMES = {
     "rmse": "RMSE",
     "mae": "MAE",
@@ -26,7 +27,7 @@ _SCORE_NAMES = {
 
 def training_as_text(model: "Model") -> str:
     training = model.training
-    parts = ["Columns\n" + aligned([("", each.column, each.text) for each in training.columns])]
+    parts = [_columns_as_text(training.columns)]
     if hasattr(model.learner, "summary"):
         parts.append(str(model.summary()))
     trained = "trained again after the test," if training.refit else "trained"
@@ -42,9 +43,21 @@ def training_as_text(model: "Model") -> str:
         about.append(("Tuning", f"the best of {len(tuning['trials'])} trials has {best}"))
     parts.append(aligned(about))
     test = training.test
-    parts.append(scores_as_text(test, scores_title(training, test)) if test else NO_SCORES)
+    parts.append(scores_as_text(model, test, scores_title(training, test)) if test else NO_SCORES)
     parts += [f"Warning: {printable(warning)}" for warning in training.warnings]
     return "\n\n".join(parts)
+
+
+def _columns_as_text(decisions: "Sequence[Decision]") -> str:
+    """Of very many, those that were not used come first."""
+    if len(decisions) > _COLUMNS_SHOWN:
+        decisions = sorted(decisions, key=lambda each: each.used)
+    shown, rest = decisions[:_COLUMNS_SHOWN], decisions[_COLUMNS_SHOWN:]
+    lines = ["Columns", aligned([("", each.column, each.text) for each in shown])]
+    if rest:
+        used = sum(each.used for each in rest)
+        lines.append(f"  and {len(rest):,} more, of which {used:,} are used; --json lists them all")
+    return "\n".join(lines)
 
 
 def training_as_json(model: "Model", path: str) -> str:
@@ -91,10 +104,17 @@ def scores_title(training: "Training", test: "Comparison") -> str:
     return f"Scores on {test.rows:,} test rows, taken {printable(training.split)}"
 
 
-def scores_as_text(comparison: "Comparison", title: str) -> str:
+def scores_as_text(model: "Model", comparison: "Comparison", title: str) -> str:
     table = score_table({"model": comparison.scores, "baseline": comparison.baseline})
     guess = "mean" if "rmse" in comparison.scores else "class shares"
-    return f"{title}\n{table}\nThe baseline always predicts the training rows' {guess}."
+    lines = [title, table, f"The baseline always predicts the training rows' {guess}."]
+    scores = comparison.scores
+    if model.task == "binary" and scores["recall"] == 0 and not math.isnan(scores["auc"]):
+        lines.append(
+            f"At its threshold, the model finds none of the rows of {model.positive!r}. Use its "
+            "probabilities, or train with a lower --threshold or with --threshold f1."
+        )
+    return "\n".join(lines)
 
 
 def score_table(columns: Mapping[str, Mapping[str, float]]) -> str:

@@ -18,6 +18,7 @@ from schuss.text import figure
 _BINS, _MOST_LEVELS = 20, 12
 _MOST_GROUPS = 4096  # of levels, for a column's strength
 _OUTER_SHARE = 0.005  # of the rows may be outliers, at each end
+WIDEST_RANGE = 36  # letters
 _OTHER = "(other)"
 
 
@@ -112,10 +113,7 @@ class ColumnSummary:
             distinct, shown_count = len(names), _MOST_LEVELS - (len(names) > _MOST_LEVELS)
             levels = (*map(shown, names[:shown_count]), *[_OTHER] * (distinct > shown_count))
             bins, groups = np.minimum(groups, len(levels)), np.minimum(groups, _MOST_GROUPS)
-            some = ", ".join(levels[:2]) + ", ..." * (distinct > 2)
-            span = (
-                f"{distinct:,}{'+' * (len(cells) < rows)} levels: {some}" if distinct > 2 else some
-            )
+            span = _some_levels(levels, distinct, is_sample=len(cells) < rows)
         else:
             seen, is_known, span = Distribution.of(numbers), numbers == numbers, ""
             distinct, show = len(seen.values), show_date if kind == "date" else shown
@@ -132,7 +130,7 @@ class ColumnSummary:
             if distinct:
                 mean = totals.total / (rows - totals.gaps)
                 figures = [totals.low, totals.high, mean, seen.typical("median")]
-                span = " to ".join(map(show if kind == "date" else _short, sorted({*figures[:2]})))
+                span = _span(totals.low, totals.high, kind == "date")
             if kind == "date":
                 figures = [each if each is None else _as_date(each, cells) for each in figures]
                 edges = edges if edges is None else edges.astype(np.int64).view("datetime64[us]")
@@ -203,6 +201,23 @@ def _edges(seen: Distribution, unit: float) -> np.ndarray:
     units = (high - low) / unit + 1
     width = math.ceil(units / _BINS)
     return low + unit * (float(width) * np.arange(math.ceil(units / width) + 1) - 0.5)
+
+
+def _some_levels(levels: tuple[str, ...], distinct: int, is_sample: bool) -> str:
+    """With as many whole examples as fit."""
+    if distinct <= 2:
+        return ", ".join(levels)
+    count = f"{distinct:,}{'+' * is_sample} levels"
+    texts = (f"{count}: {', '.join(levels[:examples])}, ..." for examples in (2, 1))
+    return next((text for text in texts if len(text) <= WIDEST_RANGE), count)
+
+
+def _span(low: float, high: float, is_date: bool) -> str:
+    if not is_date:
+        return " to ".join(map(_short, sorted({low, high})))
+    if high - low > DAY:
+        low, high = low - low % DAY, high - high % DAY
+    return " to ".join(map(show_date, sorted({low, high})))
 
 
 def _short(value: float) -> str:

@@ -169,7 +169,10 @@ def _compared(
 ) -> dict[str, dict[str, float]]:
     table, rows = {}, (job.data.train_rows, job.data.test_rows)
     if not len(job.data.test_rows):
-        raise SchussError("Comparing models needs test rows, so test_size cannot be 0.")
+        raise SchussError(
+            "Comparing models needs test rows, and there are none: either test_size is 0, or the "
+            "table has too few rows to keep any back."
+        )
     # Only the network can shorten its run, so it gets the time that the others leave.
     for done, name in enumerate(sorted(recipes, key=lambda name: recipes[name].name == "net")):
         started, recipe = monotonic(), recipes[name]

@@ -64,7 +64,7 @@ def describe(
 
     prepared, warnings, outcomes = None, [], None
     if isinstance(columns, Roles):
-        prepared = prepare(table, columns, TableOptions(task))
+        prepared = prepare(table, columns, TableOptions(task), announce=False)
         table = Table(prepared.frame, prepared.schema)
         outcomes = _outcomes(prepared.target, prepared.answers.truth)
     train_rows = prepared.train_rows if prepared else None

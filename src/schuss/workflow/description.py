@@ -12,7 +12,7 @@ from schuss.errors import SchussError
 from schuss.model.target import Target
 from schuss.tables import Schema
 from schuss.text import aligned, histogram, printable
-from schuss.workflow.column_summary import ColumnSummary, as_numbers
+from schuss.workflow.column_summary import WIDEST_RANGE, ColumnSummary, as_numbers
 
 if TYPE_CHECKING:
     from schuss.workflow.components import Components
@@ -119,7 +119,8 @@ class Description:
             lines.append([each.column, each.type, gaps, each.range, bars, strength, each.decision])
         if self.target is None:
             lines = [line[:5] + line[6:] for line in lines]
-        notes = [f"{self.rows:,} rows, {len(self.columns):,} columns"]
+        sizes = {"row": self.rows, "column": len(self.columns)}
+        notes = [", ".join(f"{size:,} {noun}{'s' * (size != 1)}" for noun, size in sizes.items())]
         if self.sampled < self.rows:
             notes.append(
                 f"All but the gaps and ranges come from a sample of {self.sampled:,} rows."
@@ -128,7 +129,7 @@ class Description:
             notes.append(f"Training would predict {self.target.description}.")
         parts = [
             "\n".join(map(printable, notes)),
-            aligned(lines, [2, 5] if self.target else [2], 36),
+            aligned(lines, [2, 5] if self.target else [2], WIDEST_RANGE),
         ]
         if hidden := len(self.columns) + 1 - len(lines):
             parts.append(f"{hidden:,} more columns are in to_frame() and as_text().")

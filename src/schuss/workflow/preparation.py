@@ -23,6 +23,7 @@ log = logging.getLogger("schuss")
 
 TEST_SIZE = 0.2
 SEPARATE = "from a separate table"  # a model's `split`, if it was tested on one
+READING_TEST_TABLE = "Reading the test table."  # so that its notes are not taken for the other's
 NEW_ROWS = "from the new rows"  # how the `split` of an updated model begins
 
 
@@ -86,8 +87,8 @@ class Prepared:
 
     def lacks_variety(self, rows: int) -> SchussError:
         return SchussError(
-            f"The target {self.target.name!r} has one value in all {rows:,} training rows, which "
-            f"were chosen {self.split}. Hold out fewer rows, or split otherwise."
+            f"The target {self.target.name!r} has one value in its training rows ({rows:,}, "
+            f"chosen {self.split}). Hold out fewer rows, or split otherwise."
         )
 
     def check_test_file(self, used: Iterable[str]) -> None:
@@ -95,8 +96,8 @@ class Prepared:
             raise SchussError(f"The test table lacks columns that are needed: {listed(absent)}.")
 
 
-def prepare(data: Any, roles: Roles, options: TableOptions) -> Prepared:
-    """Read the whole table, decide on its target, and choose its test rows."""
+def prepare(data: Any, roles: Roles, options: TableOptions, announce: bool = True) -> Prepared:
+    """Read the whole table, decide on its target and `announce` it, and choose its test rows."""
     table = roles.read(data, options.read)
     name, weight = table.schema.resolve(roles.target), roles.weight_in(table.schema)
     withheld = roles.withheld(table.schema)
@@ -104,11 +105,13 @@ def prepare(data: Any, roles: Roles, options: TableOptions) -> Prepared:
     if target.classes and name in table.as_given:
         table = _with_text_labels(table, name)
         target = options.target(table.frame[name], table.schema[name])
-    log.info("Predicting %s.", target.description)
+    if announce:
+        log.info("Predicting %s.", target.description)
     frame, answers = table.frame, Answers.of(table.frame, target, weight)
 
     test_file_start, absent = 0, frozenset[str]()
     if options.test_data is not None:
+        log.info(READING_TEST_TABLE)
         wanted, optional = roles.in_test_table(table.schema)
         test = wanted.read(options.test_data, optional=optional, **options.read)
         answers = joined_answers([answers, Answers.of(test, target, weight)])

@@ -17,8 +17,9 @@ def add_arguments(parser: options.Parser) -> None:
 
 
 def run(model: str, data: str, json: bool = False, **choices: Any) -> None:
-    comparison = interruptible(lambda: files.load_model(model).compare_to_baseline(data, **choices))
+    fitted = files.load_model(model)
+    comparison = interruptible(lambda: fitted.compare_to_baseline(data, **choices))
     if json:
         show(results.as_json(comparison.scores))
     else:
-        show(results.scores_as_text(comparison, f"Scores on {comparison.rows:,} rows"))
+        show(results.scores_as_text(fitted, comparison, f"Scores on {comparison.rows:,} rows"))

@@ -17,7 +17,7 @@ from schuss.workflow.large import splits
 from schuss.workflow.large.row_keys import KeyMaker
 from schuss.workflow.large.sample import Sample, Sampling
 from schuss.workflow.large.selection import Choice, Selection
-from schuss.workflow.preparation import Prepared, TableOptions, warn_of_group
+from schuss.workflow.preparation import READING_TEST_TABLE, Prepared, TableOptions, warn_of_group
 from schuss.workflow.splits import choose_splitter, suggest_group
 from schuss.workflow.targets import MOST_CLASSES, present
 from schuss.workspace import Workspace
@@ -44,6 +44,7 @@ def prepare_large(
     schema, own_rows, absent = table.schema, table.height, frozenset[str]()
     weight, has_test_file = roles.weight_in(schema), options.test_data is not None
     if has_test_file:
+        log.info(READING_TEST_TABLE)
         wanted, optional = roles.in_test_table(schema)
         table, absent = table.followed_by(options.test_data, wanted, optional, options.read)
         log_notes(table.notes)
