@@ -123,7 +123,8 @@ def test_code_blocks_run(page, cli, monkeypatch):
             elif language == "toml":
                 assert schuss.features.from_toml(code)
             elif language == "json":
-                json.loads(code)
+                # It shows a reply, so the page's own commands have printed its keys.
+                assert all(f'"{key}":' in shell.log.read_text() for key in json.loads(code))
             else:
                 assert language == "text"
                 assert not re.search(r"^(\$ )?(schuss|curl|python3?|pip) ", code, re.MULTILINE)
