@@ -198,6 +198,17 @@ def test_an_inconsistent_state_is_refused(columns):
         Schema.from_state({"columns": columns})
 
 
+def test_a_kept_column_stays_as_written_although_it_is_typed(typed):
+    text = "at,n\n2013-01-01T13:00:00Z,007\n"
+    schema = typed(text).schema.select(["at"])
+    frame, kept = schema.read_keeping(text.encode(), ["at", "N"], (), {})
+    assert frame["at"].dt.hour().to_list() == [13]
+    assert {name: cells[0] for name, cells in kept.items()} == {
+        "at": "2013-01-01T13:00:00Z",
+        "N": "007",
+    }
+
+
 def test_settings_of_a_later_version_are_ignored():
     schema = Schema.from_state({"columns": [{"name": "a", "kind": "date", "new": 1}]})
     assert schema["a"].kind == "date"

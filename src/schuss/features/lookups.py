@@ -116,7 +116,8 @@ def read_labels(cells: Any) -> Any:
     if column.dtype.is_float():
         column = (column + 0.0).fill_nan(None)  # one zero and one gap
     if len(column) <= FEW_ROWS:
-        return Labels.of(map(label_of, column.to_list()))
+        values = column.to_list()
+        return Labels.of(values if column.dtype == pl.String else map(label_of, values))
     hashes = column.hash()  # integers are several times quicker to group than text
     firsts = hashes.arg_unique()
     distinct = column.gather(firsts).to_list()

@@ -76,11 +76,13 @@ class Inputs:
     def read_keeping(
         self, keep: Sequence[str], data: Any, options: ReadOptions
     ) -> tuple["pl.DataFrame", dict[str, np.ndarray]]:
-        """Also the columns to `keep`: features as the model reads them, and others unchanged."""
+        """Also the columns to `keep`, as the data has them."""
         known = {fold(name): name for name in self._features}
         names = [known.get(fold(str(name)), str(name)) for name in keep]
-        frame = self._features.read_keeping(data, names, self.encoder.optional_inputs, options)
-        return frame, {name: np.array(frame[name].to_list(), object) for name in names}
+        frame, kept = self._features.read_keeping(
+            data, names, self.encoder.optional_inputs, options
+        )
+        return frame, {name: np.array(cells.to_list(), object) for name, cells in kept.items()}
 
     def read_labelled(
         self, data: Any, options: ReadOptions, is_piece: bool = False

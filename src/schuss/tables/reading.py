@@ -86,11 +86,7 @@ def _as_given(raw: RawTable, frame: pl.DataFrame, schema: Schema) -> dict[str, p
 
 
 def read_later(
-    source: object,
-    options: ReadOptions,
-    schema: Schema,
-    optional: Collection[str],
-    unconverted: Collection[str] = (),
+    source: object, options: ReadOptions, schema: Schema, optional: Collection[str]
 ) -> Table:
     raw, context = open_raw(source, options)
     found = match_names(schema, raw.frame.columns, raw.origin, optional)
@@ -100,14 +96,22 @@ def read_later(
     missing, reads = _missing(options), {}
     for name, column in schema.items():
         cells = raw.frame[found[name]]
-        if name in unconverted and not raw.is_spelt and cells.dtype != pl.String:
-            reads[name] = Converted(known.unwrapped(cells), column)
-            continue
         column = replace(column, missing=column.missing + missing) if missing else column
         with located(cells, found[name], raw):
             reads[name] = known.read_as(cells, column, context)
     frame = _frame_of(reads) if reads else pl.DataFrame(height=raw.frame.height)
     return Table(frame, schema, tuple(raw.notes))
+
+
+def untyped_columns(raw: RawTable, names: Collection[str]) -> dict[str, pl.Series]:
+    """In the source's own types if it has any, and else as their text."""
+    columns = {}
+    for name, theirs in match_names(names, raw.frame.columns, raw.origin).items():
+        cells = known.unwrapped(raw.frame[theirs])
+        if raw.is_spelt or cells.dtype == pl.String:
+            cells = convert.read_text(known.as_strings(cells), Column("text", verbatim=True))
+        columns[name] = cells
+    return columns
 
 
 def open_raw(source: object, options: ReadOptions) -> tuple[RawTable, Context]:

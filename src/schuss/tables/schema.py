@@ -11,7 +11,7 @@ from schuss.tables import rows
 from schuss.tables.column import Column
 from schuss.tables.forks import require_polars
 from schuss.tables.names import match_names
-from schuss.tables.options import ReadOptions
+from schuss.tables.options import ReadOptions, check_options
 
 if TYPE_CHECKING:
     import polars as pl
@@ -102,15 +102,14 @@ class Schema(Mapping[str, Column]):
 
     def read_keeping(
         self, source: object, kept: Collection[str], optional: Collection[str], options: ReadOptions
-    ) -> pl.DataFrame:
-        """As `read`, with other columns too: in the source's own types, or else as their text."""
+    ) -> tuple[pl.DataFrame, dict[str, pl.Series]]:
+        """As `read`, and apart from that the `kept` columns as the source has them."""
         require_polars()
-        from schuss.tables import reading
+        from schuss.tables import reading, sources
 
-        others = [name for name in kept if name not in self]
-        schema = Schema({**dict.fromkeys(others, Column("text", verbatim=True)), **self})
-        table = reading.read_later(source, options, schema, set(optional) - set(kept), others)
-        return reading.log_notes(table).frame
+        check_options(options)
+        raw = sources.load(source, options)
+        return self.read(raw, optional=optional, **options), reading.untyped_columns(raw, kept)
 
     def read_row(self, row: Mapping, optional: Collection[str] = ()) -> dict[str, Any]:
         """One row as `read` would give it, in plain Python values and without Polars."""
