@@ -39,6 +39,17 @@ def test_scikit_learns_parameters_and_defaults_are_taken(name):
     assert mine(**theirs).fit(x, np.arange(20) // 10).predict(x).shape == (20,)
 
 
+@pytest.mark.parametrize("name", ["LinearRegression", "Ridge", "RidgeCV", "Lasso"])
+@pytest.mark.parametrize("shape", [(20,), (20, 1), (20, 2)], ids=str)
+def test_results_have_scikit_learns_shapes(name, shape):
+    x, y = np.linspace(0, 1, 60).reshape(20, 3) ** 2, np.resize([1.0, 2, 4], shape)
+    mine, theirs = (
+        [np.shape(each) for each in (model.coef_, model.intercept_, model.predict(x))]
+        for model in (getattr(library, name)().fit(x, y) for library in (e, linear_model))
+    )
+    assert mine == theirs
+
+
 def waived(estimator):
     """scikit-learn waives the same for its own SGD: a weight of 2 is one long step, not two."""
     reason = "sample_weight is not equivalent to repeating rows"

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import wraps
-from typing import Any, ClassVar, TypeVar, cast, dataclass_transform
+from typing import Any, ClassVar, Self, TypeVar, cast, dataclass_transform
 
 import numpy as np
 import scipy.sparse
@@ -148,6 +148,12 @@ class LinearRegressor(RegressorMixin, LinearModel):
         design = self._design(x, reset)
         y = read_targets(y, len(design), self._several_targets)
         return Data(design, np.atleast_2d(y.T), read_weights(sample_weight, len(design)))
+
+    def _shape_intercept(self, y: Any) -> Self:
+        """As in scikit-learn, a column of targets has a flat `coef_` but an array `intercept_`."""
+        if np.asarray(y).ndim == 2:
+            self.intercept_ = np.atleast_1d(self.intercept_)
+        return self
 
     def predict(self, X: Any) -> np.ndarray:
         """Of shape (rows,), or (rows, targets) if there are several."""

@@ -65,7 +65,7 @@ class ElasticNet(LinearRegressor):
         fitted = fit(data, SQUARED, penalty, stop, start=self._warm_start(data))
         self._keep(data.design, fitted, len(data.targets) == 1)
         self.dual_gap_ = _gap(fitted, data.total_weight)
-        return self
+        return self._shape_intercept(y)
 
     @one_blas_thread()
     def coefficient_path(

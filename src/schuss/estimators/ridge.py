@@ -97,7 +97,7 @@ class Ridge(LinearRegressor):
         stop = Stop(self.tol, self.max_iter or _MOST_ITERATIONS)
         fitted = _fit_each(data, np.ravel(self.alpha), self.positive, stop)
         self._keep(data.design, fitted, len(data.targets) == 1)
-        return self
+        return self._shape_intercept(y)
 
 
 @parameters
@@ -170,7 +170,7 @@ class RidgeCV(LinearRegressor):
                 small, np.ravel(self.alpha_), False, Stop(iterations=_MOST_ITERATIONS)
             )
         self._keep(design, space.lift(fitted) if space else fitted, outputs == 1)
-        return self
+        return self._shape_intercept(y)
 
     def _scorer(self) -> Any:
         from sklearn.metrics import check_scoring

@@ -1,6 +1,6 @@
 """Newton steps for dense designs that are too wide to factor: conjugate gradients in float32.
 
-A step needs two digits, and its cost is that of reading X. A float32 copy halves that, and rows of
+A step needs few digits, and its cost is that of reading X. A float32 copy halves that, and rows of
 almost no curvature are skipped. Gradients still come from X itself, so the minimum is the same.
 """
 
@@ -12,9 +12,9 @@ from schuss.linear.design import Design, add_up
 from schuss.linear.hessian import Hessian
 from schuss.linear.workers import share_out
 
-_RESIDUAL = 0.1  # of a step, as a share of the gradient
+_RESIDUAL = 0.3  # of a step, as a share of the gradient
 _MOST_PRODUCTS = 200  # in a step
-_PRODUCTS_PER_DIAGONAL = 40  # after which the preconditioner is renewed
+_SLOW_STEP = 25  # products, after which the preconditioner is renewed
 _ENTRIES_PER_TASK = 1_000_000
 
 
@@ -36,16 +36,16 @@ class Float32Hessian:
         design.accumulate(convert, result_size=0)
 
     def inverse(self, curvature: np.ndarray) -> Operator:
-        if self.products > _PRODUCTS_PER_DIAGONAL:
-            self.diagonal, self.products = Hessian.of(self.design, curvature, self.ridge[:-1], 0), 0
+        if self.products > _SLOW_STEP:
+            self.diagonal = Hessian.of(self.design, curvature, self.ridge[:-1], 0)
 
         def solve(gradient: np.ndarray) -> np.ndarray:
             iterates = conjugate_gradients(
                 self._product(curvature), gradient[0], self.diagonal.solve
             )
             step, first = next(iterates)
-            size, last = first, self.products + _MOST_PRODUCTS
-            while size > _RESIDUAL**2 * first and self.products < last:
+            size, self.products = first, 0
+            while size > _RESIDUAL**2 * first and self.products < _MOST_PRODUCTS:
                 step, size = next(iterates)
                 self.products += 1
             return step[None]
@@ -55,8 +55,8 @@ class Float32Hessian:
     def _product(self, curvature: np.ndarray) -> Operator:
         top, width = curvature.max(), self.design.width
         # A skipped row is slight beside the average one, and beside the penalty.
-        beside_penalty = 0.3 * self.ridge[:-1].min() / (self.units @ self.units)
-        rows = np.flatnonzero(curvature > min(0.01 * curvature.mean(), beside_penalty))
+        beside_penalty = self.ridge[:-1].min() / (self.units @ self.units)
+        rows = np.flatnonzero(curvature > min(0.05 * curvature.mean(), beside_penalty))
         tasks = np.array_split(rows, 2 * (1 + len(rows) * width // (2 * _ENTRIES_PER_TASK)))
         weights = (curvature / top).astype(np.float32)
 

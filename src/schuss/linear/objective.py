@@ -30,10 +30,18 @@ class Objective:
     def has_fused_pass(self) -> bool:
         """Whether one kernel can give the scores and the gradient, without converting X."""
         design = self.design
-        # BLAS is the quicker on short rows that need no converting.
-        long_rows = design.width >= (16 if design.dense.dtype == np.float32 else 512)
-        by_rows = design.sparse is None and design.dense.flags.c_contiguous and long_rows
-        return by_rows and len(self.targets) == 1 and design.entries > _COMPILED_ABOVE_ENTRIES
+        is_by_rows = design.sparse is None and design.dense.flags.c_contiguous
+        is_large = design.entries > _COMPILED_ABOVE_ENTRIES and design.width >= 16
+        if not (is_by_rows and is_large and len(self.targets) == 1):
+            return False
+        if design.dense.dtype == np.float32 or design.width >= 512:
+            return True
+        if design.width < 32 or len(design) <= _COMPILED_ABOVE_ROWS:
+            return False
+        from schuss.engine.host import CPU
+
+        # BLAS reads each block twice, and wins only where the outer cache is as quick as Zen's.
+        return not CPU.startswith("znver")
 
     @property
     def score_unit(self) -> float:
