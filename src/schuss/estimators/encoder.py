@@ -115,7 +115,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         )
         if reset:
             self._by_position = is_array
-            vars(self).pop("feature_names_in_", None)  # a file or a dict would not replace them
+            self.__dict__.pop("feature_names_in_", None)  # a file or a dict would not replace them
         if is_array or self._by_position:
             X = validate_data(self, X, reset=reset, dtype=None, ensure_all_finite=False)
             return X if reset else dict(zip(self._columns, X.T, strict=True))

@@ -255,10 +255,10 @@ class GradientDescent(LinearModel):
             "step_intercepts_": [fit.intercept[output] for _, fit in log.steps],
         }
         for name, values in recorded.items():
-            earlier = vars(self).pop(name, None)
+            earlier = self.__dict__.pop(name, None)
             joins = resumes and earlier is not None
             if values:
-                vars(self)[name] = np.concatenate([earlier, values]) if joins else np.array(values)
+                setattr(self, name, np.concatenate([earlier, values] if joins else [values]))
 
     def _is_unpenalised(self) -> bool:
         return False  # descent needs no baseline level, and would only be slowed by one

@@ -1,4 +1,4 @@
-"""Newton steps for dense designs that are too wide to factor: conjugate gradients in float32.
+"""Penalised Newton steps for dense designs too wide to factor: conjugate gradients in float32.
 
 A step needs few digits, and its cost is that of reading X. A float32 copy halves that, and rows of
 almost no curvature are skipped. Gradients still come from X itself, so the minimum is the same.
@@ -25,7 +25,7 @@ class Float32Hessian:
         self.design, self.ridge, self.products = design, ridge, 0
         self.diagonal = diagonal = Hessian.of(design, curvature, ridge[:-1], 0)
         self.mean, scale = diagonal.mean, np.sqrt(diagonal.inverse_diagonal * diagonal.weight)
-        self.units = np.append(np.divide(1, scale, out=np.zeros_like(scale), where=scale > 0), 1)
+        self.units = np.append(1 / scale, 1)
         self.z = np.empty((len(design), design.width + 1), np.float32)
         self.z[:, -1] = design.intercept
 

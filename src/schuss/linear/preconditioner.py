@@ -51,7 +51,9 @@ class Preconditioner:
         true_curvature = objective.loss is not HUBER and self.sample == len(design)
         self.exact = self.whole and true_curvature and cost < 1.5
         is_dense = design.sparse is None and design.entries in _FLOAT32_ENTRIES
-        self.iterative = is_dense and outputs == 1 and true_curvature and not self.whole
+        # With no penalty the Hessian may be singular, and conjugate gradients would crawl.
+        is_definite = is_dense and true_curvature and self.ridge[:-1].all()
+        self.iterative = bool(is_definite and outputs == 1 and not self.whole)
         if self.iterative:
             self.whole = self.exact = True
         self._float32: Any = None

@@ -74,8 +74,8 @@ class Summary:
             columns += [errors, coefficients - margin, coefficients + margin, p_values]
         values = np.stack(columns, axis=2)[:, np.arange(-intercept, len(names))]
         terms = (*[INTERCEPT] * intercept, *map(str, names))
-        outputs = tuple(map(str, outputs)) if len(values) > 1 else ()
-        return cls(title, terms, outputs, values, confidence, tuple(notes))
+        labels = tuple(map(str, outputs)) if len(values) > 1 else ()
+        return cls(title, terms, labels, values, confidence, tuple(notes))
 
     def to_dicts(self) -> list[dict[str, Any]]:
         """One dict for each output and term. Statistics that are not known are None."""

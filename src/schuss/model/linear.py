@@ -108,7 +108,7 @@ class LinearLearner:
         return np.array([[likely, unlikely] if score < 0 else [unlikely, likely]])
 
     @cached_property
-    def _as_lists(self) -> tuple[float, list[float], list[list[float]]]:
+    def _as_lists(self) -> tuple[float, list[float], list[Any]]:
         """The intercept, the numbers' coefficients and each category's, if there are no bags."""
         coef = self.coef[:, 0].tolist()
         edges = np.cumsum([0, len(coef) - sum(self.levels), *self.levels])
