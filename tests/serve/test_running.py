@@ -10,6 +10,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
+import polars as pl
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -113,6 +114,17 @@ def test_metrics_and_drift_follow_the_requests(start, mass_file, rows):
     assert metrics["schuss_rows_total",] == 35 + 2 * 344
     assert metrics["schuss_drift",] == metrics["schuss_column_drift", "island"] == 1
     assert metrics["schuss_column_drift", "sex"] == 0
+
+
+@pytest.mark.parametrize("only", [["island"], ["year"], ["sex", "bill_depth_mm", "day"]])
+def test_rows_are_counted_as_their_table_is(table, only, tmp_path):
+    table = table.with_columns(day=pl.date("year", 11, 1 + pl.col("flipper_length_mm") % 30))
+    schuss.train(table, "body_mass_g", only=only, model="linear").save(tmp_path / "m.schuss")
+    loaded = ModelWatcher(tmp_path / "m.schuss", 10_000).current
+    new = table.filter(species="Gentoo").select(only)
+    for row in new.to_dicts() * 3:
+        loaded.model.predict_rows([row], observe=loaded.window.add)
+    assert loaded.window.drift() == loaded.model.drift(pl.concat([new] * 3))
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it sends a POSIX signal")

@@ -1,12 +1,16 @@
 """The drift of the latest rows that a service has answered."""
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from schuss.features.lookups import Labels, read_time, usable
+from schuss.features.dates import microseconds
+from schuss.features.lookups import Labels, usable
 from schuss.features.vocabulary import label_of
 from schuss.model.drift.profile import Profile, Tally, holds_labels
 from schuss.model.drift.verdict import Drift, judge
@@ -16,7 +20,8 @@ if TYPE_CHECKING:
 
 TypedRows = Sequence[Mapping[Any, Any]]
 
-_MOST_WAITING = 256  # rows; counted together, each costs a fraction of what it would alone
+# Counted together, a row costs a fraction of what it would alone.
+_MOST_WAITING_CALLS, _MOST_WAITING_ROWS = 256, 1_000
 
 
 class Window:
@@ -31,19 +36,25 @@ class Window:
         self._older = self._newer = profile.nothing
         self._waiting: list[Mapping[Any, Any]] = []
         self._outputs: list[np.ndarray] = []
+        self._steps: Iterator[None] = iter(())  # that remain of the latest count
         self._lock = threading.RLock()
 
     def add(self, rows: TypedRows, output: np.ndarray) -> None:
-        """Note a few rows of typed cells, and the model's output for them."""
+        """Note a few rows of typed cells, and the model's output for them.
+
+        Earlier rows are counted a step in each call, so that no one request waits for all of it.
+        """
         with self._lock:
+            next(self._steps, None)
             self._waiting += rows
             self._outputs.append(output)
-            if len(self._waiting) >= _MOST_WAITING:
-                self._count_waiting()
+            is_full = len(self._waiting) >= min(_MOST_WAITING_ROWS, self._rows // 4)
+            if is_full or len(self._outputs) >= _MOST_WAITING_CALLS:
+                self._start_counting()
 
     def count(self, rows: TypedRows, output: np.ndarray) -> Tally:
         """The tally of many rows, for `merge`. Other threads are not held up."""
-        cells = {name: self._read(rows, name) for name in self._profile.columns}
+        cells = dict(chain.from_iterable(self._columns(rows)))
         return self._profile.tally(self._inputs.target, cells, output)
 
     def merge(self, tally: Tally) -> None:
@@ -54,20 +65,52 @@ class Window:
 
     def drift(self) -> Drift:
         with self._lock:
-            self._count_waiting()
+            self._start_counting()
+            self._finish_counting()
             tally = self._older + self._newer
         return judge(self._profile, tally, self._inputs.target)
 
-    def _count_waiting(self) -> None:
+    def _start_counting(self) -> None:
+        self._finish_counting()
         rows, outputs, self._waiting, self._outputs = self._waiting, self._outputs, [], []
         if rows:
-            self.merge(self.count(rows, np.concatenate(outputs)))
+            self._steps = self._count_in_steps(rows, np.concatenate(outputs))
 
-    def _read(self, rows: TypedRows, name: str) -> np.ndarray | Labels:
-        cells = [row[name] for row in rows]
-        if holds_labels(self._inputs, name):
-            labels = Labels.of(cells)
-            return Labels([*map(label_of, labels.distinct)], labels.index)
-        if self._inputs.schema[name].kind == "date":
-            return np.array([*map(read_time, cells)])
-        return usable(np.array(cells, np.float64))
+    def _finish_counting(self) -> None:
+        for _ in self._steps:
+            pass
+
+    def _count_in_steps(self, rows: TypedRows, output: np.ndarray) -> Iterator[None]:
+        cells: dict[str, Any] = {}
+        for some in self._columns(rows):
+            cells.update(some)
+            yield
+        self.merge(self._profile.tally(self._inputs.target, cells, output))
+
+    def _columns(self, rows: TypedRows) -> Iterator[Iterable[tuple[str, Any]]]:
+        """Names and cells: of all the numbers together, then of each other column."""
+        schema, names = self._inputs.schema, self._profile.columns
+        numeric = [name for name in names if schema[name].kind == "number"]
+        yield zip(numeric, _numbers(rows, numeric), strict=True)
+        for name in names:
+            if holds_labels(self._inputs, name):
+                yield [(name, _labels(rows, name))]
+            elif schema[name].kind == "date":
+                yield [(name, _times(rows, name))]
+
+
+def _numbers(rows: TypedRows, names: Sequence[str]) -> np.ndarray:
+    """Of shape (names, rows), with NaN for None. One pass along each row is the quickest."""
+    cells = map(itemgetter(*names), rows) if names else ()
+    flat = np.fromiter(chain.from_iterable(cells) if len(names) > 1 else cells, np.float64)
+    return usable(flat).reshape(len(rows), len(names)).T
+
+
+def _labels(rows: TypedRows, name: str) -> Labels:
+    """In no set order, since they are only counted."""
+    counts = Counter(map(itemgetter(name), rows))
+    return Labels([*map(label_of, counts)], np.arange(len(counts)).repeat([*counts.values()]))
+
+
+def _times(rows: TypedRows, name: str) -> np.ndarray:
+    return np.array([np.nan if row[name] is None else microseconds(row[name]) for row in rows])
