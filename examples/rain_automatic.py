@@ -16,4 +16,4 @@ from schuss import plots
 model = schuss.train(path, "RainTomorrow", drop=["RISK_MM"])
 
 print(model)
-plots.importance(model, path).figure.savefig("rain_automatic.png")
+plots.importance(model, path, sample=2000).figure.savefig("rain_automatic.png")

@@ -12,7 +12,7 @@ import polars as pl
 import pytest
 
 import schuss
-from schuss import SchussError, features, report
+from schuss import SchussError, features, nn, report
 from schuss.plots.predictions import Predictions
 from schuss.report import weakness, words
 from schuss.report.charts import Axis
@@ -99,6 +99,10 @@ def test_a_model_that_leans_on_purpose_is_not_called_useless(said):
     assert re.search(r"and 9[3-7]% are above it", said(high, table))
     own = schuss.train(table, "sales", model=schuss.estimators.QuantileRegressor(quantile=0.9))
     assert "Predicts the 0.9 quantile" in said(own, None)
+    net = nn.Sequential([nn.Dense(1)])
+    net.compile("adam", nn.losses.Quantile(0.1))
+    low = schuss.train(table, "sales", model=net, epochs=1)
+    assert "Predicts the 0.1 quantile" in said(low, None)
 
 
 def test_a_low_threshold_and_small_weights_do_not_mislead(said):
@@ -146,7 +150,7 @@ def test_features_that_look_back(said):
 
 def test_the_command_on_the_page_trains_the_same_model(cli, tmp_path):
     odd = {"size": "it's $(size)", "luck": "-luck", "region": "a=b; c"}
-    table = shops(400).with_columns(big=pl.col("sales") > 80).rename(odd)
+    table = shops(400).with_columns(big=pl.col("sales") + 20 * pl.col("luck") > 80).rename(odd)
     table.write_csv(tmp_path / "my `shops`.csv")
     cli(
         "train", "my `shops`.csv", "--target", "big", "--model", "linear", "--drop=-luck", "--drop",

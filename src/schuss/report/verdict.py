@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import numpy as np
 from markupsafe import Markup
 
 from schuss.model.fitted import Model
@@ -119,9 +120,11 @@ def _caution(model: Model, scores: Comparison) -> str:
 
 
 def _quantile(model: Model) -> float:
-    """An estimator's own arguments are in its description."""
+    """That of `train`, of a `Sequential`'s loss, or in an estimator's description."""
+    loss = getattr(model.learner, "training", {}).get("loss", {})
+    arguments = model.training.arguments | loss.get("arguments", {})
     own = re.search(r"\bquantile=([\d.e-]+)", model.learner.description)
-    return float(own[1] if own else model.training.arguments.get("quantile", 0.5))
+    return float(own[1] if own else np.ravel(arguments.get("quantile", 0.5))[0])
 
 
 def _has_class_weights(model: Model) -> bool:
