@@ -36,6 +36,11 @@ def test_the_search_is_exact(seed):
     nearest = np.sort(squares)[:, :count]
     np.testing.assert_allclose(np.take_along_axis(squares, found, 1), nearest, rtol=1e-5)
     assert (index.nearest(queries[7:8], count, threads=1) == found[7]).all()
+    some = np.arange(0, rows, 3)
+    found = index.nearest(queries, min(count, len(some)), threads=1, among=some)
+    assert (found % 3 == 0).all()
+    nearest = np.sort(squares[:, some])[:, :count]
+    np.testing.assert_allclose(np.take_along_axis(squares, found, 1), nearest, rtol=1e-5)
 
 
 @pytest.mark.parametrize("is_classes", [False, True])

@@ -32,6 +32,9 @@ def count_reached(x: "Value", edges: Sequence[np.ndarray]) -> Any:
         add(column, 0, 0, len(each))
     columns, numbers, modes, values, below, above = zip(*nodes, strict=True)
     leaf_columns, leaf_numbers, counts = zip(*leaves, strict=True)
+    thresholds: dict[str, Any] = {"nodes_values": [*map(float, values)]}  # which are float32
+    if x.dtype == np.float64:  # Not every runtime reads this form.
+        thresholds = {"nodes_values_as_tensor": np.array(values, np.float64)}
     return x.apply(
         "ai.onnx.ml.TreeEnsembleRegressor",
         like=x.like.astype(np.float32),
@@ -40,13 +43,13 @@ def count_reached(x: "Value", edges: Sequence[np.ndarray]) -> Any:
         nodes_nodeids=numbers,
         nodes_featureids=columns,
         nodes_modes=modes,
-        nodes_values_as_tensor=np.array(values, x.dtype),
         nodes_truenodeids=below,
         nodes_falsenodeids=above,
         target_treeids=leaf_columns,
         target_nodeids=leaf_numbers,
         target_ids=leaf_columns,
         target_weights=counts,
+        **thresholds,
     ).astype(np.int64)
 
 

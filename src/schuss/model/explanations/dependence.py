@@ -114,9 +114,8 @@ def partial_dependence(
     }
     pool = origins.rows_from(run(origins.own_steps[place], start), len(grid))
     route = Route(origins, np.full((len(grid), 1), place), np.arange(len(grid)))
-    picks = np.broadcast_to(np.arange(len(grid)), (len(rows), len(grid)))
     sums = summed_over_swaps(
-        model, route, rows, pool, picks, lambda _, output: output.sum(axis=0), how.threads
+        model, route, rows, pool, None, lambda _, output: output.sum(axis=0), how.threads
     )
     average = sums[1:] / len(rows)
     return Dependence(

@@ -32,7 +32,7 @@ def network_parts(learner: Any) -> list[tuple[Part, float]]:
     parts: list[tuple[Part, float]] = []
     for network, share in zip(networks, shares, strict=True):
         reader, *rest = network.stack.working_layers
-        if whole.classes and network.stack.last_activation in ("sigmoid", "softmax"):
+        if whole.classes and network.stack.gives_probabilities:
             if network.stack.last_activation == "sigmoid" and network.output_shape[1] > 1:
                 return []
             rest[-1] = copy.copy(rest[-1])  # with the same weights

@@ -63,7 +63,7 @@ def summed_over_swaps(
     route: Route,
     rows: Rows,
     pool: Rows,
-    picks: np.ndarray,
+    picks: np.ndarray | None,
     measure: Callable[[np.ndarray, np.ndarray], np.ndarray],
     threads: int | None,
 ) -> np.ndarray:
@@ -71,7 +71,9 @@ def summed_over_swaps(
     parts = parts_of(model)
 
     def work(chosen: np.ndarray) -> np.ndarray:
-        table, places = route.versions(rows.take(chosen), pool, picks[chosen])
+        table, places = route.versions(
+            rows.take(chosen), pool, None if picks is None else picks[chosen]
+        )
         output: Any = 0
         for part, share in parts:
             scores = part.walk(route, table, places).reshape(len(chosen) * (1 + route.swaps), -1)

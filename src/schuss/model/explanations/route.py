@@ -21,8 +21,8 @@ class Route:
         self.starts, self.features = moves.starts, moves.columns
         self.swap_of = np.repeat(np.arange(self.swaps), np.diff(self.starts))
 
-        self._donor_count, mixes = int(donors.max()) + 1, origins.mixes[orders]
-        after = mixes * (self._donor_count + mixes.cumsum().reshape(orders.shape))
+        donor_count, mixes = int(donors.max()) + 1, origins.mixes[orders]
+        after = mixes * (donor_count + mixes.cumsum().reshape(orders.shape))
         before = np.pad(np.maximum.accumulate(after, axis=1), ((0, 0), (1, 0)))[:, :-1]
         is_mixed, donor = origins.is_mixed[self.features], donors[self.swap_of // self.length]
         self.old = np.where(is_mixed, before.ravel()[self.swap_of], 0)
@@ -38,15 +38,21 @@ class Route:
     def hybrids(self) -> int:
         return len(self._hybrid_donors)
 
-    def versions(self, rows: Rows, pool: Rows, picks: np.ndarray) -> tuple[Encoded, np.ndarray]:
-        """A table, and the (rows, versions) places in it. `picks` are each row's donors in `pool`.
+    def versions(
+        self, rows: Rows, pool: Rows, picks: np.ndarray | None = None
+    ) -> tuple[Encoded, np.ndarray]:
+        """A table, and the (rows, versions) places in it.
 
-        Of a hybrid, only the mixed features mean anything.
+        `picks` are each row's donors in `pool`; by default, all of it. Of a hybrid, only the mixed
+        features mean anything.
         """
-        count, picks = len(rows), picks[:, : self._donor_count]
-        picked, inverse = np.unique(picks, return_inverse=True)
-        tables = [rows.encoded, pool.encoded.take(picked)]
-        places = [np.arange(count)[:, None], count + inverse.reshape(picks.shape)]
+        if picks is None:
+            picks = np.arange(len(pool))[None].repeat(len(rows), axis=0)
+        else:
+            picked, inverse = np.unique(picks, return_inverse=True)
+            pool, picks = pool.take(picked), inverse.reshape(picks.shape)
+        count, tables = len(rows), [rows.encoded, pool.encoded]
+        places = [np.arange(count)[:, None], count + picks]
         if self.hybrids:
             donors, total = picks[:, self._hybrid_donors], count * self.hybrids
             given = {
@@ -56,5 +62,5 @@ class Route:
                 for step, column in self.origins.feeds.items()
             }
             tables.append(self.origins.rows_from({**given}, total).encoded)  # type: ignore[dict-item]
-            places.append(count + len(picked) + np.arange(total).reshape(count, -1))
+            places.append(count + len(pool) + np.arange(total).reshape(count, -1))
         return Encoded.concatenate(tables), np.concatenate(places, axis=1)

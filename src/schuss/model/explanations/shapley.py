@@ -33,22 +33,19 @@ class Chains:
     def __init__(self, part: Part, route: Route, pool: Rows) -> None:
         self.part, self.route, self.pool = part, route, pool
         self.turns = route.orders.argsort(axis=1)  # when each column is swapped
-        ends = part.walk(route, *self.versions(pool.take(np.arange(1))))[0, :: route.length]
-        self.ends = ends[1:].sum(axis=0)
-
-    def versions(self, rows: Rows) -> tuple:
-        picks = np.broadcast_to(np.arange(len(self.pool)), (len(rows), len(self.pool)))
-        return self.route.versions(rows, self.pool, picks)
+        (scores,) = part.walk(route, *route.versions(pool.take(np.arange(1)), pool))
+        self.ends = scores[route.length :: route.length].sum(axis=0)
 
     def by_column(self, changes: np.ndarray) -> np.ndarray:
         """What the rows lose along all the chains, from what each swap adds."""
         return -changes[:, np.arange(len(self.turns))[:, None], self.turns].sum(axis=1)
 
     def values(self, rows: Rows, contrast: np.ndarray) -> np.ndarray:
-        scores = np.einsum("rso,ro->rs", self.part.walk(self.route, *self.versions(rows)), contrast)
-        stops = scores[:, 1:].reshape(len(rows), *self.route.orders.shape)
-        starts = np.broadcast_to(scores[:, :1, None], (*stops.shape[:2], 1))
-        return self.by_column(np.diff(stops, axis=2, prepend=starts))
+        walked = self.part.walk(self.route, *self.route.versions(rows, self.pool))
+        scores, length = np.einsum("rso,ro->rs", walked, contrast), self.route.length
+        changes = scores[:, 1:] - scores[:, :-1]
+        changes[:, ::length] = scores[:, 1::length] - scores[:, :1]  # each chain starts afresh
+        return self.by_column(changes.reshape(len(rows), -1, length))
 
 
 class Sampled:
@@ -109,7 +106,7 @@ class Exact:
         own = np.where(is_mixed, 0, self.part.terms(rows.encoded) - self.means)
         values = np.add.reduceat(own[:, features.columns], features.starts[:-1], axis=1)
         if self.chains is not None:
-            table, places = self.chains.versions(rows)
+            table, places = self.route.versions(rows, self.chains.pool)
             mixed = np.where(is_mixed, self.part.terms(table), 0)
             lost = self.chains.by_column(self.part.changes(self.route, mixed, places))
             values[:, self.origins.mixes] += lost / len(self.route.orders)

@@ -28,7 +28,9 @@ def add_rows(result: Any, start: Any, x: Any, mask: int, rows: Any, width: int, 
     """For the first `units`: result = start + the rows that `mask` names, each times its x."""
     for left in range(0, units, PANEL):
         lines = min(PANEL, units - left) // LINE
-        one_row(lines, mask, x, 1, at(rows, left), width, at(start, left), at(result, left))
+        one_row(
+            lines, mask, x, 0, 1, at(rows, left), width, at(start, left), 0, at(result, left), 0
+        )
 
 
 @helper

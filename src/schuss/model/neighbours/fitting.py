@@ -27,15 +27,15 @@ def fit_neighbours(problem: Problem, k: int | None) -> Learned:
     # Shuffled, or the order of the file would choose among rows that are equally near.
     order = np.random.default_rng(problem.seed).permutation(count)
     weight = np.ones(count) if problem.weight is None else problem.weight / problem.weight.mean()
+    caps = space.caps(problem.encoded.dense.shape[1], len(problem.encoded.levels))
     learner = NeighbourLearner(
-        space.compact_points(problem.encoded)[order],
-        len(problem.encoded.levels),
+        Index(space.compact_points(problem.encoded)[order], caps),
         problem.target[order],
         weight[order],
         problem.classes,
         k or min(_USUAL_K, count),
     )
-    rows, neighbours = _held_out(problem, learner, order, k or _CHOICES_OF_K[-1])
+    rows, neighbours = _held_out(problem, learner.index, order, k or _CHOICES_OF_K[-1])
     if len(rows):
         score = metrics.log_loss if problem.classes else metrics.rmse
         options = (
@@ -52,7 +52,7 @@ def fit_neighbours(problem: Problem, k: int | None) -> Learned:
 
 
 def _held_out(
-    problem: Problem, learner: NeighbourLearner, order: np.ndarray, most: int
+    problem: Problem, index: Index, order: np.ndarray, most: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Validation rows, and their neighbours among the stored rows that their split keeps.
 
@@ -63,9 +63,7 @@ def _held_out(
     most = min([most, *(len(kept) for kept, _ in splits.values())])
     rows, neighbours, places = [np.arange(0)], [np.zeros((0, most), np.intp)], order.argsort()
     for kept, held in splits.values():
-        stored = np.sort(places[kept])
         rows.append(held[places[held].argsort()[:_MOST_HELD_OUT]])
         queries = space.compact_points(problem.encoded.take(rows[-1]), as_queries=True)
-        index = Index(learner.points[stored], learner.caps)
-        neighbours.append(stored[index.nearest(queries, most, problem.threads)])
+        neighbours.append(index.nearest(queries, most, problem.threads, among=places[kept]))
     return np.concatenate(rows), np.concatenate(neighbours)

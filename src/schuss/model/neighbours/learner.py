@@ -18,8 +18,7 @@ from schuss.threads import thread_count
 class NeighbourLearner:
     kind: ClassVar[str] = "knn"
 
-    points: np.ndarray  # as `space.compact_points` gives them
-    categories: int  # the last columns of the points
+    index: Index  # of the rows, as `space.compact_points` gives them
     target: np.ndarray  # (rows,) class indices or numbers
     weight: np.ndarray  # (rows,) above 0, with a mean of 1
     classes: int
@@ -35,7 +34,7 @@ class NeighbourLearner:
         queries, threads = space.compact_points(encoded, as_queries=True), thread_count(threads)
         parts = blocks(max(len(queries), 1), self.k)
         return np.concatenate(
-            [self.vote(self._index.nearest(queries[part], self.k, threads)) for part in parts]
+            [self.vote(self.index.nearest(queries[part], self.k, threads)) for part in parts]
         )
 
     def vote(self, neighbours: np.ndarray) -> np.ndarray:
@@ -50,14 +49,6 @@ class NeighbourLearner:
         votes = self.k * votes.reshape(-1, self.classes) + self.smoothing * self._overall
         return votes / (self.k + self.smoothing)
 
-    @property
-    def caps(self) -> np.ndarray:
-        return space.caps(self.points.shape[1] - self.categories, self.categories)
-
-    @cached_property
-    def _index(self) -> Index:
-        return Index(self.points, self.caps)
-
     @cached_property
     def _overall(self) -> np.ndarray:
         """Above 0 even for a class with no training row."""
@@ -65,12 +56,12 @@ class NeighbourLearner:
         return counts / counts.sum()
 
     def check(self, layout: Layout, classes: int) -> None:
-        own = (self.points.shape[1] - self.categories, self.categories, 0, self.classes)
-        if own != (len(layout.numbers), len(layout.categories), len(layout.bags), classes):
+        caps = space.caps(len(layout.numbers), len(layout.categories))
+        if layout.bags or classes != self.classes or not np.array_equal(caps, self.index.caps):
             raise ValueError("the stored rows do not match the features or the classes")
 
     def to_state(self) -> dict[str, Any]:
-        numbers, codes = np.hsplit(self.points, [self.points.shape[1] - self.categories])
+        numbers, codes = np.hsplit(self.index.points, [np.isinf(self.index.caps).sum()])
         return {"numbers": numbers, "codes": codes.astype(np.int32)} | {
             key: getattr(self, key) for key in ("target", "weight", "classes", "k", "smoothing")
         }
@@ -78,7 +69,8 @@ class NeighbourLearner:
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         classes, k, smoothing = int(state["classes"]), int(state["k"]), float(state["smoothing"])
-        points = np.hstack([state["numbers"], state["codes"]], dtype=np.float32)
+        numbers, codes = state["numbers"], state["codes"]
+        points = np.hstack([numbers, codes], dtype=np.float32)
         target = np.asarray(state["target"], np.int64 if classes else np.float64)
         weight = np.asarray(state["weight"], np.float64)
         if not (
@@ -92,4 +84,5 @@ class NeighbourLearner:
             and (not classes or 0 <= target.min() <= target.max() < classes)
         ):
             raise ValueError("the stored rows, their answers or their weights are out of range")
-        return cls(points, np.shape(state["codes"])[1], target, weight, classes, k, smoothing)
+        index = Index(points, space.caps(numbers.shape[1], codes.shape[1]))
+        return cls(index, target, weight, classes, k, smoothing)

@@ -20,7 +20,7 @@ class Index:
     """Of float32 points. Each column's squared difference counts up to its cap."""
 
     def __init__(self, points: np.ndarray, caps: np.ndarray) -> None:
-        self.caps = caps
+        self.points, self.caps = points, caps
         self.depth = max(math.ceil(math.log2(len(points) / _MOST_IN_A_LEAF)), 0)
         leaves = 2**self.depth
         # Node 1 is the root, and node n has the children 2n and 2n + 1.
@@ -34,21 +34,24 @@ class Index:
             members[2 * node], members[2 * node + 1] = np.split(rows, [len(rows) // 2])
             self.cuts[node] = points[rows[len(rows) // 2], column]
         size = _LANES * math.ceil(len(points) / leaves / _LANES)
-        self.rows = np.full((leaves, size), -1, np.int32)
+        self.rows = np.full((leaves, size), -1, np.int32)  # a search passes over -1
         self.values = np.empty((leaves, len(caps), size), np.float32)
         for leaf, rows in enumerate(members.values()):
             self.rows[leaf, : len(rows)] = rows
             self.values[leaf] = points[np.resize(rows, size)].T
         self.lows, self.highs = self.values.min(axis=2), self.values.max(axis=2)
 
-    def nearest(self, queries: np.ndarray, count: int, threads: int) -> np.ndarray:
-        """The rows of each query's `count` nearest points, nearest first."""
+    def nearest(
+        self, queries: np.ndarray, count: int, threads: int, among: np.ndarray | None = None
+    ) -> np.ndarray:
+        """The rows of each query's `count` nearest points, nearest first, `among` some rows."""
+        rows = self.rows if among is None else np.where(np.isin(self.rows, among), self.rows, -1)
         nodes, each = np.ones(len(queries), np.intp), np.arange(len(queries))
         for _ in range(self.depth):
             nodes = 2 * nodes + (queries[each, self.columns[nodes]] >= self.cuts[nodes])
         homes = nodes - len(self.rows)
         found = np.zeros((len(queries), count), np.int32)
-        tree = self.values, self.rows, self.lows, self.highs, self.caps
+        tree = self.values, rows, self.lows, self.highs, self.caps
 
         def search(chosen: np.ndarray) -> None:
             found[chosen] = _search(queries[chosen], homes[chosen], count, *tree)
