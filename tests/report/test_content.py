@@ -105,6 +105,14 @@ def test_a_model_that_leans_on_purpose_is_not_called_useless(said):
     assert "Predicts the 0.1 quantile" in said(low, None)
 
 
+def test_a_model_that_never_gives_the_rare_answer_is_called_so(said):
+    chance = np.where(shops()["region"] == "north", 0.3, 0.03)
+    table = shops().select("region", rare=np.random.default_rng(1).random(2000) < chance)
+    text = said(schuss.train(table, "rare", model="linear"), table)
+    assert "finds no row that is “True”" in text and "every row the same answer" in text
+    assert "Where region is north" not in text
+
+
 def test_a_low_threshold_and_small_weights_do_not_mislead(said):
     luck = np.random.default_rng(1).normal(0, 4, 2000)
     table = shops().select("size", best=pl.col("size") + luck > 9, weight=1e-4)

@@ -125,6 +125,7 @@ def test_rows_are_counted_as_their_table_is(table, only, tmp_path):
     for row in new.to_dicts() * 3:
         loaded.model.predict_rows([row], observe=loaded.window.add)
     assert loaded.window.drift() == loaded.model.drift(pl.concat([new] * 3))
+    assert loaded.window.drift() is loaded.window.drift()
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it sends a POSIX signal")

@@ -82,12 +82,14 @@ def _from_rows(model: Model, rows: Rows) -> dict[str, Any]:
     present = set(rows.frame.columns)
     columns = [name for name in driving.columns if name in present]
     shown = [*rows.ids, *columns[:_COLUMNS_OF_WORST_ROWS]]
+    searched = rows.frame[columns[:_MOST_COLUMNS_SEARCHED]]
+    has_one_answer = found.labels and np.ptp(found.chosen) == 0 and np.ptp(found.truth) > 0
     return {
         "panels": quality.quality_panels(found),
         "confusion": quality.confusion(found),
         "drivers": driving,
         "class_panels": quality.class_panels(found),
-        "weak": weakness.weak_groups(found, trivial, rows.frame[columns[:_MOST_COLUMNS_SEARCHED]]),
+        "weak": None if has_one_answer else weakness.weak_groups(found, trivial, searched),
         "worst_columns": shown,
         "worst": weakness.worst_rows(found, rows.frame[shown], rows.index),
     }

@@ -158,6 +158,10 @@ def _of_classes(model: Model, scores: Comparison) -> Markup:
         "{} of the time, so the model makes <b>{} mistakes</b>."
     ).format(words.percent(ours), words.cell(usual), words.percent(theirs),
              "no" if ours == 1 else change)  # fmt: skip
+    if model.task == "binary" and scores.scores["recall"] == 0 and scores.scores["auc"] > 0.5:
+        sentence += Markup(
+            " It <b>finds no row that is “<bdi>{}</bdi>”</b>; a lower threshold would find some."
+        ).format(words.cell(model.positive))
     lift = scores.scores.get("top_decile_lift", 0)
     if _gain(1 - ours, 1 - theirs) < 0.1 and lift >= 1.5:
         sentence += Markup(
@@ -222,6 +226,6 @@ _SCORES = {
         "Average precision", _decimals, "Precision, averaged over every threshold."
     ),
     "top_decile_lift": _Score(
-        "Top-tenth lift", words.number, "How many times commoner {} is in the top-rated tenth."
+        "Top-decile lift", words.number, "How many times commoner {} is in the top-rated tenth."
     ),
 }

@@ -3,6 +3,7 @@
 import threading
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import chain
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
@@ -37,6 +38,8 @@ class Window:
         self._waiting: list[Mapping[Any, Any]] = []
         self._outputs: list[np.ndarray] = []
         self._steps: Iterator[None] = iter(())  # that remain of the latest count
+        # Kept until more rows come, since a monitor asks often and a wide table takes seconds.
+        self._verdict = lru_cache(1)(lambda old, new: judge(profile, old + new, inputs.target))
         self._lock = threading.RLock()
 
     def add(self, rows: TypedRows, output: np.ndarray) -> None:
@@ -67,8 +70,8 @@ class Window:
         with self._lock:
             self._start_counting()
             self._finish_counting()
-            tally = self._older + self._newer
-        return judge(self._profile, tally, self._inputs.target)
+            older, newer = self._older, self._newer
+        return self._verdict(older, newer)
 
     def _start_counting(self) -> None:
         self._finish_counting()
