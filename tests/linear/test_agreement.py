@@ -203,6 +203,26 @@ def test_poisson(sample, fit_intercept):
     assert mine.score(sample.x, sample.counts) == pytest.approx(expected, abs=1e-4)
 
 
+def test_l1_poisson_meets_the_conditions_for_a_minimum(sample):
+    model = ours.PoissonRegressor(alpha=0.05, l1_ratio=0.6, tol=1e-7)
+    model.fit(sample.x, sample.counts, sample.weights)
+    errors = (model.predict(sample.x) - sample.counts)[:, None]
+    gradient = np.average(errors * sample.dense, 0, sample.weights) + 0.02 * model.coef_
+    zero = model.coef_ == 0
+    assert not zero.all() and (np.abs(gradient[zero]) <= 0.03 + 1e-5).all()
+    assert_allclose(gradient[~zero], -0.03 * np.sign(model.coef_[~zero]), atol=1e-5)
+
+
+@pytest.mark.parametrize("shape", ["tall"])
+@pytest.mark.parametrize(("alpha", "c"), [(4.0, 0.25), (0, np.inf)])
+def test_logistic_alpha_is_one_over_c(sample, alpha, c):
+    by_alpha, by_c = (
+        ours.LogisticRegression(**given).fit(sample.x, sample.two_classes).summary().to_dicts()
+        for given in ({"alpha": alpha}, {"C": c})
+    )
+    assert by_alpha == by_c
+
+
 @pytest.mark.filterwarnings("ignore:lbfgs failed")
 @pytest.mark.parametrize("alpha", [1e-4, 50.0])
 def test_huber(sample, alpha):

@@ -71,6 +71,7 @@ def test_a_gap_at_predict_time_is_named_even_if_its_coefficient_is_zero():
         (e.LassoCV(cv=31), "cv=31"),
         (e.ElasticNet(l1_ratio=2), "l1_ratio must be a number from 0 to 1, not 2"),
         (e.ElasticNetCV(l1_ratio=0), "Give a list of alphas"),
+        (e.LogisticRegression(C=2, alpha=3), "alpha or C"),
         (e.LogisticRegression(C=0), "C must be a number above 0"),
         (e.LogisticRegression(class_weight={"Yes": 2}), r"names 'Yes'.*classes are \[0.0, 1.0\]"),
         (e.QuantileRegressor(quantile=1), "quantile must be"),

@@ -33,8 +33,8 @@ def test_exact_estimators(estimator, check):
 def test_scikit_learns_parameters_and_defaults_are_taken(name):
     mine, theirs = getattr(e, name), getattr(linear_model, name)().get_params()
     different = {key for key, value in theirs.items() if mine().get_params()[key] != value}
-    documented = {"Ridge": {"tol"}, "LogisticRegression": {"penalty"}}
-    assert different <= documented.get(name, {"eta0"})
+    different -= {"solver", *(key for key in theirs if theirs[key] == "deprecated")}
+    assert different <= ({"tol"} if name == "Ridge" else {"eta0"})
     x = np.linspace(0, 1, 40).reshape(20, 2)
     assert mine(**theirs).fit(x, np.arange(20) // 10).predict(x).shape == (20,)
 

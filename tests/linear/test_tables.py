@@ -190,6 +190,13 @@ def test_three_rows_are_enough(name):
     assert np.isfinite(train(table, name).predict_proba(table)).all()
 
 
+def test_least_squares_says_when_it_has_more_terms_than_rows():
+    table = pd.DataFrame(np.random.default_rng(0).random((30, 40))).add_prefix("x")
+    summary = train(table.rename(columns={"x0": "price"}), "linear").summary()
+    assert "39 terms for 30 rows" in str(summary) and "'lasso'" in str(summary)
+    assert "'lasso'" not in str(train(houses(), "linear").summary())
+
+
 def test_too_few_rows_to_choose_a_penalty():
     with pytest.raises(SchussError, match="too few rows"):
         train(pd.DataFrame({"x": [0.1, 0.2], "price": ["a", "b"]}), "ridge")

@@ -16,19 +16,25 @@ from schuss.linear.problem import Penalty, Stop
 from schuss.linear.quantile import quantile_regression
 from schuss.linear.solve import fit
 
+_ABOVE_ZERO = inputs.number(lambda value: value > 0, "a number above 0")
+
 
 @parameters
 class LogisticRegression(LinearClassifier):
-    """Minimises C sum(log loss) + l1_ratio |w|_1 + (1 - l1_ratio) |w|^2 / 2; softmax for many.
+    """Minimises sum(log loss) + alpha (l1_ratio |w|_1 + (1 - l1_ratio) |w|^2 / 2).
+
+    Three or more classes share one softmax.
 
     Parameters
     ----------
+    alpha : float
+        0 is maximum likelihood, whose `summary()` has standard errors.
     C : float
-        `np.inf` is maximum likelihood, whose `summary()` has standard errors.
+        1 / alpha, as scikit-learn spells it before 1.10. Give one or the other.
     l1_ratio : float from 0 to 1
     penalty : "elasticnet", "l1", "l2" or None
         scikit-learn's older spelling: "l1" and "l2" stand for an `l1_ratio` of 1 and 0, and None
-        for `C=np.inf`.
+        for no penalty.
     class_weight : dict from label to weight, "balanced" or None
     tol : float
         Stop when a step would move the log-odds by less than this, as a root mean square.
@@ -41,7 +47,8 @@ class LogisticRegression(LinearClassifier):
 
     penalty: str | None = "elasticnet"
     _: KW_ONLY
-    C: float = 1.0
+    alpha: float = 1.0
+    C: Any = 1.0
     l1_ratio: float = 0.0
     dual: bool = False
     tol: float = 1e-4
@@ -58,8 +65,8 @@ class LogisticRegression(LinearClassifier):
 
     _meaning = ", in log-odds"
     _rules: ClassVar = {
-        "C": inputs.number(lambda value: value > 0, "a number above 0"),
-        # "deprecated" is the default in scikit-learn 1.9, so its `get_params` hands that over.
+        # "deprecated" is a default in scikit-learn, so its `get_params` hands that over.
+        "C": (lambda value: value == "deprecated" or _ABOVE_ZERO[0](value), _ABOVE_ZERO[1]),
         "penalty": inputs.one_of("elasticnet", "l1", "l2", None, "deprecated"),
     }
 
@@ -74,10 +81,19 @@ class LogisticRegression(LinearClassifier):
 
     def _penalty(self) -> Penalty:
         ratio = 1.0 if self.penalty == "l1" else 0.0 if self.penalty == "l2" else self.l1_ratio
-        return Penalty.elastic(1 / self.C if self.penalty else 0.0, ratio)
+        strength = self.alpha
+        if self.C not in (1, "deprecated"):
+            if self.alpha != 1:
+                raise SchussError(
+                    f"LogisticRegression: give alpha or C (1 / alpha), not both; got "
+                    f"alpha={self.alpha} and C={self.C}."
+                )
+            strength = 1 / self.C
+        return Penalty.elastic(strength if self.penalty else 0.0, ratio)
 
     def _is_unpenalised(self) -> bool:
-        return self.penalty is None or bool(np.isinf(self.C))
+        inputs.check_parameters(self)
+        return self._penalty() == Penalty()
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         scores = self._scores(X)
@@ -92,11 +108,12 @@ class LogisticRegression(LinearClassifier):
 
 @parameters
 class PoissonRegressor(LinearRegressor):
-    """Counts with mean exp(X w + b). Minimises half the mean deviance + alpha |w|^2 / 2.
+    """Counts with mean exp(X w + b). Minimises half the mean deviance + the penalty.
 
     Parameters
     ----------
-    alpha : float
+    alpha, l1_ratio : float
+        The penalty is alpha (l1_ratio |w|_1 + (1 - l1_ratio) |w|^2 / 2).
     tol, max_iter, warm_start : see `LogisticRegression`
         `tol` is in the log of the mean.
     fit_intercept, threads : see `schuss.estimators`
@@ -104,6 +121,7 @@ class PoissonRegressor(LinearRegressor):
 
     _: KW_ONLY
     alpha: float = 1.0
+    l1_ratio: float = 0.0
     fit_intercept: bool = True
     solver: str = "lbfgs"
     max_iter: int = 100
@@ -122,7 +140,8 @@ class PoissonRegressor(LinearRegressor):
                 f"Poisson regression needs targets that are not negative, but y is "
                 f"{targets.min():g} at row {targets.argmin()} (counting from 0)."
             )
-        penalty, stop = Penalty(l2=self.alpha * data.total_weight), Stop(self.tol, self.max_iter)
+        penalty = Penalty.elastic(self.alpha * data.total_weight, self.l1_ratio)
+        stop = Stop(self.tol, self.max_iter)
         fitted = fit(data, losses.POISSON, penalty, stop, start=self._warm_start(data))
         self._keep(data.design, fitted, flat=True)
         return self

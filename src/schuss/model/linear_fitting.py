@@ -153,7 +153,12 @@ def _fit_named(problem: Problem, name: str, rows: Any) -> Outcome:
         return _fit_logistic(data, link)
     if name == "linear":
         fitted = fit(data, SQUARED, stop=Stop(1e-8, 100_000))
-        return Outcome(fitted, "least squares", link, FitSettings())
+        note = (
+            f"With {design.width:,} terms for {len(design):,} rows, least squares fits noise and "
+            "has no standard errors. Try the model 'lasso' or 'ridge'."
+        )
+        notes = [note] * (design.width + 1 >= len(design))
+        return Outcome(fitted, "least squares", link, FitSettings(), notes)
     folds = folds_of(problem, data)
     loss = likelihood_of(data.targets) if problem.classes else SQUARED
     fitted, alpha = fit_best(folds, loss, l1_ratio=float(name == "lasso"))
