@@ -53,6 +53,13 @@ def test_large_offsets_keep_their_detail_and_constant_columns_have_no_say():
     assert np.array_equal(net.predict(np.add(x, [0, 0.01])), net.predict(x))
 
 
+@pytest.mark.parametrize(("x_unit", "y_unit"), [(1e160, 1), (1e-170, 1e-170)])
+def test_extreme_units_are_learned_like_any_other(x_unit, y_unit):
+    x = np.random.default_rng(0).normal(size=(200, 2))
+    net = NetRegressor(random_state=0).fit(x * x_unit, x[:, 0] * y_unit)
+    assert np.std(net.predict(x * x_unit) / y_unit - x[:, 0]) < 0.1
+
+
 def test_sparse_rows_and_text_labels():
     pairs = np.random.default_rng(0).integers(3, size=(200, 2))
     labels = np.where(pairs[:, 0] == pairs[:, 1], "same", "other")

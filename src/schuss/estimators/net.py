@@ -30,7 +30,9 @@ class _Scale:
         mean = np.average(shifted, axis=0, weights=weights)
         shifted -= mean
         self.mean = values[0] + mean
-        self.deviation = np.sqrt(np.average(np.square(shifted, out=shifted), 0, weights))
+        largest = np.abs(shifted, out=shifted).max(axis=0)
+        shifted /= np.where(largest > 0, largest, 1)  # so that squares neither overflow nor vanish
+        self.deviation = largest * np.sqrt(np.average(np.square(shifted, out=shifted), 0, weights))
 
     def apply(self, values: np.ndarray) -> np.ndarray:
         """A column that was constant stays at 0: nothing was learned about it."""

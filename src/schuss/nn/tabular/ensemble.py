@@ -89,7 +89,8 @@ class Ensemble:
         if not math.isfinite(centre + scale) or (classes and (centre, scale) != (0, 1)):
             raise ValueError("the scale of its target is not valid")
         curves = [[float(loss) for loss in curve] for curve in state["curves"]]
-        settings = [Settings(**each) for each in state["settings"]]
+        known = {each.name for each in fields(Settings)}  # a later release may have more
+        settings = [Settings(**{k: each[k] for k in known & {*each}}) for each in state["settings"]]
         loss, quantile = state["loss"], float(state["quantile"])
         if len(settings) != len(members) or loss not in LOSSES or not 0 < quantile < 1:
             raise ValueError("the settings of its networks are not valid")
