@@ -111,3 +111,30 @@ def test_a_full_disk_under_standard_output_is_named(penguins, tmp_path):
         finished = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
     assert finished.returncode == 1
     assert finished.stderr.startswith("Error: Cannot write to standard output: No space left")
+
+
+@posix_only
+def test_output_that_is_cut_short_is_an_error_even_if_unbuffered(penguins, tmp_path):
+    import resource
+
+    schuss.train(penguins, "sex", model="linear").save(tmp_path / "m")
+    with (tmp_path / "out.csv").open("w") as out:
+        finished = subprocess.run(
+            [*SCHUSS, "predict", tmp_path / "m", penguins],
+            stdout=out,
+            stderr=subprocess.PIPE,
+            env=os.environ | {"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1"},
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)),
+        )
+    assert (finished.returncode, b"output is incomplete" in finished.stderr) == (1, True)
+
+
+@posix_only
+def test_files_are_written_although_nobody_reads_the_output(penguins, tmp_path):
+    reader, writer = os.pipe()
+    os.close(reader)
+    flags = ["--target", "sex", "--model", "linear", "--report", "page.html"]
+    command = [*SCHUSS, "train", penguins, *flags]
+    subprocess.run(command, stdout=writer, stderr=writer, cwd=tmp_path, check=True)
+    os.close(writer)
+    assert {path.name for path in tmp_path.iterdir()} == {"model.schuss", "page.html"}

@@ -45,8 +45,15 @@ def _left_of(budget: float, started: float) -> float:
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):  # any name can be shown, whatever the locale
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # Any name can be shown, whatever the locale. Standard output gets a buffer even under
+    # PYTHONUNBUFFERED, since without one, Python drops the rest of a partial write in silence.
+    sys.stdout = open(  # noqa: SIM115
+        sys.stdout.fileno(),
+        "w",
+        encoding=sys.stdout.encoding,
+        errors="backslashreplace",
+        closefd=False,
+    )
     # Imports make many objects and little garbage; searching them slows the start and the end.
     gc.set_threshold(200_000)
     status = run(sys.argv[1:])

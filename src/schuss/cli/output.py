@@ -1,10 +1,11 @@
 """Results on standard output or in a table's file, and messages on standard error."""
 
 import logging
+import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 from schuss.tables import check_output_format, write_chunks
 from schuss.text import for_encoding, printable
@@ -14,7 +15,8 @@ if TYPE_CHECKING:
 
 
 def show(text: str) -> None:
-    with writing_output():
+    """The command goes on if the reader has left, since it may still have files to write."""
+    with _discarding_after(BrokenPipeError, sys.stdout), writing_output():
         print(for_encoding(text, sys.stdout.encoding or "utf-8"))
 
 
@@ -60,7 +62,17 @@ def _printable(frame: "pl.DataFrame") -> "pl.DataFrame":
 
 
 def say(message: str) -> None:
-    print(printable(message), file=sys.stderr, flush=True)
+    """A message that cannot be delivered is no reason to give up the work."""
+    with _discarding_after(OSError, sys.stderr):
+        print(printable(message), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def _discarding_after(fault: type[OSError], stream: TextIO) -> Iterator[None]:
+    try:
+        yield
+    except fault:  # What is still in its buffer would otherwise fail again, at the exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 class _Messages(logging.Handler):

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from schuss.model.scores import Comparison
 
 NO_SCORES = "No rows were kept back, so there are no scores."
-_COLUMNS_SHOWN = 100
+COLUMNS_SHOWN = 100
 _SCORE_NAMES = {
     "rmse": "RMSE",
     "mae": "MAE",
@@ -50,9 +50,9 @@ def training_as_text(model: "Model") -> str:
 
 def _columns_as_text(decisions: "Sequence[Decision]") -> str:
     """Of very many, those that were not used come first."""
-    if len(decisions) > _COLUMNS_SHOWN:
+    if len(decisions) > COLUMNS_SHOWN:
         decisions = sorted(decisions, key=lambda each: each.used)
-    shown, rest = decisions[:_COLUMNS_SHOWN], decisions[_COLUMNS_SHOWN:]
+    shown, rest = decisions[:COLUMNS_SHOWN], decisions[COLUMNS_SHOWN:]
     lines = ["Columns", aligned([("", each.column, each.text) for each in shown])]
     if rest:
         used = sum(each.used for each in rest)

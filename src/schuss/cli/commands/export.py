@@ -3,6 +3,7 @@
 import schuss
 from schuss.cli import files, options
 from schuss.cli.output import say, show
+from schuss.cli.results import COLUMNS_SHOWN
 from schuss.text import printable
 
 
@@ -21,10 +22,13 @@ def run(model: str, out: str) -> None:
 
     for title, tensors in {"Inputs": graph.input, "Outputs": graph.output}.items():
         show(title)
-        width = max(len(printable(tensor.name)) for tensor in tensors)  # never cut: callers need it
-        for tensor in tensors:
+        shown = tensors[:COLUMNS_SHOWN]
+        width = max(len(printable(tensor.name)) for tensor in shown)  # never cut: callers need it
+        for tensor in shown:
             kind = tensor.type.tensor_type
             shape = ", ".join(size.dim_param or str(size.dim_value) for size in kind.shape.dim)
             typed = f"{TensorProto.DataType.Name(kind.elem_type).lower()} ({shape})"
             show(f"  {printable(tensor.name):<{width}}  {typed}  {tensor.doc_string}".rstrip())
+        if len(tensors) > len(shown):
+            show(f"  and {len(tensors) - len(shown):,} more")
     say(f"Saved the graph as {out}")
