@@ -257,8 +257,8 @@ def bad_value(name: str, value: float, row: Any, column: Any = None) -> SchussEr
     what = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else f"{value:g}"
     where = f"row {row}" if column is None else f"row {row}, column {column}"
     return SchussError(
-        f"Input {name} contains {what} at {where} (counting from 0). Linear models need finite "
-        f"numbers below {LARGEST_VALUE:g}: fill the gap or drop the row."
+        f"Input {name} contains {what} at {where} (counting from 0). Numbers must be finite "
+        f"and below {LARGEST_VALUE:g}: fill the gap or drop the row."
     )
 
 
