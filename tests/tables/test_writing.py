@@ -79,3 +79,15 @@ def test_markup_in_a_workbook_stays_text(tmp_path):
     frame = pl.DataFrame({"t": ["<r><t>a</t></r>", "<r>&</r>", "_x0041_"]})
     write_table(frame, tmp_path / "t.xlsx")
     assert read_table(tmp_path / "t.xlsx").equals(frame)
+
+
+def test_a_stream_that_takes_a_little_at_a_time_gets_every_row():
+    taken = bytearray()
+
+    class Narrow(io.RawIOBase):
+        def write(self, data):
+            taken.extend(data[:5])
+            return len(data[:5])
+
+    write_table(FRAME, Narrow())
+    assert read_table(bytes(taken)).rows() == FRAME.rows()

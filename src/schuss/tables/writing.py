@@ -95,13 +95,24 @@ def _write_stream(frames: Iterable[pl.DataFrame], stream: Any) -> None:
     if isinstance(stream, io.TextIOWrapper):  # UTF-8 whatever the locale, as in a file
         stream.flush()
         stream = stream.buffer
-    is_binary = isinstance(stream, io.RawIOBase | io.BufferedIOBase)
-    is_binary = is_binary or "b" in getattr(stream, "mode", "")
+    is_binary = isinstance(stream, io.BufferedIOBase) or "b" in getattr(stream, "mode", "")
     for index, frame in enumerate(map(_defused, frames)):
         for start in range(0, max(frame.height, 1), 65_536):
             text = frame.slice(start, 65_536).write_csv(include_header=index == start == 0)
-            stream.write(text.encode() if is_binary else text)
+            if isinstance(stream, io.RawIOBase):
+                _write_all(text.encode(), stream)
+            else:
+                stream.write(text.encode() if is_binary else text)
         stream.flush()
+
+
+def _write_all(data: bytes, stream: io.RawIOBase) -> None:
+    """An unbuffered stream may take only a part, and reports a full disk at the next write."""
+    left = memoryview(data)
+    while left:
+        if (count := stream.write(left)) is None:
+            raise BlockingIOError("The stream does not block, and takes no more for now.")
+        left = left[count:]
 
 
 def _defused(frame: pl.DataFrame) -> pl.DataFrame:
