@@ -15,6 +15,8 @@ FOLDER = FIXTURES / "version_1"
 NEW_ROWS = FOLDER / "new_rows.csv"
 RECORDED = json.loads((FOLDER / "answers.json").read_text())
 KINDS = ("model", "sequential", "segments", "agent")
+# Their keys are names of options, scores or callbacks, not the format's own.
+OPEN_OBJECTS = ("arguments", "scores", "baseline", "curves", "silhouettes", "callbacks")
 
 script = runpy.run_path(FIXTURES / "make_version_1.py")
 
@@ -38,6 +40,15 @@ def leaves(node, place=()):
         yield from leaves(child, (*place, key))
 
 
+def with_later_keys(node):
+    if isinstance(node, list):
+        return [*map(with_later_keys, node)]
+    if not isinstance(node, dict):
+        return node
+    known = {k: v if k in OPEN_OBJECTS else with_later_keys(v) for k, v in node.items()}
+    return known | {"from_a_later_release": np.ones(2)}
+
+
 @pytest.mark.parametrize("name", RECORDED)
 def test_it_predicts_explains_and_finds_drift_as_it_did(name):
     assert_answers_as_recorded(FOLDER / f"{name}.schuss", name)
@@ -54,7 +65,7 @@ def test_saving_it_again_loses_nothing(name, tmp_path):
 @pytest.mark.parametrize("name", RECORDED)
 def test_keys_from_a_later_release_are_ignored(name, tmp_path):
     kind, state = kind_and_state(FOLDER / f"{name}.schuss")
-    storage.save(tmp_path / "later", kind, state | {"later": {"a": np.ones(2)}})
+    storage.save(tmp_path / "later", kind, with_later_keys(state))
     assert_answers_as_recorded(tmp_path / "later", name)
 
 

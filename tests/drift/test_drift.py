@@ -358,3 +358,19 @@ def test_halves_of_the_weather_table_agree(data_dir):
     assert not model.drift(table.tail(15_000)).found
     in_knots = table.tail(500).with_columns(pl.col("WindGustSpeed") / 1.852)
     assert model.drift(in_knots).drifted == ["WindGustSpeed"]
+
+
+def test_a_months_unlabelled_rows_are_no_drift_in_that_month():
+    def visits(seed):
+        rng = np.random.default_rng(seed)
+        days = rng.integers(365, size=12_000)
+        is_blank = (days >= 334) & (rng.random(12_000) < 0.15)
+        x, y = np.where(is_blank, np.nan, rng.normal(size=(2, 12_000)))
+        return pl.DataFrame({"day": np.datetime64("2023-01-01") + days, "x": x, "y": y})
+
+    model, new = fit(visits(0), "y"), visits(1)
+    assert not model.drift(new.filter(pl.col("day").dt.month() == 12)).found
+    in_june = new.filter(pl.col("day").dt.month() == 12).with_columns(
+        pl.col("day").dt.offset_by("6mo")
+    )
+    assert model.drift(in_june).drifted == ["x"]

@@ -208,3 +208,15 @@ def test_a_reference_that_does_not_fit_is_refused(known_model, damage):
     state["reference"]["values"] = damage(state["reference"]["values"])
     with pytest.raises(ValueError, match="reference rows"):
         schuss.Model.from_state(state)
+
+
+def test_the_base_is_near_the_mean_prediction_where_two_columns_are_closely_tied():
+    rng = np.random.default_rng(0)
+    planned, *others = rng.uniform(0, 24, (12, 3_000))
+    actual = np.where(rng.random(3_000) < 0.9, planned, rng.permutation(planned))
+    table = pl.DataFrame(np.c_[planned, actual, np.transpose(others)])
+    table = table.with_columns(y=np.abs(planned - actual))
+    model = schuss.train(table, "y", settings={"members": 2, "epochs": 60})
+    predicted = model.predict(table)
+    base = model.contributions(table, index=0).base[0]
+    assert abs(base - predicted.mean()) < 0.2 * predicted.std()

@@ -150,3 +150,14 @@ def test_a_lag_is_explained_under_its_own_name():
 def test_mistakes_are_named(known, known_model, call, message):
     with pytest.raises(SchussError, match=message):
         call(known_model, known[0])
+
+
+def test_a_dates_grid_keeps_to_one_weekday_and_hour():
+    rng = np.random.default_rng(0)
+    times = np.datetime64("2023-01-01", "us") + rng.integers(365 * 86_400, size=9_000) * 10**6
+    table = pl.DataFrame({"at": times}).with_columns(y=pl.col("at").dt.hour().cast(float))
+    curve = schuss.train(table, "y", model="linear", task="regression").partial_dependence(
+        table, "at"
+    )
+    assert len({(each.weekday(), each.hour) for each in curve.values}) == 1
+    assert (curve.values[-1] - curve.values[0]).days > 300

@@ -45,6 +45,9 @@ def test_unknown_categories_share_one_finite_path(model, table, caplog):
     assert np.isfinite(green).all()
     np.testing.assert_array_equal(green, mauve)
     assert "'colour' has a value that training did not see in 400 rows" in caplog.text
+    caplog.clear()
+    model.predict(table.with_columns(colour=pl.lit(None, pl.String)))
+    assert "'colour' is empty in 400 rows" in caplog.text and "did not see" not in caplog.text
 
 
 @pytest.mark.parametrize(

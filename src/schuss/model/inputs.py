@@ -12,6 +12,7 @@ from schuss.encoded import Encoded
 from schuss.errors import RowError, SchussError
 from schuss.features import Encoder
 from schuss.features.encoder import threads_for
+from schuss.features.lookups import Labels, map_labels
 from schuss.features.steps import Values
 from schuss.model.target import Target
 from schuss.tables import ReadOptions, Schema
@@ -44,7 +45,8 @@ class Answers:
         if not (labelled.any() or is_piece):
             raise SchussError(f"No row has a value for the target {target.name!r}.")
         if not labelled.all():
-            log.warning("Left out %s whose %r is empty or infinite.", _rows(~labelled), target.name)
+            fault = "empty or infinite" if frame[target.name].dtype.is_float() else "empty"
+            log.warning("Left out %s whose %r is %s.", _rows(~labelled), target.name, fault)
         self = cls(truth, None if weight is None else read_weights(frame[weight], labelled))
         if not (len(self.usable) or is_piece):
             raise SchussError(f"The weight {weight!r} is 0 in every row.")
@@ -107,10 +109,10 @@ class Inputs:
         threads = threads_for(frame.height, threads)
         values = self.encoder.compute(frame, self.read_history(history, options), threads)
         encoded = self.encoder.assemble(values, frame.height, threads)
-        for category, codes in zip(self.encoder.layout.categories, encoded.codes.T, strict=True):
-            if category.counts[0] == 0 and not codes.all():
-                message = "%r has a value that training did not see in %s; it counts as unknown."
-                log.warning(message, category.name, _rows(codes == 0))
+        for category, codes in zip(self.encoder.categories, encoded.codes.T, strict=True):
+            if category.counts is not None and category.counts[0] == 0 and not codes.all():
+                source = values[self.encoder.steps[category.step].inputs[0]]
+                _warn_of_unknowns(category.name, codes == 0, source)
         return encoded, values
 
     def encode(self, data: Any, history: Any, options: ReadOptions, threads: int | None) -> Encoded:
@@ -202,6 +204,17 @@ def read_weights(column: "pl.Series", labelled: np.ndarray, rows_before: int = 0
             f"{_rows(wrong, rows_before)}. Give every row a weight of 0 or more."
         )
     return weight
+
+
+def _warn_of_unknowns(name: str, is_unknown: np.ndarray, cells: Any) -> None:
+    are_labels = isinstance(cells, Labels)
+    is_gap = map_labels(cells, lambda label: label is None, bool) if are_labels else np.isnan(cells)
+    if (rows := is_unknown & is_gap).any():
+        message = "%r is empty in %s, and never was in training; it counts as unknown."
+        log.warning(message, name, _rows(rows))
+    if (rows := is_unknown & ~is_gap).any():
+        message = "%r has a value that training did not see in %s; it counts as unknown."
+        log.warning(message, name, _rows(rows))
 
 
 def _rows(chosen: np.ndarray, rows_before: int = 0) -> str:

@@ -207,7 +207,7 @@ class Job:
             like_new_rows=data.is_split_at_random and len(split.test_rows) > 0,
             time=data.splitter.column if data.splitter.kind == "time" else None,
         )
-        reference = Reference.fit(problem, data.frame, split.rows, data.history)
+        reference = Reference.fit(problem, model.learner, data.frame, split.rows, data.history)
         return replace(model, training=training, profile=profile, reference=reference)
 
     def _summary(self, rows: np.ndarray) -> TargetSummary:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -45,7 +45,7 @@ class Histogram:
 
     bins: Bins
     counts: np.ndarray  # (months or 1, bins)
-    # Likewise for the held-out rows and for the whole table: those of the two that are unlike it.
+    # Likewise for the held-out rows and the whole table: those of the two that are unlike these.
     unlearned: tuple[np.ndarray, ...] = ()
 
     @classmethod
@@ -72,15 +72,14 @@ class Histogram:
     @classmethod
     def from_state(cls, state: dict[str, Any], lines: int = 1) -> Self:
         bins = KINDS[state["kind"]].from_state(state)
-        counts = np.array([*state["counts"], *state["unlearned"]], np.int64)
+        counts = np.array([state["counts"], *state["unlearned"]], np.int64)
         if not (
-            len(state["counts"]) == lines
-            and counts.shape[1:] == (bins.size,)
+            counts.shape[1:] == (lines, bins.size)
             and 0 <= counts.min() <= counts.max() < 2**31
-            and not (isinstance(bins, Numbers) and not bins.quantiles and counts[:, :-1].any())
+            and not (isinstance(bins, Numbers) and not bins.quantiles and counts[..., :-1].any())
         ):
             raise ValueError("the profile's counts do not match its bins")
-        return cls(bins, counts[:lines], tuple(counts[lines:]))
+        return cls(bins, counts[0], tuple(counts[1:]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,7 +158,7 @@ class Profile:
         if output is None or truth is None:
             output, truth = np.zeros((0, len(target.classes)) if target.classes else 0), np.zeros(0)
         if frame.height > len(rows) + like_new_rows * len(output):
-            for name, wider, counts in _unlearned(inputs, columns, frame, rows, most):
+            for name, wider, counts in _unlearned(inputs, columns, season, frame, rows, most):
                 columns[name] = replace(Histogram.of(wider, cells[name], months), unlearned=counts)
         chosen = _sample(len(output), _MOST_ROWS)
         predicted = _predicted(target, output[chosen])
@@ -296,6 +295,7 @@ def _choose_bins(inputs: "Inputs", name: str, cells: Cells, is_time: bool) -> Bi
 def _unlearned(
     inputs: "Inputs",
     columns: Mapping[str, Histogram],
+    season: str | None,
     frame: "pl.DataFrame",
     learned: np.ndarray,
     most: int,
@@ -305,16 +305,22 @@ def _unlearned(
     is_labelled = ~np.isnan(target.encode(frame[target.name].gather(rows), unknown=-1))
     is_held_out = is_labelled & ~np.isin(rows, learned)
 
+    months = None if season is None else _months(read_cells(inputs, frame[season].gather(rows)))
+
     def counts(bins: Bins, cells: Any) -> np.ndarray:
-        places = bins.places(cells)
-        return np.array(
-            [np.bincount(p, minlength=bins.size) for p in (places[is_held_out], places)]
-        )
+        places, lines = bins.places(cells), 1 if months is None else _MONTHS
+        places = places if months is None else months * bins.size + places
+        both = [np.bincount(p, minlength=lines * bins.size) for p in (places[is_held_out], places)]
+        return np.reshape(both, (2, lines, -1))
 
     for name, histogram in columns.items():
         bins, own = histogram.bins, histogram.total
         cells = _as_counted(bins, read_cells(inputs, frame[name].gather(rows)))
-        unlike = [bool(largest_change(bins, own, c, **_UNLIKE)) for c in counts(bins, cells)]
+        held_out, whole = counts(bins, cells)
+        is_unlike = partial(largest_change, bins, **_UNLIKE)
+        in_a_month = months is not None and any(map(is_unlike, histogram.counts, whole))
+        unlike = [bool(is_unlike(own, each.sum(axis=0))) for each in (held_out, whole)]
+        unlike[1] |= in_a_month
         if any(unlike):
             if isinstance(bins, Numbers):
                 bins = Numbers.fit(cells)

@@ -91,8 +91,11 @@ def judge(profile: Profile, tally: Tally, target: Target) -> Drift:
         findings[name] = _TIME if isinstance(bins, Clock | Calendar) else _STEADY
         if not (change := largest_change(bins, histogram.total, now, chance)):
             continue
-        others = histogram.unlearned
-        if not all(largest_change(bins, rows, now, _CHANCE_TO_CONFIRM) for rows in others):
+        others = [counts.sum(axis=0) for counts in histogram.unlearned]
+        if season is not None:
+            in_season = (counts[season].sum(axis=0) for counts in histogram.unlearned)
+            others += [counts for counts in in_season if counts.sum() >= _ROWS_OF_A_SEASON]
+        if not all(largest_change(bins, counts, now, _CHANCE_TO_CONFIRM) for counts in others):
             findings[name] = _UNLEARNED
             continue
         text = str(change)

@@ -8,6 +8,7 @@ import numpy as np
 
 from schuss.errors import SchussError
 from schuss.features.checks import as_list, whole
+from schuss.features.dates import DAY, HOUR
 from schuss.features.lookups import read_number, read_time
 from schuss.features.steps import Ref, run
 from schuss.model.explanations.origins import Origins, shown
@@ -143,8 +144,23 @@ def _grid(cells: "pl.Series", kind: str, points: int) -> "pl.Series":
         return counts["level"].head(points)
     if cells.n_unique() <= points:
         return cells.unique().sort()
+    cells = _at_one_time_of_the_week(cells, points) if kind == "date" else cells
     places = np.linspace(_OUTER_SHARE, 1 - _OUTER_SHARE, points) * (len(cells) - 1)
     return cells.sort()[places.round().astype(np.int64)].unique(maintain_order=True)
+
+
+def _at_one_time_of_the_week(cells: "pl.Series", points: int) -> "pl.Series":
+    """The dates that have the commonest weekday and hour, or failing that the commonest hour.
+
+    Among others, a weekly or daily cycle would show as a zigzag over the years.
+    """
+    times = read_time(cells)
+    for period in (7 * DAY, DAY):
+        turns, hours = times // period, (times % period // HOUR).astype(np.intp)
+        is_usual = hours == np.bincount(hours).argmax()
+        if len(np.unique(turns[is_usual])) >= points:
+            return cells.filter(is_usual)
+    return cells
 
 
 def _nearest_counts(cells: "pl.Series", grid: "pl.Series", kind: str) -> np.ndarray:

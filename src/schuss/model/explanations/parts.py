@@ -8,8 +8,8 @@ import numpy as np
 from schuss.encoded import Encoded, SparseRows
 from schuss.engine.activations import SOFTMAX, sigmoid, softplus
 from schuss.features import Layout
-from schuss.metrics import SMALLEST_PROBABILITY
 from schuss.model.explanations.origins import Rows
+from schuss.model.explanations.reference import scores_of
 from schuss.model.explanations.route import Route
 from schuss.threads import run_in_threads, thread_count
 
@@ -155,7 +155,7 @@ class WholePart:
     def walk(self, route: Route, table: Encoded, places: np.ndarray) -> np.ndarray:
         width, length = len(route.origins.is_mixed), route.length
         size = length * max(1, _MOST_CELLS // (len(places) * length * width))
-        scores = [self._scores(table.take(places[:, 0]))[:, None]]
+        scores = [scores_of(self.learner, table.take(places[:, 0]))[:, None]]
         for first in range(0, route.swaps, size):
             last = min(first + size, route.swaps)
             moves = slice(route.starts[first], route.starts[last])
@@ -164,12 +164,8 @@ class WholePart:
             # Along a chain, a feature's versions only rise.
             versions = np.maximum.accumulate(versions.reshape(-1, length, width), axis=1)
             swapped = self._gather(table, places[:, versions].reshape(-1, width))
-            scores.append(self._scores(swapped).reshape(len(places), last - first, -1))
+            scores.append(scores_of(self.learner, swapped).reshape(len(places), last - first, -1))
         return np.concatenate(scores, axis=1)
-
-    def _scores(self, encoded: Encoded) -> np.ndarray:
-        output = self.learner.predict(encoded, threads=1)
-        return output[:, None] if output.ndim == 1 else np.log(output.clip(SMALLEST_PROBABILITY))
 
     def _gather(self, table: Encoded, places: np.ndarray) -> Encoded:
         """Rows that have each feature from its own place in the table."""

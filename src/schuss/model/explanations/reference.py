@@ -1,24 +1,30 @@
 """What contributions are measured from: a few made-up rows that resemble the training rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from schuss.encoded import Encoded
 from schuss.features import Encoder
 from schuss.features.lookups import LARGEST, Labels
 from schuss.features.steps import Values, kind_of, level_names
+from schuss.metrics import SMALLEST_PROBABILITY
 from schuss.model.explanations.origins import Origins, Rows
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from schuss.model.learner import Problem
+    from schuss.model.learner import Learner, Problem
 
 # A row's contributions take two swaps for each cell of the reference.
 _CELLS, _FEWEST_ROWS, _MOST_ROWS = 256, 16, 64
 _SAMPLED_CELLS, _FEWEST_SAMPLED, _MOST_SAMPLED = 50_000, 256, 10_000
 _PRIOR_ROWS = 5  # that pull the mean target of a level towards the middle
+# The rows' mean score may differ from that of so many real rows by so many standard deviations.
+_COMPARED_ROWS, _TOLERANCE = 400, 0.15
+_MOST_ROUNDS, _COLUMNS_IN_A_ROUND = 60, 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +39,7 @@ class Reference:
     def fit(
         cls,
         problem: "Problem",
+        learner: "Learner",
         frame: "pl.DataFrame",
         rows: np.ndarray,
         history: "pl.DataFrame | None" = None,
@@ -59,18 +66,25 @@ class Reference:
         turns = _correlated_draw(ranks, count, rng).argsort(axis=0).argsort(axis=0)
         quantiles = (2 * turns + 1) * len(sample) // (2 * count)
         picks = sample[np.take_along_axis(ranks.argsort(axis=0, kind="stable"), quantiles, 0)]
-        kept = [values[step][picks[:, origins.ends[step]]] for step in _kept_steps(origins)]
-        means = problem.encoded.dense.mean(axis=0, dtype=np.float64)
-        return cls(np.array(kept, np.float64).reshape(-1, count).T, means)
+        steps = _kept_steps(origins)
+        columns = np.array([origins.ends[step] for step in steps], np.intp)
+
+        def gathered(rows_of_step: np.ndarray) -> np.ndarray:
+            cells = [values[step][own] for step, own in zip(steps, rows_of_step.T, strict=True)]
+            return np.array(cells, np.float64).reshape(-1, len(rows_of_step)).T
+
+        def scores(cells: np.ndarray) -> np.ndarray:
+            return scores_of(learner, _as_rows(origins, cells).encoded)[:, 0]
+
+        made = gathered(picks[:, columns])
+        # A linear model's base is exact without them, and several classes have no one score.
+        if learner.kind != "linear" and problem.classes <= 2 and len(set(columns)) > 1:
+            real = rng.permutation(sample)[:_COMPARED_ROWS, None].repeat(len(steps), axis=1)
+            made = _dealt_again(made, columns, scores, scores(gathered(real)), rng)
+        return cls(made, problem.encoded.dense.mean(axis=0, dtype=np.float64))
 
     def rows(self, origins: Origins) -> Rows:
-        given: Values = {
-            step: values.astype(
-                np.int32 if kind_of(origins.encoder.steps, step) == "code" else float
-            )
-            for step, values in zip(_kept_steps(origins), self.values.T, strict=True)
-        }
-        return origins.rows_from(given, len(self.values))
+        return _as_rows(origins, self.values)
 
     def to_state(self, encoder: Encoder) -> dict[str, Any]:
         return {"steps": _kept_steps(Origins(encoder)), "values": self.values, "means": self.means}
@@ -96,9 +110,57 @@ class Reference:
         return cls(values, means)
 
 
+def scores_of(learner: "Learner", encoded: Encoded) -> np.ndarray:
+    """As (rows, outputs): the value, the log-odds of the second of two classes, or else the log of
+    each class's probability."""
+    output = learner.predict(encoded, threads=1)
+    if output.ndim == 1:
+        return output[:, None]
+    logs = np.log(output.clip(SMALLEST_PROBABILITY))
+    return np.diff(logs) if logs.shape[1] == 2 else logs
+
+
 def _kept_steps(origins: Origins) -> list[int]:
     """Not the bags, which are left empty: a quantile of texts would be somebody's text."""
     return [step for step in origins.ends if kind_of(origins.encoder.steps, step) != "bag"]
+
+
+def _as_rows(origins: Origins, cells: np.ndarray) -> Rows:
+    given: Values = {
+        step: values.astype(np.int32 if kind_of(origins.encoder.steps, step) == "code" else float)
+        for step, values in zip(_kept_steps(origins), cells.T, strict=True)
+    }
+    return origins.rows_from(given, len(cells))
+
+
+def _dealt_again(
+    cells: np.ndarray,
+    columns: np.ndarray,
+    scores: Callable[[np.ndarray], np.ndarray],
+    real: np.ndarray,
+    rng: "np.random.Generator",
+) -> np.ndarray:
+    """Swap cells between pairs of rows until the rows score as `real` ones do, on average.
+
+    Correlations do not hold a tie as close as that of a planned time to an actual one, and a model
+    may answer wildly where it is broken. `columns` gives the column behind each step of `cells`.
+    """
+    count, found = len(cells), scores(cells)
+    if abs(found.mean() - real.mean()) <= _TOLERANCE * real.std():
+        return cells
+    quantiles = np.quantile(real, (np.arange(count) + 0.5) / count)
+    for _ in range(_MOST_ROUNDS):
+        pairs = rng.permutation(count)[: count // 2 * 2].reshape(-1, 2)
+        wanted = np.sort(quantiles[found.argsort().argsort()][pairs])
+        tried = np.r_[-1, rng.permutation(np.unique(columns))[:_COLUMNS_IN_A_ROUND]]  # -1: no swap
+        is_swapped = (columns == tried[:, None])[:, None, None]
+        options = np.where(is_swapped, cells[pairs[:, ::-1]], cells[pairs])
+        given = scores(options.reshape(-1, len(columns))).reshape(len(tried), -1, 2)
+        best = np.square(np.sort(given) - wanted).sum(axis=2).argmin(axis=0), np.arange(len(pairs))
+        cells[pairs], found[pairs] = options[best], given[best]
+        if abs(found.mean() - real.mean()) <= _TOLERANCE / 3 * real.std():
+            break
+    return cells
 
 
 def _sort_keys(cells: Any, sample: np.ndarray, target: np.ndarray) -> np.ndarray:

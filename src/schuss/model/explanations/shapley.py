@@ -13,6 +13,7 @@ import numpy as np
 from schuss.errors import SchussError
 from schuss.model.explanations.origins import Origins, Rows
 from schuss.model.explanations.parts import LinearPart, Part, in_batches, parts_of
+from schuss.model.explanations.reference import scores_of
 from schuss.model.explanations.route import Route
 
 if TYPE_CHECKING:
@@ -129,6 +130,10 @@ class Explainer:
             self.method = Exact(parts[0][0], origins, pool, model.reference.means)
         else:
             self.method = Sampled(parts, origins, pool)
+            if (
+                len(parts) > 1
+            ):  # Each member meets only a few of the rows, and may be far off there.
+                self.method.base = scores_of(model.learner, pool.encoded).mean(axis=0)
 
     def shares(self, rows: Rows, label: int | None, threads: int | None) -> Shares:
         """`label` is the place of the class to explain; by default, each row's likeliest."""
