@@ -10,6 +10,7 @@ import socket
 import subprocess
 import sys
 from contextlib import ExitStack, suppress
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -106,6 +107,8 @@ def test_code_blocks_run(page, cli, monkeypatch):
         for block in BLOCK.finditer(text):
             language, code = block.groups()
             if language == "python":
+                if "import onnxruntime" in code and not find_spec("onnxruntime"):
+                    continue  # The test extra leaves it out on a Python that it has no wheel for.
                 padding = "\n" * text.count("\n", 0, block.start(2))  # for tracebacks' line numbers
                 exec(compile(padding + code, page, "exec"), names)
             elif language == "sh":
