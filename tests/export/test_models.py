@@ -229,6 +229,14 @@ def test_version_1_files_export(name, exported):
     exported(model).check(model.inputs.schema.read(folder / "new_rows.csv"))
 
 
+def test_the_standards_own_evaluator_agrees(exported):
+    from onnx.reference import ReferenceEvaluator
+
+    graph = exported(train(table(0), "open", **SHORT))
+    graph.session = ReferenceEvaluator(graph.proto)
+    graph.check(table(1, later=True).head(40))
+
+
 def test_a_column_may_have_any_name(exported):
     frame = table(0).rename({"a": "prediction", "b": "Concat_0", "city": "größe (m)"})
     graph = exported(train(frame, model="linear"))

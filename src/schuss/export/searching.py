@@ -1,5 +1,6 @@
 """Binary search and lookup tables, which ONNX has only among its machine-learning operators."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -54,11 +55,14 @@ def count_reached(x: "Value", edges: Sequence[np.ndarray]) -> Any:
 
 
 def look_up(keys: "Value", table: Mapping[Any, Any], default: Any, dtype: type) -> Any:
-    """Text or doubles, as int64 or doubles. NaN is a key like any other."""
-    return keys.apply(
+    """Text or doubles, as int64 or doubles. `math.nan` may be a key."""
+    found = keys.apply(
         "ai.onnx.ml.LabelEncoder",
         like=np.empty(keys.shape, dtype),
         keys_tensor=np.array(list(table), keys.dtype),
         values_tensor=np.array(list(table.values()), dtype),
         default_tensor=np.array([default], dtype),
     )
+    if math.nan in table:  # The standard matches NaN to NaN, but its own evaluator does not.
+        return np.where(np.isnan(keys), np.array(table[math.nan], dtype), found)
+    return found

@@ -75,7 +75,7 @@ def class_scores(
             "top_decile_lift": metrics.top_decile_lift(*ranked),
         }
     # Each class against the rest, averaged over the classes that occur.
-    present = np.flatnonzero(np.bincount(choices[0].astype(np.intp)))
+    present = np.flatnonzero(np.bincount(choices[0].astype(np.intp))).tolist()
     scores["auc"] = float(np.mean([metrics.auc(*ranking(c)) for c in present]))
     each = _counts_of_each_class(classes, *choices)
     return scores | {name: sum(getattr(c, name) for c in each) / len(each) for name in _FOR_CHOICES}

@@ -35,8 +35,6 @@ _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 20_000, 2_000, 1_000_000  # that are sam
 _ROWS_OF_A_SAFE_LEVEL = 5  # among texts that may be people's own words
 _MONTHS = 13  # 0 is for rows with no date
 _MOST_EXAMPLES = 10
-# Laxer than a verdict, since a sample may show less of a difference than all the rows do.
-_UNLIKE = {"chance": 0.01, "bar": 0.5}
 
 
 @dataclass(frozen=True, eq=False)
@@ -317,16 +315,20 @@ def _unlearned(
         bins, own = histogram.bins, histogram.total
         cells = _as_counted(bins, read_cells(inputs, frame[name].gather(rows)))
         held_out, whole = counts(bins, cells)
-        is_unlike = partial(largest_change, bins, **_UNLIKE)
-        in_a_month = months is not None and any(map(is_unlike, histogram.counts, whole))
-        unlike = [bool(is_unlike(own, each.sum(axis=0))) for each in (held_out, whole)]
-        unlike[1] |= in_a_month
+        unlike = [_are_unlike(bins, own, each.sum(axis=0)) for each in (held_out, whole)]
+        if months is not None and not unlike[1]:
+            unlike[1] = any(map(partial(_are_unlike, bins), histogram.counts, whole))
         if any(unlike):
             if isinstance(bins, Numbers):
                 bins = Numbers.fit(cells)
             elif isinstance(bins, Categories):
                 bins = Categories.fit(cells, bins.min_count)
             yield name, bins, tuple(counts(bins, cells)[unlike])
+
+
+def _are_unlike(bins: Bins, counts: np.ndarray, others: np.ndarray) -> bool:
+    """Laxer than a verdict, since a sample may show less of a difference than all the rows do."""
+    return largest_change(bins, counts, others, chance=0.01, bar=0.5) is not None
 
 
 def _as_counted(bins: Bins, cells: Cells) -> Any:
