@@ -181,7 +181,9 @@ def _ranks(values: np.ndarray) -> np.ndarray:
 def _correlated_draw(ranks: np.ndarray, count: int, rng: "np.random.Generator") -> np.ndarray:
     """Random mixtures of all the rows. With more rows than columns, their correlations are those
     of `ranks` exactly."""
-    root = np.linalg.qr(ranks, mode="r") if ranks.shape[1] < count else ranks
+    if ranks.shape[1] >= count:  # BLAS would start threads, which spin for longer than this takes.
+        return np.einsum("nr,rc->nc", rng.standard_normal((count, len(ranks))), ranks)
+    root = np.linalg.qr(ranks, mode="r")
     noise = rng.standard_normal((count, len(root)))
     left, _, right = np.linalg.svd(noise - noise.mean(axis=0), full_matrices=False)
     return left @ right @ root
