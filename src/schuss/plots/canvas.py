@@ -8,6 +8,7 @@ import numpy as np
 from schuss.errors import SchussError
 from schuss.plots.palette import GREY, PALETTE, colour
 from schuss.plots.text import find_fonts, plain
+from schuss.sampling import sample_indices
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -69,7 +70,7 @@ def finish(ax: "Axes", title: str, x: str = "", y: str = "", corner: str | None 
 
 def dots(ax: "Axes", x: np.ndarray, y: np.ndarray, **style: Any) -> None:
     """A scatter that stays readable, and quick to draw, however many rows there are."""
-    shown = sample(len(x), MOST_DOTS)
+    shown = sample_indices(len(x), MOST_DOTS)
     size, alpha = (6, 0.85) if len(x) < 100 else (4.5, 0.6) if len(x) < 1000 else (3, 0.35)
     usual: dict[str, Any] = {"markersize": size, "alpha": alpha, "markeredgewidth": 0}
     ax.plot(x[shown], y[shown], "o", **usual | style)
@@ -79,18 +80,11 @@ def dots_by_class(
     ax: "Axes", points: np.ndarray, classes: np.ndarray, names: Sequence[object], **style: Any
 ) -> None:
     """`classes` are places in `names`."""
-    shown = sample(len(points), MOST_DOTS)
+    shown = sample_indices(len(points), MOST_DOTS)
     usual = {"markersize": 5 if len(points) < 1000 else 3, "alpha": 0.8}
     for place, name in enumerate(names):
         x, y = points[shown][classes[shown] == place].T
         dots(ax, x, y, color=colour(place), label=plain(name), **usual | style)
-
-
-def sample(count: int, most: int) -> np.ndarray:
-    """The places of at most that many rows, in order, and the same each time."""
-    if count <= most:
-        return np.arange(count)
-    return np.sort(np.random.default_rng(0).choice(count, most, replace=False))
 
 
 def named(things: Any) -> dict[str, Any]:

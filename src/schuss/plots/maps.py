@@ -7,9 +7,10 @@ import numpy as np
 
 from schuss.errors import SchussError, did_you_mean
 from schuss.model.fitted import Model
-from schuss.plots.canvas import MOST_DOTS, axes, dots, dots_by_class, finish, sample
+from schuss.plots.canvas import MOST_DOTS, axes, dots, dots_by_class, finish
 from schuss.plots.predictions import name_of
 from schuss.plots.text import name_points, plain
+from schuss.sampling import sample_indices
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -101,7 +102,7 @@ def _coloured(ax: "Axes", points: np.ndarray, values: np.ndarray) -> None:
     if len(names) <= (10 if is_number else _MOST_COLOURS):
         dots_by_class(ax, points, places, names.tolist())
     elif is_number:
-        shown = sample(len(points), MOST_DOTS)
+        shown = sample_indices(len(points), MOST_DOTS)
         marks = ax.scatter(points[shown, 0], points[shown, 1], 14, values[shown], linewidths=0)
         ax.figure.colorbar(marks, ax=ax)
     else:

@@ -8,9 +8,10 @@ import numpy as np
 
 from schuss.errors import SchussError, did_you_mean
 from schuss.model.fitted import Model
-from schuss.plots.canvas import GUIDE, axes, finish, named, sample
+from schuss.plots.canvas import GUIDE, axes, finish, named
 from schuss.plots.palette import GREY
 from schuss.plots.text import plain
+from schuss.sampling import sample_indices
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -80,7 +81,7 @@ def descent(
     }
     fitted = [run._objective() for run in runs.values() if hasattr(run, "fit") and loss is None]
     objective = fitted[0] if fitted else chosen.objective("linear", 1)[0]
-    rows = sample(len(x), _SURFACE_ROWS)
+    rows = sample_indices(len(x), _SURFACE_ROWS)
 
     def height(slope: float, intercepts: np.ndarray) -> np.ndarray:
         scores = slope * x[rows] + intercepts[:, None]

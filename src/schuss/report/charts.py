@@ -12,9 +12,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from schuss.plots.canvas import sample
 from schuss.plots.palette import BLUE
 from schuss.report import words
+from schuss.sampling import sample_indices
 
 SIDE = 1000  # of the SVG's own square
 MOST_DOTS = 1_500
@@ -99,7 +99,7 @@ class Chart:
     def dots(
         self, x: ArrayLike, y: ArrayLike, colour: str = BLUE, name: str = "", kind: str = ""
     ) -> Self:
-        shown = sample(np.size(x), MOST_DOTS)
+        shown = sample_indices(np.size(x), MOST_DOTS)
         points = self._points(np.asarray(x)[shown], np.asarray(y)[shown])
         kind = kind or ("dots" if len(points) < 400 else "dots many")
         for layer in range(_DOT_LAYERS):

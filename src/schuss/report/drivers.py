@@ -11,12 +11,12 @@ import numpy as np
 
 from schuss.linear.summary import INTERCEPT
 from schuss.model.fitted import Model
-from schuss.plots.canvas import sample
 from schuss.plots.explanations import METRIC_NAMES, moving_curves
 from schuss.plots.palette import BLUE, ORANGE, class_colours
 from schuss.plots.text import with_same_decimals
 from schuss.report import words
 from schuss.report.charts import Axis, Bar, Chart, Panel, as_numbers, bar_list
+from schuss.sampling import sample_indices
 
 if TYPE_CHECKING:
     from schuss.model.explanations.dependence import Dependence
@@ -42,7 +42,7 @@ def drivers(model: Model, rows: "Rows") -> Drivers:
     count = int(
         np.clip(_MOST_SHUFFLED_CELLS / len(model.features.inputs), _FEWEST_ROWS, _MOST_ROWS)
     )
-    frame = rows.frame[sample(rows.frame.height, count)]
+    frame = rows.frame[sample_indices(rows.frame.height, count)]
     with _without_messages():
         found = model.importance(frame, sample=count, repeats=3, **shared)
         rises = found.mean

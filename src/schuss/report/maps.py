@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from schuss.plots.canvas import sample
 from schuss.plots.maps import axis_titles, plane_of
 from schuss.plots.palette import colour
 from schuss.report import words
 from schuss.report.charts import MOST_DOTS, Axis, Chart, Panel
+from schuss.sampling import sample_indices
 
 if TYPE_CHECKING:
     from schuss.workflow.components import Components
@@ -23,7 +23,7 @@ def map_chart(
 ) -> Chart:
     """Each row has the colour of its class: a place in `names`, or -1 to leave the row out."""
     known = np.flatnonzero(classes >= 0)
-    shown = known[sample(len(known), MOST_DOTS)]
+    shown = known[sample_indices(len(known), MOST_DOTS)]
     points, classes = plane_of(components)[shown], classes[shown]
     across, up = map(Axis.of, points.T, axis_titles(components))
     chart, kind = Chart(across, up, "A map of the rows"), "dots" + " many" * (len(points) > 600)

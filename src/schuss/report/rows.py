@@ -12,9 +12,9 @@ from schuss.features.automatic import is_named_like_an_id
 from schuss.model.fitted import Model
 from schuss.model.inputs import Answers
 from schuss.model.scores import Comparison, compare
-from schuss.plots.canvas import sample
 from schuss.plots.predictions import Predictions
 from schuss.report import words
+from schuss.sampling import sample_indices
 from schuss.tables import Column, ReadOptions, Schema, read_typed
 from schuss.workflow.preparation import TEST_SIZE
 from schuss.workflow.splits import choose_splitter
@@ -74,7 +74,7 @@ def read_rows(
         if math.isclose(scored(likely)[1].scores[loss], test.scores[loss], rel_tol=1e-5):
             rows, are_test_rows = likely, True
     total = test.rows if held_out and test else len(rows)
-    rows = rows[sample(len(rows), _MOST_ROWS)]
+    rows = rows[sample_indices(len(rows), _MOST_ROWS)]
     output, scores = scored(rows)
     name = f"the {words.counted(total, 'test row' if held_out or are_test_rows else 'given row')}"
     if inputs.encoder.history_inputs:

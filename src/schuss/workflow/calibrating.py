@@ -14,11 +14,12 @@ from schuss.errors import SchussError
 from schuss.model.adjustments import Adjustments, best_threshold, calibration
 from schuss.model.intervals import Intervals
 from schuss.model.learner import Learner, Problem
+from schuss.sampling import sample_indices
 
 if TYPE_CHECKING:
     from schuss.held_out import HeldOut
 
-_MOST_ROWS = 20_000
+MOST_HELD_OUT = 20_000  # rows
 
 
 def fit_class_adjustments(
@@ -75,21 +76,14 @@ def _gain_from_averaging(problem: Problem, learner: Learner, held: "HeldOut") ->
     shared = np.delete(np.arange(len(problem.target)), held.rows)
     if not hasattr(learner, "disagreement") or min(len(held.rows), len(shared)) < 1_000:
         return 1.0
-    encoded = problem.encoded.take(shared[sample_of(len(shared), 2_000)])
+    encoded = problem.encoded.take(shared[sample_indices(len(shared), 2_000)])
     apart = learner.disagreement(encoded, problem.threads)
     error = metrics.rmse(problem.target[held.rows], held.predictions)
     return math.sqrt(1 - min(apart / error, 0.5) ** 2) if error else 1.0
 
 
-def sample_of(count: int, most: int = _MOST_ROWS) -> np.ndarray:
-    """Rising indices of at most `most` of `count` rows."""
-    if count <= most:
-        return np.arange(count)
-    return np.sort(np.random.default_rng(0).choice(count, most, replace=False))
-
-
 def _sampled(held: "HeldOut") -> tuple[np.ndarray, np.ndarray]:
-    chosen = sample_of(len(held.rows))
+    chosen = sample_indices(len(held.rows), MOST_HELD_OUT)
     return held.rows[chosen], held.predictions[chosen]
 
 

@@ -24,8 +24,9 @@ from schuss.model.learner import Learner, Problem, RowSplits
 from schuss.model.recipes import Recipe
 from schuss.model.record import Training
 from schuss.model.scores import Comparison, average_answer, compare
+from schuss.sampling import sample_indices
 from schuss.workflow import leaks
-from schuss.workflow.calibrating import fit_class_adjustments, fit_intervals, sample_of
+from schuss.workflow.calibrating import MOST_HELD_OUT, fit_class_adjustments, fit_intervals
 from schuss.workflow.class_weights import ClassWeight, class_factors, target_and_weight
 from schuss.workflow.columns import all_decisions
 from schuss.workflow.preparation import Prepared
@@ -267,7 +268,7 @@ class Job:
         problem, count = split.problem, len(split.rows)
         is_long = self._summary(split.rows).rows >= _ROWS_FOR_EACH_TERM * learner.coef.size
         if self.data.splitter.kind == "random" and is_long:
-            rows = sample_of(count)
+            rows = sample_indices(count, MOST_HELD_OUT)
             return HeldOut(rows, learner.predict(problem.encoded.take(rows)))
         enough = _ENOUGH_IF_COSTLY if count * learner.coef.size > _COSTLY_FIT else _ENOUGH_HELD_OUT
         held_rows, predictions = [], []

@@ -58,10 +58,10 @@ def save_and_show(model: "schuss.Model", out: str | None, json: bool) -> None:
 
 
 def _write_report(model: "schuss.Model", job: Any, path: str) -> None:
-    import numpy as np
+    from schuss.sampling import sample_indices
 
     frame, rows = job.data.frame, job.data.test_rows
-    rows = np.sort(np.random.default_rng(0).permutation(rows)[:_MOST_REPORTED_ROWS])
+    rows = rows[sample_indices(len(rows), _MOST_REPORTED_ROWS)]
     schuss.report.write_report(
         model,
         frame[rows] if len(rows) else None,

@@ -22,6 +22,7 @@ from schuss.model.drift.bins import (
     Numbers,
     largest_change,
 )
+from schuss.sampling import sample_indices
 
 if TYPE_CHECKING:
     import polars as pl
@@ -137,7 +138,7 @@ class Profile:
         encoder = inputs.encoder
         names = [name for name in encoder.inputs if name not in encoder.optional_inputs]
         most = min(max(_MOST_CELLS // max(len(names), 1), _FEWEST_ROWS), _MOST_ROWS)
-        sample = frame[names][rows[_sample(len(rows), most)]] if names else frame
+        sample = frame[names][rows[sample_indices(len(rows), most)]] if names else frame
         clocks = {time, *(step.args[0].time for step in encoder.steps if step.op == "history")}
         cells = {name: read_cells(inputs, sample[name]) for name in names}
         labelled = {step.inputs[0] for step in encoder.steps if step.op == "read_labels"}
@@ -158,7 +159,7 @@ class Profile:
         if frame.height > len(rows) + like_new_rows * len(output):
             for name, wider, counts in _unlearned(inputs, columns, season, frame, rows, most):
                 columns[name] = replace(Histogram.of(wider, cells[name], months), unlearned=counts)
-        chosen = _sample(len(output), _MOST_ROWS)
+        chosen = sample_indices(len(output), _MOST_ROWS)
         predicted = _predicted(target, output[chosen])
         losses = _losses(output[chosen], truth[chosen])
         kind: Any = Categories if isinstance(predicted, Labels) else Numbers
@@ -299,7 +300,7 @@ def _unlearned(
     most: int,
 ) -> Iterator[tuple[str, Bins, tuple[np.ndarray, ...]]]:
     """Each column whose learned rows are not typical of the table: bins for all, and the counts."""
-    rows, target = np.arange(frame.height)[_sample(frame.height, most)], inputs.target
+    rows, target = sample_indices(frame.height, most), inputs.target
     is_labelled = ~np.isnan(target.encode(frame[target.name].gather(rows), unknown=-1))
     is_held_out = is_labelled & ~np.isin(rows, learned)
 
@@ -372,9 +373,3 @@ def _losses(output: np.ndarray, truth: np.ndarray) -> np.ndarray:
 
 def _commonest(counts: Counter[str]) -> Counter[str]:
     return Counter(dict(counts.most_common(_MOST_EXAMPLES)))
-
-
-def _sample(count: int, most: int) -> np.ndarray | slice:
-    if count <= most:
-        return slice(None)
-    return np.sort(np.random.default_rng(0).choice(count, most, replace=False))
