@@ -236,3 +236,12 @@ def test_a_lagged_target_may_be_absent_from_the_next_row():
 def test_bad_arguments_are_named(arguments, message):
     with pytest.raises(SchussError, match=message):
         schuss.train(line(30), "y", **arguments)
+
+
+def test_a_rare_level_with_no_positive_row_is_not_taken_for_certain():
+    rng = np.random.default_rng(0)
+    x, form = rng.normal(size=12_000), np.r_[["rare"] * 20, rng.choice(["a", "b"], 11_980)]
+    y = (rng.random(12_000) < 1 / (1 + np.exp(2 - 2 * np.sin(3 * x)))) & (form != "rare")
+    table = pl.DataFrame({"x": x, "form": form, "y": y})
+    model = schuss.train(table, "y", test_size=0, settings={"members": 1})
+    assert model.predict_proba(table.with_columns(form=pl.lit("rare")))[:, 1].mean() > 0.01

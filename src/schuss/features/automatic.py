@@ -13,6 +13,7 @@ from schuss.features.vocabulary import Label
 
 MOST_ONE_HOT_LEVELS = 8
 EMBEDDING_WIDTH = 8
+RARE_ROWS, RARE_SHARE = 50, 0.01  # a level is rare if it has less than both
 
 _EMPTY = "it has no values in the training rows"
 _CONSTANT = "it has the same value in every training row"
@@ -49,7 +50,7 @@ def choose(builder: StepBuilder, column: str, learner: str) -> list[Feature] | s
     if described.kind == "empty":
         return _EMPTY
     if described.kind == "text" or described.codes:
-        return _category(column, builder.counts(builder.labels(column)))
+        return _category(column, builder.counts(builder.labels(column)), learner)
     step, _ = builder.with_origin(column)
     seen = builder.distribution(step)
     if not seen.count:
@@ -84,10 +85,14 @@ def _looks_like_codes(seen: Distribution) -> bool:
     return bool(is_repeated and len(jumps) >= 30 and jumps.mean() > 0.25)
 
 
-def _category(column: str, counts: Mapping[Label, int]) -> list[Feature] | str:
+def _category(column: str, counts: Mapping[Label, int], learner: str) -> list[Feature] | str:
     if len(counts) == 1:
         return _EMPTY if None in counts else _CONSTANT
     if len(counts) <= MOST_ONE_HOT_LEVELS:
+        # A network grows certain about a rare one-hot level. Its embeddings are pulled to zero.
+        is_rare = min(counts.values()) < min(RARE_ROWS, RARE_SHARE * sum(counts.values()))
+        if learner == "net" and is_rare:
+            return [specs.embedding(column, width=len(counts))]
         return [specs.one_hot(column)]
     rows = [count for label, count in counts.items() if label is not None]
     if rows.count(1) <= 0.9 * sum(rows):
