@@ -3,7 +3,7 @@
 import math
 import threading
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 from schuss.nn import optimizers, schedules
 from schuss.nn.callbacks import Callback
 from schuss.nn.data.arrays import Arrays
+from schuss.nn.data.dataset import Chunk, Seed
 from schuss.nn.losses import Loss
 from schuss.nn.sequential import Sequential
 from schuss.nn.tabular.settings import Settings
@@ -19,6 +20,7 @@ from schuss.nn.tabular.settings import Settings
 CHECKS = 32  # of the validation rows, in one run
 # Both are shares of the run.
 WARM_UP, AVERAGED_OVER = 0.05, 0.05
+FEW_ROWS, JOINED_ROWS = 2_000, 32_000
 
 
 def schedule(peak: float, steps: int) -> schedules.CosineDecay:
@@ -41,6 +43,17 @@ def compile_member(
         for name, parameter in layer.own_weights.items():
             parameter.decays = name == "kernel" and layer is not member.layers[-1]
     member.compile(optimizer, loss, threads=threads)
+
+
+class JoinedPasses(Arrays):
+    """Many shuffled passes over a few rows as one chunk, since each chunk costs time in Python."""
+
+    def chunks(self, seed: Seed) -> Iterator[Chunk]:
+        rows = np.arange(len(self)) if self.rows is None else self.rows
+        passes = np.tile(rows, (JOINED_ROWS // len(rows), 1))
+        order = np.random.default_rng(seed).permuted(passes, axis=1).ravel()
+        whole_batches = order[: len(order) - len(order) % self.batch_size]
+        yield Chunk(self.x, self.y, self.weight, whole_batches, self.batch_size)
 
 
 class Abandoned(Exception):
@@ -150,6 +163,8 @@ def train_member(
     training, validation = data
     # Equal batches, so that no pass ends in a step on a few noisy rows.
     batch_size = math.ceil(len(training) / math.ceil(len(training) / settings.batch_size))
+    if type(training) is Arrays and len(training) < FEW_ROWS:
+        training = JoinedPasses(training.x, training.y, training.weight, training.rows)
     checks = max(1, min(CHECKS, steps // 10))
     between_checks = math.ceil(steps / checks)
     compile_member(member, loss, settings, checks * between_checks, threads)
