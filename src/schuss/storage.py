@@ -59,7 +59,7 @@ def save(path: FilePath, kind: str, state: Any) -> None:
 
 def load(path: FilePath, builders: Mapping[str, Callable[[Any], Built]]) -> Built:
     """Check a file, and build what it holds with the builder for its kind."""
-    content, arrays = _read_checked(_as_path(path))
+    content, arrays = _read_checked(as_path(path))
     try:
         document = json.loads(content)
         kind = document["kind"]
@@ -81,7 +81,7 @@ def atomic_write(path: FilePath) -> Iterator[Path]:
 
     A process that is killed meanwhile leaves `path` as it was, and `.NAME.*.tmp` beside it.
     """
-    given = _as_path(path)
+    given = as_path(path)
     if _is_stream(given):  # outside the `try`, so that a closed pipe stays a BrokenPipeError
         yield given
         return
@@ -98,11 +98,11 @@ def atomic_write(path: FilePath) -> Iterator[Path]:
 
 def check_writable(path: FilePath, inputs: Iterable[FilePath] = ()) -> None:
     """Refuse, before any long work, a path that is one of `inputs` or cannot be written."""
-    final = _as_path(path)
+    final = as_path(path)
     try:
         if _is_stream(final):
             return
-        if final.is_file() and any(Path(p).exists() and final.samefile(p) for p in inputs):
+        if final.is_file() and any(p.exists() and final.samefile(p) for p in map(as_path, inputs)):
             raise SchussError(f"Cannot write {path}: it is also an input. Choose another name.")
         with _temporary_for(path):
             pass
@@ -110,7 +110,8 @@ def check_writable(path: FilePath, inputs: Iterable[FilePath] = ()) -> None:
         raise _cannot_write(path, error) from error
 
 
-def _as_path(path: FilePath) -> Path:
+def as_path(path: FilePath) -> Path:
+    """The file that a user means, with `~` as the home folder."""
     if not isinstance(path, str | os.PathLike) or not os.fspath(path):
         raise SchussError(f"Expected the name of a file, but got {path!r:.60}.")
     return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's raises for an unknown user)
@@ -124,7 +125,7 @@ def _is_stream(path: Path) -> bool:
 @contextmanager
 def _temporary_for(path: FilePath) -> Iterator[tuple[Path, Path]]:
     """An empty file that is removed afterwards, and the file beside it that it may replace."""
-    final = Path(os.path.realpath(_as_path(path)))  # a link is written through, not replaced
+    final = Path(os.path.realpath(as_path(path)))  # a link is written through, not replaced
     old = final.stat() if os.path.lexists(final) else None
     if old and stat.S_ISDIR(old.st_mode):
         raise SchussError(f"Cannot write {path}: it is a folder. Give a file name.")

@@ -97,6 +97,25 @@ def test_a_backup_resumes_to_the_same_bits(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_tilde_is_the_home_folder_for_reading_as_for_writing(tmp_path, monkeypatch):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+
+    def savers():
+        log = callbacks.CSVLogger("~/log.csv", append=True)
+        return callbacks.BackupAndRestore("~/a"), callbacks.ModelCheckpoint("~/b/net.schuss"), log
+
+    with pytest.raises(KeyboardInterrupt):
+        fit(*savers(), interrupt_at(2))
+    model, history = fit(*savers())
+    assert len(history["loss"]) == 1
+    assert len((tmp_path / "home/log.csv").read_text().splitlines()) == 1 + 3
+    assert [path.name for path in tmp_path.iterdir()] == ["home"]
+    with pytest.raises(SchussError, match="exists already"):
+        model.save("~/b/net.schuss", overwrite=False)
+
+
 def test_the_csv_log_appends_and_gains_columns(tmp_path):
     path = tmp_path / "log.csv"
     path.write_text("something older")

@@ -118,6 +118,7 @@ def test_a_loss_is_weighted_like_any_metric():
     expected = reference.mean_pinball_loss(FLAGS, SCORES, sample_weight=WEIGHT, alpha=0.8)
     assert metrics.get(losses.Quantile(0.8))(FLAGS, SCORES, WEIGHT) == pytest.approx(expected)
     assert metrics.get("huber")([0, 0], [0.5, 3]) == (0.125 + 2.5) / 2
+    assert metrics.get("hinge")([0, 1], [0.5, 3]) == (1.5 + 0) / 2
 
 
 @pytest.mark.parametrize(

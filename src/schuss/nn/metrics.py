@@ -336,6 +336,7 @@ _KINDS = (
     *(TruePositives, TrueNegatives, FalsePositives, FalseNegatives),
     *(Precision, Recall, F1Score, AUC),
 )
+_OTHER_LOSSES = ("huber", "quantile", "poisson", "hinge", "squared_hinge")
 _REGISTRY = Registry(
     "metric",
     Metric,
@@ -347,10 +348,9 @@ _REGISTRY = Registry(
     mape=MeanAbsolutePercentageError,
     r2=R2Score,
     f1=F1Score,
-    huber=partial(MeanMetricWrapper, losses.Huber()),
-    poisson=partial(MeanMetricWrapper, losses.Poisson()),
     crossentropy=LogLoss,
     average_precision=partial(AUC, curve="PR"),
+    **{name: partial(MeanMetricWrapper, losses.get(name)) for name in _OTHER_LOSSES},
 )
 
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -375,7 +374,7 @@ class Sequential(HasWeights):
         self, filepath: storage.FilePath, overwrite: bool = True, *, include_optimizer: bool = True
     ) -> None:
         """With the optimiser, the file is a checkpoint from which training resumes exactly."""
-        if not overwrite and Path(filepath).exists():
+        if not overwrite and storage.as_path(filepath).exists():
             raise SchussError(f"{filepath} exists already, and overwrite is False.")
         storage.save(filepath, saving.KIND, self.to_state(include_optimizer))
 

@@ -41,7 +41,7 @@ class ModelCheckpoint(Monitor):
                 f"Only the loss is known within an epoch, so save_freq={save_freq} cannot watch "
                 f"{monitor!r}. Use save_freq='epoch'."
             )
-        self.filepath = os.fspath(filepath)
+        self.filepath = str(storage.as_path(filepath))
         self.save_best_only = save_best_only
         self.save_weights_only = save_weights_only
         self.save_freq = save_freq
@@ -97,7 +97,7 @@ class BackupAndRestore(Callback):
     def __init__(
         self, backup_dir: str | os.PathLike[str], *, delete_checkpoint: bool = True
     ) -> None:
-        self.path = Path(backup_dir) / "backup.schuss"
+        self.path = storage.as_path(backup_dir or ".") / "backup.schuss"
         self.delete_checkpoint = delete_checkpoint
 
     def on_train_begin(self, logs: Logs) -> None:

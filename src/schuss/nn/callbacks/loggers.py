@@ -60,7 +60,7 @@ class CSVLogger(Callback):
     def __init__(
         self, filename: str | os.PathLike[str], separator: str = ",", append: bool = False
     ) -> None:
-        self.filename = Path(filename)
+        self.filename = storage.as_path(filename)
         self.separator = separator
         self.append = append
 
@@ -118,7 +118,7 @@ class TensorBoard(Callback):
         embeddings_freq: int = 0,
         embeddings_metadata: object = None,
     ) -> None:
-        self.log_dir = Path(log_dir)
+        self.log_dir = storage.as_path(log_dir or ".")
         self.histogram_freq = histogram_freq
         self._writers: dict[str, Any] = {}
 
