@@ -5,19 +5,26 @@ scikit-learn's searches, it takes a category of any number of levels as one colu
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
-from schuss.engine.jit import kernel
+from schuss.engine import vectors
+from schuss.engine.jit import helper, kernel
+from schuss.engine.pointers import at, floats
+from schuss.engine.records import LINE, aligned_zeros, padded
 from schuss.threads import run_in_threads
 
-_MOST_IN_A_LEAF, _LANES = 256, 32
+_MOST_IN_A_LEAF = 256
 _QUERIES_AT_ONCE = 256  # that take turns at a leaf while it is in the cache
 _ROWS_FOR_SPREAD = 64
 
 
 class Index:
-    """Of float32 points. Each column's squared difference counts up to its cap."""
+    """Of float32 points. Each column's squared difference counts up to its cap.
+
+    Columns without a cap, which is then infinite, come first.
+    """
 
     def __init__(self, points: np.ndarray, caps: np.ndarray) -> None:
         self.points, self.caps = points, caps
@@ -33,13 +40,13 @@ class Index:
             rows = rows[points[rows, column].argsort(kind="stable")]
             members[2 * node], members[2 * node + 1] = np.split(rows, [len(rows) // 2])
             self.cuts[node] = points[rows[len(rows) // 2], column]
-        size = _LANES * math.ceil(len(points) / leaves / _LANES)
+        size = padded(math.ceil(len(points) / leaves))
         self.rows = np.full((leaves, size), -1, np.int32)  # a search passes over -1
-        self.values = np.empty((leaves, len(caps), size), np.float32)
+        self.values = aligned_zeros(leaves, len(caps), size)
         for leaf, rows in enumerate(members.values()):
             self.rows[leaf, : len(rows)] = rows
             self.values[leaf] = points[np.resize(rows, size)].T
-        self.lows, self.highs = self.values.min(axis=2), self.values.max(axis=2)
+        self.lows, self.highs = _padded(self.values.min(axis=2)), _padded(self.values.max(axis=2))
 
     def nearest(
         self, queries: np.ndarray, count: int, threads: int, among: np.ndarray | None = None
@@ -51,17 +58,65 @@ class Index:
             nodes = 2 * nodes + (queries[each, self.columns[nodes]] >= self.cuts[nodes])
         homes = nodes - len(self.rows)
         found = np.zeros((len(queries), count), np.int32)
-        tree = self.values, rows, self.lows, self.highs, self.caps
+        tree = self.values, rows, self.lows, self.highs, _padded(self.caps)
 
         def search(chosen: np.ndarray) -> None:
-            found[chosen] = _search(queries[chosen], homes[chosen], count, *tree)
+            scratch = aligned_zeros(rows.shape[1])
+            found[chosen] = _search(_padded(queries[chosen]), homes[chosen], count, *tree, scratch)
 
         order, step = homes.argsort(), _QUERIES_AT_ONCE
-        run_in_threads(search, (order[at : at + step] for at in each[::step]), threads)
+        run_in_threads(search, (order[first : first + step] for first in each[::step]), threads)
         return found
 
 
-@kernel(fast_math=True)
+def _padded(array: np.ndarray) -> np.ndarray:
+    """A copy whose rows are filled up with zeros to whole vectors."""
+    *rows, width = array.shape
+    copy = aligned_zeros(*rows, padded(width))
+    copy[..., :width] = array
+    return copy
+
+
+def _squared(gap: Any, cap: Any) -> Any:
+    return np.minimum(gap * gap, cap)
+
+
+_distance_to_box = vectors.fold(
+    lambda x, low, high, cap: _squared(np.minimum(np.maximum(x, low), high) - x, cap)
+)
+_add_column = vectors.sweep(lambda total, a, x, cap: total + _squared(a - x, cap))
+_add_four_columns = vectors.sweep(
+    lambda total, a, b, c, d, w, x, y, z: (
+        total + np.square(a - w) + np.square(b - x) + np.square(c - y) + np.square(d - z)
+    )
+)
+_smallest = vectors.fold(lambda x: x, np.minimum, np.inf)
+
+
+@helper
+def _any_within(
+    limit: float, sums: Any, leaf: Any, width: int, size: int, query: Any, caps: Any
+) -> bool:
+    """Whether a point of a leaf, which is (width, size), is nearer to the query than `limit`.
+
+    If so, `sums` holds the squared distance of each.
+    """
+    vectors.copy(size, sums, 0.0)
+    done = 0
+    # Four at a time save most of the loads and stores of the sums.
+    while done + 4 <= width and caps[done + 3] == np.inf:
+        a, x = at(leaf, done * size), at(query, done)
+        b, c, d = at(a, size), at(a, 2 * size), at(a, 3 * size)
+        _add_four_columns(size, sums, sums, a, b, c, d, x[0], x[1], x[2], x[3])
+        done += 4
+    if done and _smallest(size, sums) >= limit:
+        return False
+    for j in range(done, width):
+        _add_column(size, sums, sums, at(leaf, j * size), query[j], caps[j])
+    return _smallest(size, sums) < limit
+
+
+@kernel
 def _search(
     queries: np.ndarray,
     homes: np.ndarray,
@@ -70,37 +125,33 @@ def _search(
     rows: np.ndarray,
     lows: np.ndarray,
     highs: np.ndarray,
-    caps: np.ndarray,
+    all_caps: np.ndarray,
+    scratch: np.ndarray,
 ) -> np.ndarray:
     leaves, width, size = values.shape
-    zero = np.float32(0)
+    stride, caps, sums = len(all_caps), floats(all_caps.ctypes.data), floats(scratch.ctypes.data)
     found = np.zeros((len(queries), count), np.int32)
     least = np.full((len(queries), count), np.inf, np.float32)
-    sums = np.empty(size, np.float32)
     for turn in range(leaves):
         for q in range(len(queries)):
             leaf = homes[q] ^ turn  # its own leaf, then the sibling, the cousins and so on
-            worst, bound = least[q, count - 1], zero
-            for j in range(width):
-                gap = max(lows[leaf, j] - queries[q, j], queries[q, j] - highs[leaf, j], zero)
-                bound += min(gap * gap, caps[j])
-            if bound >= worst:
+            query, worst = at(floats(queries.ctypes.data), q * stride), least[q, count - 1]
+            low = at(floats(lows.ctypes.data), leaf * stride)
+            high = at(floats(highs.ctypes.data), leaf * stride)
+            if _distance_to_box(stride, query, low, high, caps) >= worst:
                 continue
-            for i in range(size):
-                sums[i] = zero
-            for j in range(width):
-                own, cap = queries[q, j], caps[j]
-                for i in range(size):
-                    gap = values[leaf, j, i] - own
-                    sums[i] += min(gap * gap, cap)
-            nearer = 0
-            for i in range(size):
-                nearer += sums[i] < worst
-            for i in range(size if nearer else 0):
-                if sums[i] < least[q, count - 1] and rows[leaf, i] >= 0:
-                    at = count - 1
-                    while at > 0 and least[q, at - 1] > sums[i]:
-                        least[q, at], found[q, at] = least[q, at - 1], found[q, at - 1]
-                        at -= 1
-                    least[q, at], found[q, at] = sums[i], rows[leaf, i]
+            points = at(floats(values.ctypes.data), leaf * width * size)
+            if not _any_within(worst, sums, points, width, size, query, caps):
+                continue
+            for first in range(0, size, LINE):
+                if _smallest(LINE, at(sums, first)) >= worst:
+                    continue
+                for i in range(first, first + LINE):
+                    if sums[i] < worst and rows[leaf, i] >= 0:
+                        to = count - 1
+                        while to > 0 and least[q, to - 1] > sums[i]:
+                            least[q, to], found[q, to] = least[q, to - 1], found[q, to - 1]
+                            to -= 1
+                        least[q, to], found[q, to] = sums[i], rows[leaf, i]
+                        worst = least[q, count - 1]
     return found
