@@ -159,13 +159,14 @@ class Model:
         history: Sequence[Row] | None = None,
         observe: Callable[[list[Any], np.ndarray], None] | None = None,
     ) -> dict[str, np.ndarray]:
-        """As `predict_columns`, for a list of raw rows. It uses one thread, and no Polars.
+        """As `predict_columns`, for a list of raw rows. It does not use Polars, and only the
+        reasons of many rows take more than one thread.
 
         `observe`, for a monitor, is given the rows as they were read and the learner's output.
         """
         encoded, values = self.inputs.compute_rows(rows, history, reasons is not None)
         output = self.predict_encoded(encoded, threads=1)
-        columns = self._columns(output, encoded, values, interval, reasons, threads=1)
+        columns = self._columns(output, encoded, values, interval, reasons, threads=None)
         if observe is not None:
             observe(values, output)
         return columns
