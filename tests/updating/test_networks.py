@@ -81,6 +81,11 @@ def test_more_of_the_same_does_no_harm(model, rows):
     assert error(update(model, table(1, rows)), fresh) < 1.05 * error(model, fresh)
 
 
+def test_a_fast_model_follows_a_change_too():
+    updated = update(train(table(0, 3_000), effort="fast"), table(1, 600, rise=2))
+    assert error(updated, table(2, 500, rise=2)) < 0.3
+
+
 def test_the_seed_fixes_the_result_on_any_number_of_threads(model):
     new = table(1, 300, rise=1)
     one, two, other = (update(model, new, seed=s, threads=t) for s, t in [(0, 1), (0, 2), (1, 1)])

@@ -105,7 +105,8 @@ def _recipe(model: Model, epochs: float | None) -> Recipe:
         raise SchussError(f"epochs must be a number above 0, not {epochs!r}.")
     networks.check_updatable(learner)
     typical = model.reference.rows(Origins(encoder)).encoded.dense if model.reference else None
-    earlier = Earlier(model.training.rows, model.average, encoder.layout, typical)
+    was_fast = model.training.arguments.get("effort") == "fast"
+    earlier = Earlier(model.training.rows, model.average, encoder.layout, typical, was_fast)
     go_on: Any = networks.update_network if learner.kind == "network" else networks.update_ensemble
     fit = partial(go_on, learner=learner, earlier=earlier, epochs=epochs)
     return Recipe(learner.kind, "net", None, fit)

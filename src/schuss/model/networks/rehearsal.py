@@ -28,6 +28,7 @@ class Earlier:
     average: np.ndarray  # the share of each class, or the mean value
     layout: Layout
     typical: np.ndarray | None  # a few dense rows that are like them
+    was_fast: bool  # whether it was trained with effort="fast"
 
 
 def absent_classes(average: np.ndarray, target: np.ndarray) -> np.ndarray:

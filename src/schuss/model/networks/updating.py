@@ -28,6 +28,8 @@ from schuss.threads import run_in_threads
 _EPOCHS, _FEWEST_STEPS = 20, 300
 _MANY_ROWS = 20_000  # from which fewer passes will do
 _RATE_SHARE = 0.3  # of the rate of the first training
+# After a fast training, so that an update's two runs take no longer than that did.
+_FAST_SHARE, _FEWEST_FAST_STEPS = 0.35, 60
 _FURTHER = (0.25, 0.5, 0.75, 1.0)
 _DOUBTFUL_ROWS = 20  # with so few validation rows, a gain must be two standard errors, not one
 
@@ -62,7 +64,7 @@ def update_ensemble(
     encoded, target, weight = _with_rehearsal(problem, teacher, earlier)
     loss = loss_for(old.classes, old.loss, old.quantile)
     scaled = ScaledTarget.of(target, weight, old.classes, loss, (old.centre, old.scale))
-    runs = _train(problem, starts, old.settings, encoded, scaled, earlier.rows, epochs)
+    runs = _train(problem, starts, old.settings, encoded, scaled, earlier, epochs)
 
     def held_out(run: _Run) -> HeldOut:
         alone = replace(old, members=[run.network], shares=[1.0])
@@ -80,7 +82,7 @@ def update_network(
     encoded, target, weight = _with_rehearsal(problem, replace(learner, network=start[0]), earlier)
     units, (outputs,) = (learner.centre, learner.scale), learner.network.stack.output_shape
     scaled = ScaledTarget.of(target, weight, learner.classes, loss, units, outputs)
-    (run,) = _train(problem, [start], [settings], encoded, scaled, earlier.rows, epochs)
+    (run,) = _train(problem, [start], [settings], encoded, scaled, earlier, epochs)
     new = replace(learner, network=run.network, history={"val_loss": run.curve})
     return new, HeldOut(run.held, new.predict(encoded.take(run.held))) if len(run.held) else None
 
@@ -113,12 +115,12 @@ def _train(
     settings: list[Settings],
     encoded: Encoded,
     target: ScaledTarget,
-    earlier_rows: int,
+    earlier: Earlier,
     epochs: float | None,
 ) -> list[_Run]:
     """Side by side, one network to a thread. Each ends with its final weights."""
     real, count = len(problem.target), len(starts)
-    fair, splits = real / (real + earlier_rows), problem.holdouts(count)
+    fair, splits = real / (real + earlier.rows), problem.holdouts(count)
     progress = JointProgress(problem.progress, count)
 
     def train(index: int) -> _Run:
@@ -127,12 +129,9 @@ def _train(
         # Whatever pulls weights towards zero wears away what only the old rows taught.
         for parameter in network.parameters:
             parameter.l1 = parameter.l2 = 0.0
-        rate, decay = _RATE_SHARE * kind.learning_rate, fair * kind.weight_decay
-        kind = replace(kind, learning_rate=rate, weight_decay=decay)
         kept = np.r_[kept, real : len(encoded)]
-        usual = _EPOCHS * math.sqrt(min(1, _MANY_ROWS / len(kept)))
-        steps = replace(kind, epochs=epochs or usual).steps(len(kept))
-        steps = steps if epochs else max(steps, _FEWEST_STEPS)
+        steps, rate = _steps_and_rate(kind, len(kept), epochs, earlier.was_fast)
+        kind = replace(kind, learning_rate=rate, weight_decay=fair * kind.weight_decay)
         training, validation = (
             Arrays(encoded, target.values, target.weight, r) for r in (kept, held)
         )
@@ -150,6 +149,19 @@ def _train(
     for run in runs:
         run.moved(share)
     return runs
+
+
+def _steps_and_rate(
+    kind: Settings, rows: int, epochs: float | None, is_fast: bool
+) -> tuple[int, float]:
+    rate = _RATE_SHARE * kind.learning_rate
+    if epochs is not None:
+        return replace(kind, epochs=epochs).steps(rows), rate
+    usual = replace(kind, epochs=_EPOCHS * math.sqrt(min(1, _MANY_ROWS / rows))).steps(rows)
+    if not is_fast:
+        return max(usual, _FEWEST_STEPS), rate
+    steps = max(math.ceil(_FAST_SHARE * usual), _FEWEST_FAST_STEPS)
+    return steps, rate * max(1, usual / steps)  # Fewer steps go as far if they are longer.
 
 
 def _share_to_move(
