@@ -138,3 +138,13 @@ def test_files_are_written_although_nobody_reads_the_output(penguins, tmp_path):
     subprocess.run(command, stdout=writer, stderr=writer, cwd=tmp_path, check=True)
     os.close(writer)
     assert {path.name for path in tmp_path.iterdir()} == {"model.schuss", "page.html"}
+
+
+@posix_only
+@pytest.mark.parametrize(
+    ("line", "status"),
+    [("describe absent.csv 2>&-", 2), ("--version >&-", 0), ("--help | true", 0)],
+)
+def test_a_closed_stream_puts_nothing_on_the_other(line, status):
+    finished = subprocess.run(["sh", "-c", f'"$@" {line}', "sh", *SCHUSS], capture_output=True)
+    assert (finished.returncode, finished.stdout, finished.stderr) == (status, b"", b"")

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from time import monotonic
 
 from schuss.cli.arguments import parse
-from schuss.cli.output import say, show_messages
+from schuss.cli.output import say, set_up_streams, show_messages
 from schuss.errors import SchussError
 
 DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
@@ -45,15 +45,7 @@ def _left_of(budget: float, started: float) -> float:
 
 
 def main() -> None:
-    # Any name can be shown, whatever the locale. Standard output gets a buffer even under
-    # PYTHONUNBUFFERED, since without one, Python drops the rest of a partial write in silence.
-    sys.stdout = open(  # noqa: SIM115
-        sys.stdout.fileno(),
-        "w",
-        encoding=sys.stdout.encoding,
-        errors="backslashreplace",
-        closefd=False,
-    )
+    set_up_streams()
     # Imports make many objects and little garbage; searching them slows the start and the end.
     gc.set_threshold(200_000)
     status = run(sys.argv[1:])

@@ -57,6 +57,9 @@ class _Parser(argparse.ArgumentParser):
             raise SchussError(f"{self.prog} does not take {' '.join(unknown)!r}.{hint}")
         return arguments, unknown
 
+    def print_help(self, file: Any = None) -> None:
+        show(self.format_help().rstrip())
+
     def error(self, message: str) -> NoReturn:
         raise SchussError(f"{message}. See `{self.prog} --help`.")
 

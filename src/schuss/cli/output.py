@@ -14,6 +14,19 @@ if TYPE_CHECKING:
     import polars as pl
 
 
+def set_up_streams() -> None:
+    """For a process of our own.
+
+    A stream that was closed at the start is None, and `print` would then put messages among the
+    results. Standard output can show any name, whatever the locale. It gets a buffer even under
+    PYTHONUNBUFFERED, since without one, Python drops the rest of a partial write in silence.
+    """
+    descriptor = sys.stdout.fileno() if sys.stdout else os.open(os.devnull, os.O_WRONLY)
+    encoding, errors = sys.stdout.encoding if sys.stdout else None, "backslashreplace"
+    sys.stdout = os.fdopen(descriptor, "w", encoding=encoding, errors=errors, closefd=False)
+    sys.stderr = sys.stderr or os.fdopen(os.open(os.devnull, os.O_WRONLY), "w", errors=errors)
+
+
 def show(text: str) -> None:
     """The command goes on if the reader has left, since it may still have files to write."""
     with _discarding_after(BrokenPipeError, sys.stdout), writing_output():

@@ -23,8 +23,7 @@ def add_arguments(parser: options.Parser) -> None:
 def run(data: str, out: str | None = None, json: bool = False, **choices: Any) -> None:
     files.check_outputs([out], [data], choices)
     description = interruptible(lambda: schuss.describe(data, **choices))
-    if out is not None:  # first, since the reader of the text may stop early, as `head` does
-        schuss.report.write_description(description, out)
     show(results.as_json(description.to_dict()) if json else description.as_text())
     if out is not None:
+        schuss.report.write_description(description, out)
         say(f"Saved the page as {out}")
