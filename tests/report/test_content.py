@@ -251,3 +251,16 @@ def test_the_worst_row_of_a_test_file_has_its_number_in_that_file(cli, tmp_path,
     choices = ["--target", "y", "--model", "linear", "--test-data", "test.csv", *words]
     cli("train", "train.csv", *choices, "--report", "page.html")
     assert re.search(r"The worst rows .*? 40 50\b", words_of(tmp_path / "page.html"))
+
+
+def test_a_share_of_no_rows_is_undefined_but_all_false_alarms_are_0(said):
+    table = shops().with_columns(sales=pl.col("size") > 8).drop("shop_id")
+    model = schuss.train(table, "sales", model="linear")
+    assert re.search(r"Precision \S+% undefined ", said(model, None))
+
+    never = table.with_columns(size=1.0)
+    assert re.search(r"Precision \S+% undefined undefined .*Recall \S+% 0% 0% ", said(model, never))
+    wrong = table.with_columns(size=10 - pl.col("size"))
+    assert re.search(r"Precision \S+% undefined 0% ", said(model, wrong))
+    negative = table.with_columns(sales=False)
+    assert re.search(r"undefined 0% .*Recall \S+% 0% undefined ", said(model, negative))

@@ -9,7 +9,6 @@ import numpy as np
 from schuss import storage
 from schuss.errors import SchussError
 from schuss.model.fitted import Model
-from schuss.model.scores import Comparison
 from schuss.report import quality, reproduce, training, weakness
 from schuss.report.drivers import coefficients, drivers
 from schuss.report.pages import write_page
@@ -59,7 +58,7 @@ def write_report(
         held_out=held_out,
         verdict=scores and verdict(model, scores),
         elsewhere=other and in_brief(model, other),
-        scores=scores and score_table(model, _score_columns(scores, other)),
+        scores=scores and score_table(model, scores, other),
         coefficients=coefficients(model),
         is_updated=training.is_updated(model),
         facts=training.facts(model),
@@ -68,11 +67,6 @@ def write_report(
         python_call=reproduce.python_call(model.training),
         **_from_rows(model, rows) if rows else {},
     )
-
-
-def _score_columns(scores: Comparison, other: Comparison | None) -> dict[str, dict[str, float]]:
-    columns = {"Model": scores.scores, "Baseline": scores.baseline}
-    return columns | ({"Model, on the given rows": other.scores} if other else {})
 
 
 def _from_rows(model: Model, rows: Rows) -> dict[str, Any]:

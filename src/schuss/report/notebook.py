@@ -21,7 +21,7 @@ def model_html(model: Model) -> str:
         "model_display.html",
         model=model,
         verdict=test and verdict(model, test),
-        scores=test and score_table(model, {"Model": test.scores, "Baseline": test.baseline}),
+        scores=test and score_table(model, test),
         facts=facts(model),
         most=_MOST_COLUMNS,
     )

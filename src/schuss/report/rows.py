@@ -16,7 +16,7 @@ from schuss.plots.predictions import Predictions
 from schuss.report import words
 from schuss.sampling import sample_indices
 from schuss.tables import Column, ReadOptions, Schema, read_typed
-from schuss.workflow.preparation import TEST_SIZE
+from schuss.workflow.preparation import TEST_SIZE, class_indices
 from schuss.workflow.splits import choose_splitter
 
 _MOST_ROWS = 50_000
@@ -100,7 +100,7 @@ def _likely_test_rows(model: Model, frame: pl.DataFrame, answers: Answers) -> np
     rule: dict[str, Any] = {key: asked.get(key) for key in ("split", "time", "group")}
     if training.split.startswith("by time"):  # features that look back imply it
         rule["split"] = "time"
-    labels = np.nan_to_num(answers.truth).astype(np.intp) if model.classes else None
+    labels = class_indices(answers, model.inputs.target)
     try:
         if (time := rule["time"]) in frame.columns and time not in model.inputs.schema:
             typed = read_typed(frame.select(time), date_order=asked.get("date_order"))
@@ -113,11 +113,10 @@ def _likely_test_rows(model: Model, frame: pl.DataFrame, answers: Answers) -> np
 
 def _whole_history(model: Model, frame: pl.DataFrame, history: Any, options: ReadOptions) -> Any:
     """The rows that are left out of the report still lie in the windows of the others."""
-    if history is None:
-        return frame if set(model.features.history_inputs) <= set(frame.columns) else None
-    schema = model.inputs.schema.select(model.features.history_inputs)
-    earlier = schema.read(history, **options)
-    if not set(schema) <= set(frame.columns):
+    earlier = model.inputs.read_history(history, options)
+    if not set(model.features.history_inputs) <= set(frame.columns):
         return earlier
-    later = frame[list(schema)].join(earlier, on=list(schema), how="anti", nulls_equal=True)
+    if earlier is None:
+        return frame
+    later = frame[earlier.columns].join(earlier, on=earlier.columns, how="anti", nulls_equal=True)
     return pl.concat([earlier, later], how="vertical_relaxed")

@@ -71,18 +71,36 @@ def in_brief(model: Model, scores: Comparison) -> str:
     return f"is off by {words.number(scores.scores['mae'])} on average"
 
 
-def score_table(model: Model, columns: dict[str, dict[str, float]]) -> ScoreTable:
-    """`columns` holds the scores under each heading."""
+def score_table(model: Model, found: Comparison, other: Comparison | None = None) -> ScoreTable:
+    """The model's scores beside the baseline's, and beside its own on some `other` rows."""
+    columns = {"Model": _defined(found.scores, found), "Baseline": _defined(found.baseline, found)}
+    if other is not None:
+        columns["Model, on the given rows"] = _defined(other.scores, other)
     positive = f"“{words.cell(model.positive)}”"
     lines = []
-    for key in next(iter(columns.values())):
+    for key in found.scores:
         name, show, meaning, of_many = _SCORES[key]
         meaning = of_many if model.task == "multiclass" and of_many else meaning
-        values = [show(scores.get(key, math.nan)) for scores in columns.values()]
+        values = [show(scores[key]) for scores in columns.values()]
         if key == "accuracy" and _is_contrary(model):
             meaning += " The baseline has the model's threshold, so it gives the rarer one."
         lines.append(Line(name, values, meaning.format(positive)))
     return ScoreTable(list(columns), lines)
+
+
+def _defined(scores: dict[str, float], found: Comparison) -> dict[str, float]:
+    """With NaN for a share of no rows, which the scores of two classes give as 0."""
+    if "average_precision" not in scores:
+        return scores
+    # The baseline rates all rows alike, so its average precision is the share that is positive.
+    positives = np.nan_to_num(found.baseline["average_precision"])
+    calls_none = scores["recall"] == 0 and math.isclose(scores["accuracy"], 1 - positives)
+    is_empty = {
+        "precision": calls_none,
+        "recall": not positives,
+        "f1": calls_none and not positives,
+    }
+    return {key: math.nan if is_empty.get(key) else value for key, value in scores.items()}
 
 
 def _grade(model: Model, scores: Comparison) -> tuple[str, str]:
