@@ -64,3 +64,11 @@ def test_copies_are_found_although_nearly_all_have_one_label():
     table = noisy().with_columns(y=pl.col("y") > 2)
     (warning,) = warnings_for(table[:500], test_data=table[440:])
     assert warning.startswith("60 of the 160 test rows repeat")
+
+
+@pytest.mark.parametrize("order", ["x flag z y", "x z flag y", "flag y z x"])
+def test_copies_are_found_in_any_order_of_the_columns(order):
+    x, z, noise, flag = np.random.default_rng(0).normal(size=(4, 600))
+    table = pl.DataFrame({"x": x, "z": z, "flag": flag > 0, "y": x > noise})[order.split()]
+    (warning,) = warnings_for(table[:500], test_data=table[440:])
+    assert warning.startswith("60 of the 160 test rows repeat")

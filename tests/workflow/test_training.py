@@ -245,3 +245,15 @@ def test_a_rare_level_with_no_positive_row_is_not_taken_for_certain():
     table = pl.DataFrame({"x": x, "form": form, "y": y})
     model = schuss.train(table, "y", test_size=0, settings={"members": 1})
     assert model.predict_proba(table.with_columns(form=pl.lit("rare")))[:, 1].mean() > 0.01
+
+
+@pytest.mark.parametrize("model", ["ridge", "lasso"])
+@pytest.mark.parametrize("target", ["y", "high"])
+@pytest.mark.parametrize(("rule", "values"), [("time", 3), ("time", 2), ("group", 2)])
+def test_a_penalty_is_chosen_among_very_few_times_or_groups(model, target, rule, values):
+    x, noise = np.random.default_rng(0).normal(size=(2, 300))
+    y = x + 0.3 * noise
+    table = pl.DataFrame({"x": x, "part": np.arange(300) % values, "y": y, "high": y > 0})
+    fitted = schuss.train(table, target, model=model, only="x", **{rule: "part"})
+    assert fitted.training.test.rows == 300 // values
+    assert fitted.scores["r2" if target == "y" else "auc"] > 0.85

@@ -27,6 +27,8 @@ def patience() -> float:
 
 
 class Watch:
+    """Keeps the list of a cluster's workers, and checks on them while a result is awaited."""
+
     def __init__(self, client: Client) -> None:
         self.client, self.address, self.patience = client, client.scheduler.address, patience()
         self.loop = cast(Any, client.loop).asyncio_loop

@@ -67,10 +67,10 @@ def cross_validate(data: Any, target: str, *, folds: int = 5, **choices: Any) ->
     with executor_for(arguments["client"], arguments["threads"]) as executor:
         job = start_job_on(executor, arguments)
         splits = executor.submit(_splits, job, folds)
-        count, description = executor.fetch(executor.submit(_outline, job, splits))
-        turns = _turns(count, deadline, executor, progress)
+        count, description = executor.fetch(executor.submit(_count_and_rule, job, splits))
+        timed = _timed_folds(count, deadline, executor, progress)
         tests = []
-        for test in executor.map(_score_fold, turns, job, splits):
+        for test in executor.map(_score_fold, timed, job, splits):
             tests.append(test)
             if progress is not None:
                 progress(len(tests) / count)
@@ -83,7 +83,7 @@ class _Fold(NamedTuple):
     progress: Progress | None
 
 
-def _turns(
+def _timed_folds(
     count: int, deadline: float, executor: Executor, progress: Progress | None
 ) -> Iterator[_Fold]:
     """Each fold with its share of the time that is left when it is handed out."""
@@ -104,7 +104,7 @@ def _splits(job: Job, folds: int) -> RowSplits:
     return [split for split in job.data.splitter.folds(job.data.train_rows, folds) if len(split[1])]
 
 
-def _outline(job: Job, splits: RowSplits) -> tuple[int, str]:
+def _count_and_rule(job: Job, splits: RowSplits) -> tuple[int, str]:
     return len(splits), job.data.splitter.description
 
 

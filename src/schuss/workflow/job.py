@@ -243,8 +243,7 @@ class Job:
             return within_rows(splitter.holdouts(rows, count, self.validation_size))
 
         def folds(count: int) -> RowSplits:
-            possible = len(np.unique(splitter.keys[rows])) - (splitter.kind == "time")
-            return within_rows(splitter.folds(rows, max(2, min(count, possible))))
+            return within_rows(splitter.validation_folds(rows, count))
 
         return Problem(
             encoded,

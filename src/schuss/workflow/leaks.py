@@ -9,6 +9,7 @@ _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 10_000, 30, 1_000_000
 _UNEXPLAINED = 0.03  # the share of the target's variation that a telling column leaves
 _SHARED = 0.01  # the share of the test rows from which repeats are worth a warning
 _OVER_CHANCE = 4  # times as many repeats as chance gives
+_ROWS_FOR_VARIETY = 1_000
 
 
 def telling_columns(data: Prepared, used: list[str], rows: np.ndarray) -> list[str]:
@@ -54,9 +55,14 @@ def shared_rows(
 
 
 def probe_hashes(test: pl.DataFrame) -> pl.Series:
-    """Of the test rows, and then of as many that are each made of two, and so repeat by chance."""
+    """Of the test rows, and then of as many that are each made of two, and so repeat by chance.
+
+    The two rows give the columns in turn, from the most varied down. If one gave all the varied
+    columns, the mix would often be that very row, and so a copy whenever it is.
+    """
+    columns = sorted(test, key=lambda cells: -cells.head(_ROWS_FOR_VARIETY).n_unique())
     others = np.random.default_rng(0).permutation(test.height)
-    mixed = test.with_columns(cells.gather(others) for cells in test.get_columns()[::2])
+    mixed = test.with_columns(cells.gather(others) for cells in columns[::2])
     return pl.concat([test.hash_rows(), mixed.hash_rows()])
 
 

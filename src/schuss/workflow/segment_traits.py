@@ -6,10 +6,11 @@ import numpy as np
 import polars as pl
 
 from schuss.features.dates import DAY, show_date
-from schuss.features.lookups import read_labels, read_number, read_time
+from schuss.features.lookups import read_labels
 from schuss.features.outliers import inliers
 from schuss.features.statistics import Distribution
 from schuss.model.segments import Segment, Trait
+from schuss.workflow.column_summary import as_numbers
 
 _MOST_TRAITS = 5
 _LEAST_STRENGTH = 0.4  # standard deviations between a segment's mean, or share, and the table's
@@ -38,12 +39,10 @@ def describe_segments(frame: pl.DataFrame, labels: np.ndarray) -> tuple[Segment,
 
 
 def _traits(column: pl.Series, labels: np.ndarray) -> Found:
-    is_date = column.dtype.is_temporal()
-    if not (is_date or column.dtype.is_numeric()):
+    if (numbers := as_numbers(column)) is None:
         yield from _typical_values(column, labels)
         return
-    numbers = read_time(column) if is_date else read_number(column)
-    values = Distribution.of(numbers).values
+    is_date, values = column.dtype.is_temporal(), Distribution.of(numbers).values
     tame = values[inliers(values)]
     if len(tame) > 1:
         is_tame = (tame[0] <= numbers) & (numbers <= tame[-1])

@@ -113,7 +113,7 @@ class Splitter:
         """Folds for cross-validation. By time, each one trains on the rows before it only."""
         order, cuts = self._ordered(rows)
         parts = count + (self.kind == "time")
-        if not 2 <= count <= parts <= len(cuts) - 1:
+        if not 2 <= parts <= len(cuts) - 1:
             things = "rows" if self.column is None else f"values of {self.column!r}"
             raise SchussError(f"Cannot make {count} folds from {len(cuts) - 1} {things}.")
         # The nearest cuts to equal parts, moved apart where that would leave a part empty.
@@ -126,6 +126,16 @@ class Splitter:
                 for i in reversed(range(count))
             ]
         return [self._hold_out(order, ends[i], ends[i + 1]) for i in range(count)]
+
+    def validation_folds(self, rows: np.ndarray, most: int) -> list[Split]:
+        """Folds for a learner's own choices, such as a penalty: as many as the rows allow.
+
+        As in `holdouts`, if there is one time or one group only, the rows are drawn at random.
+        """
+        distinct = len(np.unique(self.keys[rows]))
+        if distinct < 2 and self.kind != "random":
+            return self.at_random(len(self.keys)).validation_folds(rows, most)
+        return self.folds(rows, min(max(most, 2), distinct - (self.kind == "time")))
 
     def _ordered(self, rows: np.ndarray, share: float = 1) -> tuple[np.ndarray, np.ndarray]:
         """The rows in the order of holding out, and the places where that order may be cut."""

@@ -76,7 +76,7 @@ class NetworkBulk:
 
 @dataclass(frozen=True)
 class ForLinear:
-    """All the rows, in order, each with its zone."""
+    """All the rows, in order, each with its zone: the fold that it is validated in."""
 
     limits: np.ndarray
     is_by_time: bool

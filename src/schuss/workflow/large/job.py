@@ -14,7 +14,6 @@ from schuss.features.merging import MergingBuilder
 from schuss.memory import Budget
 from schuss.model.fitted import Model
 from schuss.model.inputs import Answers
-from schuss.model.learner import RowSplits
 from schuss.model.pieces import compare_tallies
 from schuss.model.scores import Comparison
 from schuss.model.tallies import tally
@@ -69,7 +68,7 @@ class LargeJob(Job):
             # The bulk leaves out the validation rows' period or groups, so all share one holdout.
             ((kept, held),) = holdout = problem.holdouts(1)
             validation = Validation.of(*(data.splitter.keys[rows[each]] for each in (kept, held)))
-            problem = replace(problem, holdouts=partial(_repeated, holdout))
+            problem = replace(problem, holdouts=lambda count: holdout * count)
         form = (
             self._for_linear(training)
             if is_linear
@@ -95,31 +94,20 @@ class LargeJob(Job):
         return ForLinear(limits, is_by_time)
 
     def _standing_for(self, rows: np.ndarray) -> Selection:
-        return (
-            self.all_rows.usable
-            if len(rows) > len(self.data.train_rows)
-            else self.all_rows.training
-        )
+        is_refit = len(rows) > len(self.data.train_rows)
+        return self.all_rows.usable if is_refit else self.all_rows.training
 
     def _summary(self, rows: np.ndarray) -> TargetSummary:
         return self._standing_for(rows).summary
 
     def _unused_rows(self) -> int:
-        return (
-            self.all_rows.usable.table.height
-            - self.all_rows.training.rows
-            - self.all_rows.test.rows
-        )
+        return self.all_rows.usable.table.height - self.all_rows.usable.rows
 
     def _test(self, model: Model, split: EncodedSplit, output: np.ndarray) -> Comparison:
         shared = self.executor.share(model)
         return compare_tallies(
             model, self.all_rows.test.map_labelled(_tally, model.features.inputs, shared)
         )
-
-
-def _repeated(holdout: RowSplits, count: int) -> RowSplits:
-    return holdout * count
 
 
 def _tally(frame: pl.DataFrame, answers: Answers, model: Model) -> Any:

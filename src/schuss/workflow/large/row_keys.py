@@ -77,7 +77,7 @@ class KeyMaker:
         return KeyedPart(part, self.store.keep(row_keys)), faults
 
     def all_of(self, table: Partitioned) -> list[Handle]:
-        """Of each `KeyedPart` part."""
+        """A handle to the `KeyedPart` of each part."""
         types, starts = table.space.executor.share(table.types), np.cumsum([0, *table.heights])
         calls = ((part, int(at), types) for part, at in zip(table.parts, starts, strict=False))
         keyed, faults = zip(*table.space.make(self.of, calls), strict=True)

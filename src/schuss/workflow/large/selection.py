@@ -45,6 +45,7 @@ class Selection:
     choice: Choice
 
     def map_keys(self, function: Callable[..., Any], *shared: Any) -> Iterator[Any]:
+        """`function(row_keys, chosen rows, *shared)` for each part."""
         return self.table.space.executor.map(_on_keys, self.keyed, self.choice, function, *shared)
 
     def map(self, function: Callable[..., Any], columns: Collection[str], *shared: Any) -> Iterator:

@@ -1,8 +1,7 @@
 """The very rows that a `Splitter` holds out, found in a few passes that keep no row in memory."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,23 +9,17 @@ from schuss.features import ranks
 from schuss.workflow.large.row_keys import RowKeys
 from schuss.workflow.splits import SWAMPING, Splitter, rows_in
 
+if TYPE_CHECKING:
+    from schuss.workflow.large.selection import Selection
+
 _LAST_KEY = np.iinfo(np.uint64).max
 _MOST_PROBES = 1_000  # for swamping groups; none is smaller than this share of the rows
 
 
-class Counted(Protocol):
-    @property
-    def rows(self) -> int: ...
-
-    @property
-    def rows_of_strata(self) -> np.ndarray: ...
-
-    def map_keys(self, function: Callable[..., Any], *shared: Any) -> Iterator[Any]:
-        """`function(row_keys, chosen rows, *shared)` for each part."""
-
-
 @dataclass(frozen=True)
 class Cut:
+    """Which rows are test rows, as a rule that each part of the table can apply by itself."""
+
     limits: np.ndarray  # for each stratum, the lowest key that is kept for training
     swamping: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint64))  # smallest first
 
@@ -45,7 +38,7 @@ def no_cut(strata: int) -> Cut:
     return Cut(np.zeros(strata, np.uint64))
 
 
-def choose_cut(rows: Counted, splitter: Splitter, share: float) -> Cut:
+def choose_cut(rows: "Selection", splitter: Splitter, share: float) -> Cut:
     held = min(max(rows_in(share, rows.rows), 1), rows.rows - 1)
     cut = no_cut(1)
     if splitter.labels is not None:
@@ -66,12 +59,12 @@ def choose_cut(rows: Counted, splitter: Splitter, share: float) -> Cut:
     return Cut(limits, cut.swamping)
 
 
-def zone_limits(rows: Counted, zones: int) -> np.ndarray:
+def zone_limits(rows: "Selection", zones: int) -> np.ndarray:
     """The keys at which to cut the rows into about equal folds."""
     return _nearest_limits(rows, np.arange(1, zones) * rows.rows / zones, no_cut(1))
 
 
-def _nearest_limits(rows: Counted, places: np.ndarray, cut: Cut) -> np.ndarray:
+def _nearest_limits(rows: "Selection", places: np.ndarray, cut: Cut) -> np.ndarray:
     """Rows with equal keys stay together, and no side is left empty."""
     found = _keys_at(rows, places.astype(np.int64), cut)
     is_last = found.below + found.equal == rows.rows
@@ -79,7 +72,7 @@ def _nearest_limits(rows: Counted, places: np.ndarray, cut: Cut) -> np.ndarray:
     return np.unique((found.keys + is_after)[is_after | (found.below > 0)])
 
 
-def _keys_at(rows: Counted, places: np.ndarray, cut: Cut) -> ranks.Found:
+def _keys_at(rows: "Selection", places: np.ndarray, cut: Cut) -> ranks.Found:
     return ranks.keys_at(places, lambda asked: rows.map_keys(_count, asked, cut))
 
 
