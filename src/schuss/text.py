@@ -39,6 +39,11 @@ def figure(value: float, sign: str = "") -> str:
     return f"{value:{sign},.0f}" if 9999.5 <= abs(value) < 1e12 else f"{value + 0.0:{sign}.4g}"
 
 
+def counted(count: int, noun: str, plural: str = "") -> str:
+    """Such as "1 row" or "1,200 rows"."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
 def bar(share: float) -> str:
     return _BLOCKS[-1] * round(_LONGEST_BAR * max(share, 0))
 

@@ -14,6 +14,7 @@ from schuss.plots.palette import GREY, colour
 from schuss.plots.predictions import Predictions, name_of, outputs_of, refuse_targets
 from schuss.plots.text import name_points, plain
 from schuss.tables import read_table
+from schuss.text import counted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -61,7 +62,7 @@ def fit(
     for name, plane in planes.items():
         for step in steps:
             slope, intercept = _line_after(models[name], step)
-            when = f"after {step:,} step{'s' * (step != 1)}"
+            when = f"after {counted(step, 'step')}"
             curves[f"{name} {when}".strip()] = slope * grid + intercept
         if not len(steps):
             curves[name] = plane.predict(grid[:, None]).reshape(len(grid), -1)[:, -1]

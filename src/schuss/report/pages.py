@@ -9,6 +9,7 @@ import schuss
 from schuss import storage
 from schuss.plots.palette import colour
 from schuss.report import words
+from schuss.text import counted
 
 
 def render(template: str, **content: Any) -> str:
@@ -28,7 +29,7 @@ def _environment() -> jinja2.Environment:
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
-    shown = (words.number, words.exact, words.signed, words.percent, words.cell, words.counted)
+    shown = (words.number, words.exact, words.signed, words.percent, words.cell, counted)
     environment.filters |= {function.__name__: function for function in shown}
     environment.filters |= {"colour": colour, "css": lambda share: f"{100 * share:.1f}%"}
     return environment

@@ -13,9 +13,9 @@ from schuss.model.fitted import Model
 from schuss.model.inputs import Answers
 from schuss.model.scores import Comparison, compare
 from schuss.plots.predictions import Predictions
-from schuss.report import words
 from schuss.sampling import sample_indices
 from schuss.tables import Column, ReadOptions, Schema, read_typed
+from schuss.text import counted
 from schuss.workflow.preparation import TEST_SIZE, class_indices
 from schuss.workflow.splits import choose_splitter
 
@@ -76,7 +76,7 @@ def read_rows(
     total = test.rows if held_out and test else len(rows)
     rows = rows[sample_indices(len(rows), _MOST_ROWS)]
     output, scores = scored(rows)
-    name = f"the {words.counted(total, 'test row' if held_out or are_test_rows else 'given row')}"
+    name = f"the {counted(total, 'test row' if held_out or are_test_rows else 'given row')}"
     if inputs.encoder.history_inputs:
         history = _whole_history(model, frame, history, options)
     return Rows(

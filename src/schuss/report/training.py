@@ -6,6 +6,7 @@ from schuss.model.fitted import Model
 from schuss.plots.palette import colour
 from schuss.report import words
 from schuss.report.charts import Axis, Chart, Panel
+from schuss.text import counted
 from schuss.workflow.preparation import NEW_ROWS
 
 _CURVE_NAMES = {"loss": "training", "val_loss": "validation"}
@@ -18,23 +19,21 @@ def is_updated(model: Model) -> bool:
 
 def facts(model: Model) -> dict[str, str]:
     training, test = model.training, model.training.test
-    learned = words.counted(training.rows, "row") + ", again after the test" * training.refit
+    learned = counted(training.rows, "row") + ", again after the test" * training.refit
     if is_updated(model):
-        learned = f"{words.counted(training.rows, 'row')}, in training and in later updates"
+        learned = f"{counted(training.rows, 'row')}, in training and in later updates"
     tuning = ""
     if training.tuning:
         settings = ", ".join(f"{key} {value}" for key, value in training.tuning["settings"].items())
         tuning = (
             f"the best of {len(training.tuning['trials'])} trials: {settings or 'the defaults'}"
         )
-    unused = f"{words.counted(training.unused_rows, 'row')} with no label or no weight"
+    unused = f"{counted(training.unused_rows, 'row')} with no label or no weight"
     found = {
         "Task": _task(model),
         "Model": model.learner.description,
         "Learned from": learned,
-        "Tested on": f"{words.counted(test.rows, 'row')}, taken {training.split}"
-        if test
-        else "nothing",
+        "Tested on": f"{counted(test.rows, 'row')}, taken {training.split}" if test else "nothing",
         "Left out": unused * bool(training.unused_rows),
         "Output": model.adjustments.description,
         "Tuning": tuning,
@@ -44,7 +43,7 @@ def facts(model: Model) -> dict[str, str]:
 
 
 def _task(model: Model) -> str:
-    kind = words.counted(len(model.classes), "class", "classes") if model.classes else "regression"
+    kind = counted(len(model.classes), "class", "classes") if model.classes else "regression"
     positive = f"; “{words.cell(model.positive)}” is positive" * (model.task == "binary")
     return f"{kind}, {model.inputs.target.reason}{positive}"
 

@@ -14,6 +14,7 @@ from schuss.model.scores import Comparison
 from schuss.plots.palette import BLUE
 from schuss.report import words
 from schuss.report.charts import Bar, bar_list
+from schuss.text import counted
 
 _FEW_ROWS = 100
 # The least share of the baseline's error that a model must remove, for each verdict.
@@ -119,7 +120,7 @@ def _graded(gain: float) -> tuple[str, str]:
 
 
 def _caution(model: Model, scores: Comparison) -> str:
-    rows, leans = words.counted(scores.rows, "row"), _quantile(model) != 0.5
+    rows, leans = counted(scores.rows, "row"), _quantile(model) != 0.5
     cautions = {
         f"With only {rows} to go by, these figures are rough.": scores.rows < _FEW_ROWS,
         "It aims high or low on purpose, which these scores count as error.": leans,

@@ -53,7 +53,3 @@ def cell(value: object, longest: int = 60) -> str:
     if isinstance(value, Real) and not isinstance(value, int):
         return exact(float(value))
     return shortened(str(value), longest)
-
-
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

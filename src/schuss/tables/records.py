@@ -14,6 +14,7 @@ from schuss.errors import SchussError
 from schuss.tables import layout, limits
 from schuss.tables.cells import shown
 from schuss.tables.options import both_ways
+from schuss.text import counted
 
 _BLOCK = 1 << 18  # bytes, which stay in the cache
 _QUOTED_CELL = rb'"(?<![^\r\n ,;|\t]")(?:%b)*+"(?= *(?:[\r\n,;|\t]|\Z))'
@@ -171,7 +172,7 @@ def _ragged(row: list[str], width: int, where: str, separator: str) -> SchussErr
         else "The file may have been cut off, or a separator is missing."
     )
     return SchussError(
-        f"{where} has {len(row)} cell{'s' * (len(row) != 1)}, but the header has {width}: "
+        f"{where} has {counted(len(row), 'cell')}, but the header has {width}: "
         f"{shown(separator.join(row))}. {cause} If the header or the separator was mistaken, "
         f"set them as in {both_ways('header', 3)} and {both_ways('separator', ';')}."
     )

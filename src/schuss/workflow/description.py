@@ -11,7 +11,7 @@ import polars as pl
 from schuss.errors import SchussError
 from schuss.model.target import Target
 from schuss.tables import Schema
-from schuss.text import aligned, histogram, printable
+from schuss.text import aligned, counted, histogram, printable
 from schuss.workflow.column_summary import WIDEST_RANGE, ColumnSummary, as_numbers
 
 if TYPE_CHECKING:
@@ -119,8 +119,7 @@ class Description:
             lines.append([each.column, each.type, gaps, each.range, bars, strength, each.decision])
         if self.target is None:
             lines = [line[:5] + line[6:] for line in lines]
-        sizes = {"row": self.rows, "column": len(self.columns)}
-        notes = [", ".join(f"{size:,} {noun}{'s' * (size != 1)}" for noun, size in sizes.items())]
+        notes = [f"{counted(self.rows, 'row')}, {counted(len(self.columns), 'column')}"]
         if self.sampled < self.rows:
             notes.append(
                 f"All but the gaps and ranges come from a sample of {self.sampled:,} rows."

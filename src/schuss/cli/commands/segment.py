@@ -7,7 +7,7 @@ import schuss
 from schuss.cli import files, options, results
 from schuss.cli.output import say, show
 from schuss.cli.progress import interruptible
-from schuss.text import printable
+from schuss.text import counted, printable
 
 _FILE = "segments.schuss"
 
@@ -43,7 +43,7 @@ def _as_text(segments: "schuss.Segments") -> str:
     chosen = f", the best of {tried[0]} to {tried[-1]}" * (len(tried) > 1)
     lines = [f"{k} segments{chosen}, with a silhouette of {max(segments.silhouettes.values()):.2f}"]
     for group in segments.groups:
-        rows = f"{group.rows:,} row{'s' * (group.rows > 1)}"
+        rows = counted(group.rows, "row")
         lines += ["", f"Segment {group.number}: {rows} ({group.share:.0%})"]
         width = max((len(str(trait)) for trait in group.traits), default=0)
         traits = [f"  {t!s:<{width}}  {t.here}, against {t.overall} overall" for t in group.traits]

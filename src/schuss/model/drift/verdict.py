@@ -11,7 +11,7 @@ from schuss.model.drift.profile import Profile, Tally
 from schuss.model.drift.significance import is_rise
 from schuss.model.target import Target
 from schuss.tables.names import listed
-from schuss.text import aligned, printable
+from schuss.text import aligned, counted, printable
 
 FALSE_ALARMS = 0.001  # the most that chance alone raises, over all the checks of one verdict
 
@@ -52,7 +52,7 @@ class Drift:
 
     @property
     def verdict(self) -> str:
-        rows = f"{self.rows:,} row{'s' * (self.rows != 1)}"
+        rows = counted(self.rows, "row")
         if not self.found:
             return f"No drift in {rows}." if self.rows else "There are no rows to compare yet."
         columns = f"{len(self.drifted):,} of {len(self.columns):,} columns changed"

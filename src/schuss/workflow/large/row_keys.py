@@ -13,6 +13,7 @@ from schuss.model.inputs import Answers, read_weights
 from schuss.model.target import Target
 from schuss.tables.partitioned import Partitioned
 from schuss.tables.parts import Part, Types
+from schuss.text import counted
 from schuss.workflow.splits import Splitter
 from schuss.workspace import Kept, Store
 
@@ -89,6 +90,5 @@ class KeyMaker:
             raise SchussError(f"The weight {self.weight!r} is 0 in every row.")
         if count := sum(each.unlabelled for each in faults):
             message = "Left out %s whose %r is empty or infinite."
-            rows = f"{count:,} row{'s' * (count > 1)}"
-            logging.getLogger("schuss").warning(message, rows, self.target.name)
+            logging.getLogger("schuss").warning(message, counted(count, "row"), self.target.name)
         return list(keyed)
