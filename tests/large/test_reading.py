@@ -60,7 +60,7 @@ def table_with(tmp_path, cell, separator=",", top="", bottom=""):
         pytest.param(lambda r: f"2024-01-{r % 28 + 1:02}" + " 10:30:00" * (r > 900), id="clocks"),
         pytest.param(lambda r: f'"line one\nline ""{r % 4}"", two"', id="quoted line ends"),
         pytest.param(lambda r: '5" nail' if r % 97 == 0 else '"a\nb"', id="stray marks"),
-        pytest.param(lambda r: '"a 5\\"\nnail, \\"new\\""', id="marks after backslashes"),
+        pytest.param(lambda r: '"C:\\a, b\\"', id="paths that end in a backslash"),
     ],
 )
 def test_types_are_decided_on_all_rows(tmp_path, cell):

@@ -1,5 +1,6 @@
 """A file as people save it gives the clean table, or an error that names the line."""
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -191,12 +192,27 @@ def test_rows_that_may_be_data_are_kept(typed, text, is_doubted):
 
 
 @pytest.mark.parametrize(
-    "cell", ['say "hi" now', '5"', '"a", "b"', 'x", y', '"two\nlines"', 'C:\\dir "new"']
+    ("rows", "share", "lowest", "highest"), [(1000, 0.3, 0, 3), (30, 0.2, 1, 5), (40, 0.03, -3, 3)]
 )
-def test_quotation_marks_after_backslashes(typed, cell):
+def test_small_numbers_that_add_up_by_chance_lose_no_row(typed, rows, share, lowest, highest):
+    rng = np.random.default_rng(0)
+    for _ in range(10):
+        claims = pl.DataFrame(rng.integers(lowest, highest + 1, (rows, 12)))
+        damage = pl.Series("damage", np.where(rng.random(rows) < share, "Total Loss", "Minor"))
+        assert typed(claims.insert_column(0, damage).write_csv()).height == rows
+
+
+@pytest.mark.parametrize("cell", ['say "hi" now', '5"', '"a", "b"', '"two\nlines"'])
+@pytest.mark.parametrize("before", [0, 500])
+def test_quotation_marks_that_are_escaped_by_backslashes_are_refused(typed, cell, before):
     written = cell.replace('"', '\\"')
-    frame = typed(f'a,b,c\n1,"{written}","p,q"\n2,"{written}",\\N\n').frame
-    assert frame.rows() == [(1, cell, "p,q"), (2, cell, None)]
+    with pytest.raises(SchussError, match=f"line {before + 2} .* follows a backslash"):
+        typed("a,b\n" + "0,x\n" * before + f'1,"{written}"\n2,"{written}"\n')
+
+
+def test_a_path_that_ends_in_a_backslash_swallows_no_row(typed):
+    frame = typed('n,p\n1,"C:\\a\\"\n2,5"\n3,x\n').frame
+    assert frame.rows() == [(1, "C:\\a\\"), (2, '5"'), (3, "x")]
 
 
 def test_a_backslash_before_a_quotation_mark_may_be_text(typed):

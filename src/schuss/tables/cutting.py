@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from schuss.tables import limits
-from schuss.tables.records import places_of, with_doubled_quotes
+from schuss.tables.records import places_of
 
 _QUOTE, _SPACE = b'" '
 _LONGEST_QUOTATION = 4 * limits.CELL_CHARACTERS  # in bytes
@@ -38,7 +38,7 @@ def end_of_records(text: bytes, limit: int, separators: str) -> int:
     last = end = text.rfind(newline, 0, limit)
     if text.find(b'"', 0, max(end, 0)) < 0:
         return end + 1
-    codes = np.frombuffer(with_doubled_quotes(text), np.uint8, end)
+    codes = np.frombuffer(text, np.uint8, end)
     marks = _quotation_marks(codes, f"{separators}\r\n".encode())
     while (before := int(marks.searchsorted(end))) % 2:
         if last - marks[before - 1] > _LONGEST_QUOTATION:

@@ -14,7 +14,7 @@ from schuss.errors import SchussError
 from schuss.tables import layout, limits
 from schuss.tables.options import ReadOptions
 from schuss.tables.raw import RawTable, column_names
-from schuss.tables.records import Records, parse, with_doubled_quotes
+from schuss.tables.records import Records, parse
 from schuss.tables.trimming import trim
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # in order of preference
@@ -59,7 +59,6 @@ class Header:
 
 def read_delimited(data: bytes, origin: str, options: ReadOptions) -> RawTable:
     """Read UTF-8 text whose lines end in a line feed."""
-    data = with_doubled_quotes(data)
     header = read_header(data, origin, options)
     body = data[Records(data, header.separator, origin).offset_of(header.first_line) :]
     return read_body(header, body, origin, header.first_line, is_last=True)
@@ -140,8 +139,6 @@ def _separator_of(data: bytes, comments: int) -> str:
         runs = (len(list(run)) for length, run in groupby(rows, len) if length == width > 1)
         return max(runs, default=0)
 
-    if present == [","]:
-        return ","
     heights = {separator: table_height(separator) for separator in present}
     return max(heights, key=heights.__getitem__) if any(heights.values()) else ","
 

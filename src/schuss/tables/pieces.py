@@ -22,7 +22,6 @@ from schuss.tables.json_lines import is_json
 from schuss.tables.options import ReadOptions, check_options
 from schuss.tables.paths import Keys, keyed_files, source_files
 from schuss.tables.raw import RawTable
-from schuss.tables.records import with_doubled_quotes
 
 _OPENERS = {sources.GZIP: gzip.open, sources.BZIP2: bz2.open, sources.XZ: lzma.open}
 _SCANNERS = {sources.PARQUET: pl.scan_parquet, sources.ARROW: pl.scan_ipc}
@@ -89,7 +88,7 @@ class Lines(sources.Piece):
             with self.file.opened() as file:
                 file.seek(text.start)
                 text = file.read(len(text))
-        body = with_doubled_quotes(delimited.to_utf8(text, origin))
+        body = delimited.to_utf8(text, origin)
         raw = delimited.read_body(self.header, body, origin, self.first_line, self.is_last)
         return sources.with_keys(raw, self.file.keys)
 
@@ -216,8 +215,7 @@ def _lines_of(file: File, size: int, options: ReadOptions) -> Iterator[Lines]:
         text = stream.read(_HEAD)
         end = cutting.end_of_records(text, _HEAD, ",;|\t") if len(text) == _HEAD else 0
         head = text[: end or None]
-        top = with_doubled_quotes(delimited.to_utf8(head, file.origin))
-        header = delimited.read_header(top, file.origin, options)
+        header = delimited.read_header(delimited.to_utf8(head, file.origin), file.origin, options)
         line = header.first_line
         place = sum(map(len, head.splitlines(keepends=True)[: line - 1]))
         for block, is_last in cutting.blocks_of(stream.read, text[place:], size, header.separator):

@@ -17,10 +17,8 @@ from schuss.tables.options import both_ways
 from schuss.text import counted
 
 _BLOCK = 1 << 18  # bytes, which stay in the cache
-_QUOTED_CELL = rb'"(?<![^\r\n ,;|\t]")(?:%b)*+"(?= *(?:[\r\n,;|\t]|\Z))'
-_WITH_DOUBLED = re.compile(_QUOTED_CELL % rb'[^"]++|""')
-_WITH_BACKSLASHES = re.compile(_QUOTED_CELL % rb'[^"\\]++|\\.', re.DOTALL)
-_ESCAPE = re.compile(rb'\\[\\"]')
+# A quotation mark after a backslash that does not end its cell, as it does in "C:\dir\".
+_ESCAPED_QUOTE = re.compile(rb'\\"(?! *(?:[\n,;|\t]|\Z))')
 
 
 def places_of(character: bytes, text: bytes) -> np.ndarray:
@@ -29,19 +27,6 @@ def places_of(character: bytes, text: bytes) -> np.ndarray:
     starts = range(0, len(text) + 1, _BLOCK)
     found = [at + np.flatnonzero(codes[at : at + _BLOCK] == ord(character)) for at in starts]
     return np.concatenate(found)
-
-
-def with_doubled_quotes(text: bytes) -> bytes:
-    """Equally long text, with "" for a quotation mark that Spark or MySQL wrote after a backslash.
-
-    A cell may also just end in a backslash, so the reading that leaves fewer stray marks wins.
-    """
-    if b"\\" not in text or b'\\"' not in text:
-        return text
-    strays = _WITH_DOUBLED.sub(b"", text).count(b'"')
-    if not strays or strays <= _WITH_BACKSLASHES.sub(b"", text).count(b'"'):
-        return text
-    return _ESCAPE.sub(lambda found: b'""' if found[0] == b'\\"' else found[0], text)
 
 
 class Records:
@@ -73,15 +58,13 @@ class Records:
             ended = True
 
         reader = csv.reader(lines(), delimiter=self.separator, skipinitialspace=True)
-        line = start
+        line, may_have_escapes = start, b"\\" in self.data
         try:
             for row in reader:
+                has_escape = may_have_escapes and _ESCAPED_QUOTE.search("".join(spanned).encode())
                 # Only an open quotation makes the reader look past the last line.
-                if ended or (len(spanned) > 1 and not self._is_well_quoted(spanned)):
-                    raise SchussError(
-                        f"A quotation mark in line {line} of {self.origin} is never closed. "
-                        "Close it, or check whether the file was cut off."
-                    )
+                if ended or ((has_escape or spanned[1:]) and not self._is_well_quoted(spanned)):
+                    raise _badly_quoted(f"line {line} of {self.origin}", bool(has_escape))
                 yield line, start + reader.line_num - 1, row
                 line = start + reader.line_num
                 spanned.clear()
@@ -114,6 +97,8 @@ def _parse_if_regular(records: Records, names: list[str]) -> tuple[pl.DataFrame,
     before_quotes = np.frombuffer(body, np.uint8)[places_of(b'"', body) - 1]
     if ord(" ") in before_quotes and any(frame.select(pl.all().str.contains('^ +"').any()).row(0)):
         return None  # Polars takes a quotation that follows a space as it stands
+    if ord("\\") in before_quotes and _ESCAPED_QUOTE.search(body):
+        return None  # Polars would drop such marks, or join rows, without a word
     if frame[names[-1]].null_count():  # Polars pads short rows, so count the separators
         within = _count_in_rows(frame, separator).sum() if len(before_quotes) else 0
         empty = len(re.findall(rb"\n(?=\n)", body)) if frame.height == line_count else 0
@@ -163,6 +148,18 @@ def _parse_carefully(
             layout.skipped_rows("blank", len(blanks), f"line {blanks[0]} of {records.origin}")
         )
     return _parse(regular.getvalue().encode(), names, ","), pl.Series(lines, dtype=pl.Int64)
+
+
+def _badly_quoted(where: str, has_escape: bool) -> SchussError:
+    if has_escape:
+        return SchussError(
+            f"A quotation mark in {where} follows a backslash, which may escape it or may be text. "
+            'Save the file with the marks inside cells doubled (""), or as Parquet.'
+        )
+    return SchussError(
+        f"A quotation mark in {where} is never closed. "
+        "Close it, or check whether the file was cut off."
+    )
 
 
 def _ragged(row: list[str], width: int, where: str, separator: str) -> SchussError:
