@@ -7,6 +7,7 @@ import subprocess
 import sys
 import unicodedata
 from datetime import date
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -75,8 +76,8 @@ def test_one_error_names_all_absent_columns(typed):
         schema.read(io.StringIO("n\n1\n"))
     with pytest.raises(SchussError, match="'age', 'city' are missing"):
         schema.read_row({"n": 1})
-    table = schema.read_typed(io.StringIO("n,age\n1,2\n"), optional=["city", "age"])
-    assert table.frame.columns == list(table.schema) == ["age", "n"]
+    frame = schema.read(io.StringIO("n,age\n1,2\n"), optional=["city", "age"])
+    assert frame.columns == ["age", "n"]
     assert schema.read_row({"N": 1}, optional=["city", "age"]) == {"n": 1}
 
 
@@ -245,3 +246,14 @@ def test_a_forked_child_reads_rows_and_refuses_tables(typed):
     child.join()
     assert row == {"a": 2}
     assert "spawn" in message
+
+
+def test_large_whole_numbers_keep_every_digit():
+    ids = [2**60 + 1, 2**60 + 2]
+    table = read_typed(pl.DataFrame({"id": pl.Series(ids).cast(pl.Decimal(38, 0))}))
+    assert table.frame["id"].to_list() == ids
+    for cell in (Decimal(ids[0]), f"{ids[0]:,}"):
+        assert table.schema.read_row({"id": cell}) == {"id": ids[0]}
+        assert table.schema.read([{"id": cell}])["id"].to_list() == ids[:1]
+    longer = pl.DataFrame({"id": pl.Series([Decimal(10**30 + 1)], dtype=pl.Decimal(38, 0))})
+    assert read_typed(longer).frame["id"].to_list() == [str(10**30 + 1)]

@@ -48,6 +48,8 @@ def as_text(value: object) -> str | None:
         return value
     if isinstance(value, bool):
         return "true" if value else "false"
+    if isinstance(value, Decimal) and value.as_tuple().exponent == 0:
+        return str(value)  # with all its digits
     if isinstance(value, float | Decimal):
         number = float(value)
         if number != number:

@@ -15,7 +15,7 @@ from schuss.tables.cells import (
 )
 from schuss.tables.column import Column
 
-FEW_ROWS = 2_000  # plain Python has looked through these before Polars has planned a query
+FEW_ROWS = 2_000  # on fewer, plain Python is quicker than planning a Polars query
 _LONGEST_GAP = max(map(len, TYPED_GAPS))
 
 

@@ -168,7 +168,7 @@ def _simplified(series: pl.Series) -> pl.Series:
         return series
     if dtype == pl.Enum:
         return series.cast(pl.Categorical)
-    if dtype.is_integer():
+    if dtype.is_integer() or (isinstance(dtype, pl.Decimal) and dtype.scale == 0):
         whole = series.cast(pl.Int64, strict=False)
         return whole if whole.null_count() == series.null_count() else series.cast(pl.String)
     if dtype.is_numeric():

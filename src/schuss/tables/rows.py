@@ -127,7 +127,7 @@ def _read_cell(value: object, column: Column, context: Context) -> Value:
 def _read_number(text: str, column: Column, context: Context, *, typed_in: bool) -> Value:
     text = numbers.in_ascii(text)
     if _PLAIN.match(text) and not (typed_in and _EITHER_WAY.match(text.lstrip("+-"))):
-        return _sized(int(text) if _INTEGER.fullmatch(text) else float(text), column)
+        return _sized(_plain_number(text), column)
     if text.lower() in TRUE_AND_FALSE:
         return _sized(int(TRUE_AND_FALSE[text.lower()]), column)
     spelt = numbers.spell(text)
@@ -136,9 +136,13 @@ def _read_number(text: str, column: Column, context: Context, *, typed_in: bool)
     mark = numbers.marks_that_fit(spelt.digits)[0]
     if _EITHER_WAY.match(spelt.digits):
         mark = column.decimal_mark(spelt.digits, spelt.unit, context)
-    size = float(spelt.digits.translate(_to_plain(mark)))
+    size = _plain_number(spelt.digits.translate(_to_plain(mark)))
     column.check_unit(text, spelt.unit, size)
     return _sized(spelt.sign * size, column)
+
+
+def _plain_number(text: str) -> float:
+    return int(text) if _INTEGER.fullmatch(text) else float(text)
 
 
 @cache

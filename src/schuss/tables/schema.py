@@ -75,7 +75,7 @@ class Schema(Mapping[str, Column]):
         require_polars()
         from schuss.tables import reading
 
-        return reading.log_notes(self.read_typed(source, optional=optional, **options)).frame
+        return reading.log_notes(reading.read_later(source, options, self, optional)).frame
 
     def read_chunks(
         self,
@@ -90,15 +90,6 @@ class Schema(Mapping[str, Column]):
 
         read = partial(self.read, optional=optional, **options)
         return map_pieces(read, source, memory, options)
-
-    def read_typed(
-        self, source: object, *, optional: Collection[str] = (), **options: Unpack[ReadOptions]
-    ) -> Table:
-        """As `read`, but the notes are returned rather than logged."""
-        require_polars()
-        from schuss.tables import reading
-
-        return reading.read_later(source, options, self, optional)
 
     def read_keeping(
         self, source: object, kept: Collection[str], optional: Collection[str], options: ReadOptions

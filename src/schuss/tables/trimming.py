@@ -40,12 +40,12 @@ def trim(
         if name == unnamed(index) and _blank_cells(frame[name]).all()
     ]
     frame = frame.drop(margins) if 0 < len(margins) < frame.width else frame
-    tests = {"blank": _blank_cells, "repeated header": _header_cells}
-    for what, test in tests.items() if frame.width > 1 and _may_have_filler(frame) else ():
-        unwanted = _in_every_column(frame, test)
-        if count := int(unwanted.sum()):
-            notes.append(skipped_rows(what, count, where(lines.filter(unwanted)[0])))
-            frame, lines = frame.filter(~unwanted), lines.filter(~unwanted)
+    if frame.width > 1 and _may_have_filler(frame):
+        for what, test in (("blank", _blank_cells), ("repeated header", _header_cells)):
+            unwanted = _in_every_column(frame, test)
+            if count := int(unwanted.sum()):
+                notes.append(skipped_rows(what, count, where(lines.filter(unwanted)[0])))
+                frame, lines = frame.filter(~unwanted), lines.filter(~unwanted)
     if frame.width == 1 and (blank := _blank_cells(frame.to_series())).any():
         first = where(lines.filter(blank)[0])
         notes.append(f"There is one column, so a blank row is a gap. The first is at {first}.")
