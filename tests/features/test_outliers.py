@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 import schuss
+from schuss.features.outliers import inliers
 
 NEW = {"x": [0.0, 1.0, 2.0], "z": [0.0] * 3}
 
@@ -27,6 +28,27 @@ def test_a_table_that_is_read_in_pieces_is_clipped_alike(tmp_path):
     pl.DataFrame(with_outlier(False)).write_csv(path := tmp_path / "typo.csv")
     fitted = schuss.train(path, "y", model="ridge", test_size=0, memory="100kB")
     assert fitted.predict(NEW) == pytest.approx([0, 3, 6], abs=0.2)
+
+
+@pytest.mark.parametrize("has_typo", [False, True])
+def test_a_long_tail_is_clipped_in_pieces_as_in_memory(tmp_path, monkeypatch, has_typo):
+    monkeypatch.setattr("schuss.workflow.large.sample.MOST_ROWS", 2_000)
+    rng = np.random.default_rng(0)
+    x = np.r_[rng.uniform(size=40_000), 1.5 ** np.arange(1, 25)]  # A sample has jumps in this tail.
+    table = pl.DataFrame({"x": np.r_[x, 1e9 if has_typo else 1], "y": rng.normal(size=len(x) + 1)})
+    table.write_parquet(path := tmp_path / "tail.parquet")
+    for memory in (None, "1MB"):
+        fitted = schuss.train(path, "y", model="ridge", test_size=0, memory=memory)
+        clips = [end for step in fitted.features.steps if step.op == "clip" for end in step.args]
+        deviation = table["x"].clip(0, x.max()).std(ddof=0)
+        assert clips == pytest.approx([x.min() - deviation, x.max() + deviation] * has_typo)
+
+
+def test_skewed_columns_seldom_have_outliers():
+    rng = np.random.default_rng(0)
+    columns = np.sort(np.r_[rng.lognormal(0, 2, (100, 1000)), rng.pareto(1.16, (100, 1000))])
+    assert sum(len(inliers(column)) < 1000 for column in columns) <= 2
+    assert all(inliers(np.r_[column, 1e9])[-1] < 1e9 for column in columns)
 
 
 def test_an_outlier_that_the_target_follows_is_kept():

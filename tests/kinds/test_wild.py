@@ -30,7 +30,7 @@ RNG = np.random.default_rng(0)
 )
 def test_which_values_are_wild(tame, wild):
     values = np.sort([*tame, *wild]).astype(float)
-    assert list(values[inliers(values)]) == sorted(tame)
+    assert list(inliers(values)) == sorted(tame)
 
 
 @pytest.fixture(params=[(1e9, 1), (-1e30, 1), (999_999, 20)], ids=["typo", "huge", "code"])

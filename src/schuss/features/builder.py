@@ -13,7 +13,7 @@ from schuss.features.feature import Feature, Source, own_row_columns
 from schuss.features.history import History
 from schuss.features.lookups import LARGEST
 from schuss.features.naming import name_of
-from schuss.features.outliers import OutlierRule, clip_bounds
+from schuss.features.outliers import OutlierRule, inliers
 from schuss.features.specs import window_length
 from schuss.features.statistics import Distribution
 from schuss.features.steps import Ref, Step, Values, run
@@ -33,7 +33,7 @@ CATEGORY_KINDS = ("category", "one_hot", "embedding")
 CODED_KINDS = ("hashed", "buckets", "crossed")
 _READS = {"text": "read_labels", "number": "read_number"}
 _OPERATORS = {"difference": "subtract", "ratio": "divide", "product": "multiply"}
-# From this size, whole numbers within this share of it are lost in the rounding of floats.
+# Floats blur whole numbers that are larger than _HUGE and differ by under _CLOSE of their size.
 _HUGE, _CLOSE = 2**48, 2**-32
 
 
@@ -195,15 +195,15 @@ class StepBuilder:
     def _with_outlier_rule(
         self, rule: OutlierRule, name: str, value: int, filler: float
     ) -> tuple[int, float]:
-        seen = self.distribution(value)
-        if (ends := clip_bounds(seen)) is None:
+        if (ends := self.inlier_range(value)) is None:
             return value, filler
         is_clipped = rule.clip and not (
-            rule.unless_in and clip_bounds(self.distribution(self.number(rule.unless_in)))
+            rule.unless_in and self.inlier_range(self.number(rule.unless_in))
         )
         if rule.warn and value not in self._warned:
             self._warned.add(value)
-            farthest = seen.values[-1] if seen.values[-1] > ends[1] else seen.values[0]
+            values = self.distribution(value).values
+            farthest = values[-1] if values[-1] > ends[1] else values[0]
             outcome = (
                 "They count as just beyond its other values."
                 if is_clipped
@@ -213,7 +213,15 @@ class StepBuilder:
             log.warning(f"{name!r} has far outliers, such as {farthest:g}. {outcome}")
         if not is_clipped:
             return value, filler
+        deviation = self.distribution(self.step("clip", [value], *ends)).deviation
+        ends = ends[0] - deviation, ends[1] + deviation
         return self.step("clip", [value], *ends), float(np.clip(filler, *ends))
+
+    def inlier_range(self, number: int) -> tuple[float, float] | None:
+        """The lowest and highest value but for far outliers, or None if there are none."""
+        values = self.distribution(number).values
+        kept = inliers(values)
+        return None if len(kept) == len(values) else (float(kept[0]), float(kept[-1]))
 
     def time(self, source: Source) -> int:
         if not isinstance(source, str) or self._kind(source) != "date":

@@ -29,7 +29,7 @@ from schuss.tables.spellings import plainest
 LARGEST = 1e100
 _TABLE_BITS = 18
 _WORTH_A_QUERY = 50_000  # rows; Polars plans a query for some of a column's methods
-FEW_ROWS = 1_000  # plain Python groups these sooner than Polars has planned to
+FEW_ROWS = 1_000  # on fewer, plain Python is quicker than planning a Polars query
 _BITS = {"0": 0.0, "1": 1.0}
 
 

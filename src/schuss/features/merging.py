@@ -16,6 +16,7 @@ import numpy as np
 from schuss.features import ranks
 from schuss.features.builder import StepBuilder
 from schuss.features.feature import Source
+from schuss.features.outliers import inliers, outermost
 from schuss.features.statistics import Distribution
 from schuss.features.steps import Step, kind_of, needed, run
 from schuss.features.vocabulary import Label
@@ -122,6 +123,17 @@ class MergingBuilder(StepBuilder):
             self._merge([labels])
         return self._counts[labels]
 
+    def inlier_range(self, number: int) -> tuple[float, float] | None:
+        """A sample has jumps that the other rows fill, so a pass checks any that it shows."""
+        seen, found = self.distribution(number), super().inlier_range(number)
+        if found is None or not isinstance(seen, Sampled):
+            return found
+        ends = np.empty(0)
+        for more in self._map(_outermost, [number], number):
+            ends = outermost(np.r_[ends, more])
+        low, high = inliers(seen.values, ends)[[0, -1]].tolist()
+        return None if (low, high) == (ends[0], ends[-1]) else (low, high)
+
     def _merge(self, positions: list[int]) -> None:
         """One pass, over only the columns that these steps need."""
         if not positions:
@@ -196,6 +208,10 @@ def _summarise(
     values = _values(frame, steps)
     numbers = {at: Summary.of(values[at], detailed) for at, detailed in in_detail.items()}
     return numbers, {at: values[at].counts(slice(None)) for at in labels}
+
+
+def _outermost(frame: "pl.DataFrame", steps: Steps, position: int) -> np.ndarray:
+    return outermost(_values(frame, steps)[position])
 
 
 def _count(

@@ -43,7 +43,7 @@ def _traits(column: pl.Series, labels: np.ndarray) -> Found:
         yield from _typical_values(column, labels)
         return
     is_date, values = column.dtype.is_temporal(), Distribution.of(numbers).values
-    tame = values[inliers(values)]
+    tame = inliers(values)
     if len(tame) > 1:
         is_tame = (tame[0] <= numbers) & (numbers <= tame[-1])
         rows = slice(None) if is_tame.all() else is_tame
