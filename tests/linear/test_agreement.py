@@ -240,6 +240,27 @@ def test_huber(sample, alpha):
         assert np.array_equal(mine.outliers_, reference.outliers_)
 
 
+@pytest.mark.parametrize("rows", [400, 401])
+def test_huber_on_a_target_far_from_zero(rows):
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((rows, 3))
+    y = (x.sum(axis=1) + rng.standard_t(3, rows)) / 10
+    mine, reference = ours.HuberRegressor().fit(x, y + 1e9), theirs.HuberRegressor().fit(x, y)
+    assert_allclose([*mine.coef_, mine.scale_], [*reference.coef_, reference.scale_], rtol=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_huber_at_an_epsilon_of_1_is_least_absolute_deviations(seed):
+    rng = np.random.default_rng(seed)
+    x, weights = rng.standard_normal((200, 3)), rng.exponential(size=200) * (np.arange(200) % 5)
+    y = x.sum(axis=1) + rng.standard_cauchy(200)
+    mine, reference = (
+        weights @ np.abs(model.fit(x, y, weights).predict(x) - y)
+        for model in (ours.HuberRegressor(epsilon=1, alpha=0), theirs.QuantileRegressor(alpha=0))
+    )
+    assert mine == pytest.approx(reference, rel=1e-5)
+
+
 @pytest.mark.parametrize(
     ("quantile", "alpha", "fit_intercept"), [(0.5, 0, True), (0.9, 0.01, True), (0.2, 0.02, False)]
 )

@@ -20,6 +20,7 @@ from schuss.linear.wide import row_space
 
 _MOST_PASSES_PER_HESSIAN = 4
 _MOST_NEWTON_STEPS = 20
+_USUAL_EPSILON = 1.35
 
 
 @one_blas_thread()
@@ -36,10 +37,12 @@ def huber_regression(
         small, *rest = huber_regression(data._replace(design=space.design), epsilon, alpha, stop)
         return space.lift(small), *rest  # type: ignore[return-value]
     weights = data.row_weights()
-    spread = _best_scale(target - np.median(target) * design.intercept, weights, 1.0)
-    floor = 1e-9 * (spread or float(np.abs(target).max()) or 1.0)
+    middle = float(np.median(target)) * design.intercept
+    deviations = np.abs(target - middle)
+    spread = float(np.median(deviations[deviations > 0])) if deviations.any() else 0.0
+    floor = max(1e-9 * spread, 1e-14 * abs(middle)) or 1e-9  # a smaller scale is rounding error
 
-    def best_scale(fitted: Fit) -> float:
+    def best_scale(fitted: Fit, epsilon: float = epsilon) -> float:
         return max(_best_scale(target - design.scores(fitted)[0], weights, epsilon), floor)
 
     current = start or fit(data, losses.SQUARED, Penalty(l2=alpha * spread))
@@ -47,7 +50,10 @@ def huber_regression(
         current = _joint_newton(data, epsilon, alpha, floor, stop, current)
     else:
         current = replace(current, converged=False)
-    scale, previous, iteration = best_scale(current), None, 0
+    # With an epsilon near 1, the best scale for a rough fit can be 0, and steps from there go
+    # nowhere. So the scale starts as the usual epsilon's, and comes down by degrees.
+    scale = best_scale(current, epsilon if current.converged else max(epsilon, _USUAL_EPSILON))
+    previous, iteration = None, 0
     while not current.converged and iteration < stop.iterations:
         iteration += 1
         # A model that fits most rows exactly drives the scale down to rounding error.
@@ -60,7 +66,9 @@ def huber_regression(
             # Alternation alone converges linearly; the secant rule sums the rest of the series.
             rate = (previous[1] - change) / np.log(scale / previous[0]) if previous else 1.0
             previous, longer = (scale, change), np.clip(change / np.clip(rate, 1e-3, 1.0), -1, 1)
-            scale = max(scale * float(np.exp(change if abs(change) > 1 else longer)), floor)
+            scale = max(
+                scale * float(np.exp(max(change, -2) if abs(change) > 1 else longer)), floor
+            )
     return current, scale, np.abs(target - design.scores(current)[0]) > epsilon * scale
 
 
