@@ -64,6 +64,23 @@ def test_float32_steps_end_at_the_float64_minimum_at_any_number_of_threads(inter
     assert np.abs(slope @ (x - intercept * x.mean(axis=0)) + one.coef_).max() < 1e-6
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("shape", "alpha"), [((1500, 700), 1e-3), ((3000, 600), 0.0), ((1100, 1200), 1.0)]
+)
+def test_logistic_regression_converges_on_many_correlated_columns(shape, alpha):
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal(shape)
+    y = x[:, :3].sum(axis=1) + rng.logistic(size=len(x)) > 0
+    x = x.cumsum(axis=1) if len(x) > x.shape[1] else x + 30 * x[:, :1]
+    model = e.LogisticRegression(alpha=alpha, fit_intercept=False).fit(x, y)
+    chances = model.predict_proba(x)[:, 1]
+    curvature = chances * (1 - chances)
+    hessian = x.T * curvature @ x + alpha * np.eye(x.shape[1])
+    newton_step = np.linalg.solve(hessian, (chances - y) @ x + alpha * model.coef_[0])
+    assert np.abs(curvature * (x @ newton_step)).max() < 2e-4
+
+
 def test_a_lasso_swept_by_columns_is_optimal_at_any_number_of_threads():
     rng = np.random.default_rng(0)
     x = rng.standard_normal((900, 700))

@@ -22,7 +22,8 @@ class Float32Hessian:
     """Holds Z = [(X - shift - mean) * scale, 1], whose columns are of about equal size."""
 
     def __init__(self, design: Design, curvature: np.ndarray, ridge: np.ndarray) -> None:
-        self.design, self.ridge, self.products = design, ridge, 0
+        self.design, self.ridge = design, ridge
+        self.products, self._was_slow = 0, False
         self.diagonal = diagonal = Hessian.of(design, curvature, ridge[:-1], 0)
         self.mean, scale = diagonal.mean, np.sqrt(diagonal.inverse_diagonal * diagonal.weight)
         self.units = np.append(1 / scale, 1)
@@ -36,7 +37,7 @@ class Float32Hessian:
         design.accumulate(convert, result_size=0)
 
     def inverse(self, curvature: np.ndarray) -> Operator:
-        if self.products > _SLOW_STEP:
+        if self._was_slow:
             self.diagonal = Hessian.of(self.design, curvature, self.ridge[:-1], 0)
 
         def solve(gradient: np.ndarray) -> np.ndarray:
@@ -44,10 +45,12 @@ class Float32Hessian:
                 self._product(curvature), gradient[0], self.diagonal.solve
             )
             step, first = next(iterates)
-            size, self.products = first, 0
-            while size > _RESIDUAL**2 * first and self.products < _MOST_PRODUCTS:
+            for count in range(1, _MOST_PRODUCTS + 1 if first else 0):
                 step, size = next(iterates)
-                self.products += 1
+                self.products, self._was_slow = self.products + 1, count > _SLOW_STEP
+                # Correlated columns can shrink the residual at once for almost no gain.
+                if not size > _RESIDUAL**2 * min(first, step @ gradient[0]):
+                    break
             return step[None]
 
         return solve

@@ -30,6 +30,7 @@ def newton(
 
     def evaluate(parameters: np.ndarray) -> tuple[float, np.ndarray]:
         value, gradient = objective.evaluate(parameters, curvature)
+        preconditioner.passes += 1
         shrinkage = preconditioner.ridge * parameters
         return value + np.vdot(shrinkage, parameters) / 2, gradient + shrinkage
 

@@ -17,6 +17,8 @@ Solve = Callable[[np.ndarray], np.ndarray]
 # this much curvature for each unit of slope.
 DAMPING = 0.03
 _MOST_PASSES_PER_HESSIAN = 12
+# Correlated columns are slow without a factor. It is built once this many times its cost is spent.
+_FACTORS_WASTED = 3
 _FLOAT32_ENTRIES = range(1_000_000, 2**26)  # worth compiled code, and a copy of at most 256 MB
 
 
@@ -31,6 +33,11 @@ class Preconditioner:
 
     def __init__(self, objective: Objective, l2: L2) -> None:
         self.objective, self.l2, self.ridge = objective, l2, _ridge(objective.design, l2)
+        self.passes = 0  # over the design so far, which the caller counts
+        self._choose(_MOST_PASSES_PER_HESSIAN)
+
+    def _choose(self, most_passes: float) -> None:
+        objective = self.objective
         design, outputs = objective.design, len(objective.targets)
         self.sample = sample_size(design, outputs)
         self.coupled = outputs > 1 and can_couple(design, outputs)
@@ -40,12 +47,15 @@ class Preconditioner:
         for columns in (design.dense_width, design.width):
             rows = self.sample if columns == design.width else len(design)
             passes = passes_to_factor(design, columns, rows) / (1 + self.shared * outputs / 3)
-            if passes <= _MOST_PASSES_PER_HESSIAN:
+            if passes <= most_passes:
                 self.factored, cost = columns, passes
         if self.coupled:
             self.factored, cost = design.width, _passes_to_couple(design, outputs)
+        self._give_up_after = np.inf
         if self.factored < design.width:
             self.sample, self.shared = len(design), False
+            if design.sparse is None and design.width <= len(design):  # so no larger than X
+                self._give_up_after = _FACTORS_WASTED * passes
         self.whole = self.coupled or (outputs == 1 and self.factored == design.width)
         self.patience = int(cost) if self.whole else max(3, int(cost * 2))
         true_curvature = objective.loss is not HUBER and self.sample == len(design)
@@ -66,6 +76,8 @@ class Preconditioner:
 
     def inverse(self, parameters: np.ndarray, curvature: np.ndarray) -> Solve:
         design, blocks = self.objective.design, []
+        if self.passes + (self._float32.products if self._float32 else 0) > self._give_up_after:
+            self._choose(most_passes=np.inf)
         if self.iterative:
             from schuss.linear.float32_hessian import Float32Hessian
 

@@ -40,9 +40,9 @@ def fit(
     if penalty.smooth and _worth_reducing(data.design, penalty.l2):
         space = row_space(data.design, penalty.l2)
         objective = Objective(space.design, data.targets, data.weights, loss, parameter)
-        return space.lift(_fit_smooth(objective, penalty, stop, None))
+        return space.lift(_by_newton(objective, penalty, stop, None))
     objective = Objective(*data, loss, parameter)
-    fitted = _fit_smooth(objective, penalty, stop, start)
+    fitted = _by_newton(objective, penalty, stop, start)
     is_maximum_likelihood = loss in _LIKELIHOODS and penalty == Penalty()
     return with_covariance(objective, fitted) if is_maximum_likelihood else fitted
 
@@ -76,7 +76,7 @@ def _worth_reducing(design: Design, l2: float) -> bool:
     return design.sparse is None and design.width > len(design) and (len(design) <= 1000 or not l2)
 
 
-def _fit_smooth(objective: Objective, penalty: Penalty, stop: Stop, start: Fit | None) -> Fit:
+def _by_newton(objective: Objective, penalty: Penalty, stop: Stop, start: Fit | None) -> Fit:
     parameters = start.parameters(objective.design.shift) if start else objective.first_guess()
     if not penalty.smooth:
         from schuss.linear.proximal import proximal_newton
