@@ -9,6 +9,7 @@ from schuss.linear.selection import Folds, lasso_errors, lasso_grid, ridge_error
 from schuss.linear.solve import fit, has_cheap_gram
 
 _SEARCH, FINAL = Stop(3e-3, 100), Stop(1e-5, 1000)
+_GRID_SIZE = 40
 
 
 def fit_best(folds: Folds, loss: losses.Loss, l1_ratio: float) -> tuple[Fit, float]:
@@ -35,12 +36,12 @@ def _span(rows: int) -> float:
 
 
 def ridge_alphas(rows: int) -> np.ndarray:
-    return np.geomspace(1e3, 1e-3 / rows, 40)
+    return np.geomspace(1e3, 1e-3 / rows, _GRID_SIZE)
 
 
 def best_lasso_alpha(folds: Folds, rows: int, l1_ratio: float) -> float:
     """From the folds' moments alone."""
-    alphas = lasso_grid(folds.data, folds.moments, l1_ratio, False, 100, _span(rows))
+    alphas = lasso_grid(folds.data, folds.moments, l1_ratio, False, _GRID_SIZE, _span(rows))
     errors = lasso_errors(folds, alphas, l1_ratio, False, Stop(1e-6), by_moments=True)
     return of_least_error(alphas, errors)
 
