@@ -226,6 +226,11 @@ def test_paths_agree_with_scikit_learn(curves):
             assert coefficient == pytest.approx(expected, abs=1e-5)
 
 
+def test_a_path_does_not_pass_off_classes_as_columns():
+    with pytest.raises(schuss.SchussError, match="one target, or two classes"):
+        plots.coefficient_path(e.LogisticRegression(), X, np.arange(len(X)) % 3, alphas=[1, 2])
+
+
 def test_a_learning_curve_tells_variance_from_bias(curves):
     tree = curves(plots.learning_curve(DecisionTreeRegressor(random_state=0), X, AMOUNT))
     assert tree["training rows"][-1].tolist() == [240, 0] and tree["held-out rows"][-1, 1] > 1.2

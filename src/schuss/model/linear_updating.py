@@ -11,6 +11,7 @@ from schuss.features import Layout
 from schuss.linear.blas import one_blas_thread
 from schuss.linear.data import Data
 from schuss.linear.design import Design
+from schuss.linear.hessian import Cholesky
 from schuss.linear.moments import DesignMoments
 from schuss.linear.objective import Objective
 from schuss.linear.problem import Covariance, Fit, Penalty, Stop
@@ -165,9 +166,7 @@ class _Solver:
 
 def _direct(moments: DesignMoments) -> Fit:
     gram = moments.scatter[:-1, :-1]
-    lengths = np.where(gram.diagonal() > 0, np.sqrt(np.abs(gram.diagonal())), np.inf)
-    correlations = gram / lengths / lengths[:, None] + _DAMPING * np.eye(len(gram))
-    coef = np.linalg.solve(correlations, moments.scatter[-1, :-1] / lengths)[None] / lengths
+    coef = Cholesky(gram, _DAMPING * gram.diagonal()).solve(moments.scatter[-1:, :-1])
     return Fit(coef, moments.intercepts(coef))
 
 

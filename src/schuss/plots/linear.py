@@ -70,7 +70,10 @@ def coefficient_path(
         grid, path, _ = model.coefficient_path(x, y, alphas=100 if alphas is None else alphas)
     elif "alpha" in getattr(model, "get_params", dict)():
         grid = _RIDGE_ALPHAS * len(y) / 10 if alphas is None else np.sort(alphas)[::-1]
-        path = np.array([clone(model).set_params(alpha=a).fit(x, y).coef_.ravel() for a in grid])
+        path = np.array([clone(model).set_params(alpha=a).fit(x, y).coef_ for a in grid])
+        if path[0].size != path.shape[-1]:
+            raise SchussError("A path needs one target, or two classes.")
+        path = path.reshape(len(grid), -1)
     else:
         raise SchussError("A path needs an estimator with an alpha, such as Lasso() or Ridge().")
     names = _names(getattr(x, "columns", None) if names is None else names, path.shape[1])
