@@ -241,13 +241,29 @@ def test_an_amount_is_not_taken_for_time(name):
     assert model.drift(table.with_columns(pl.col(name) + 30)).drifted == [name]
 
 
-def test_a_month_is_compared_with_the_same_time_of_year():
-    def weather(first, days, seed):
-        rng, day = np.random.default_rng(seed), np.arange(first, first + days).repeat(10)
-        heat = 15 - 10 * np.cos(2 * np.pi * day / 365.25) + rng.normal(0, 3, len(day))
-        dates = [date(2020, 1, 1) + timedelta(int(each)) for each in day]
-        return pl.DataFrame({"date": dates, "heat": heat, "y": heat + rng.normal(size=len(day))})
+def weather(first, days, seed):
+    rng, day = np.random.default_rng(seed), np.arange(first, first + days).repeat(10)
+    heat = 15 - 10 * np.cos(2 * np.pi * day / 365.25) + rng.normal(0, 3, len(day))
+    dates = [date(2020, 1, 1) + timedelta(int(each)) for each in day]
+    return pl.DataFrame({"date": dates, "heat": heat, "y": heat + rng.normal(size=len(day))})
 
+
+@pytest.mark.parametrize(("month", "first"), [(4, 1_186), (7, 1_277)])
+def test_a_month_that_had_no_labels_is_not_drift(month, first):
+    table, new = weather(0, 1_096, 0), weather(first, 30, 1)
+    model = fit(table.with_columns(y=pl.when(pl.col("date").dt.month() != month).then("y")), "y")
+    assert model.drift(new).drifted == []
+    assert model.drift(new.with_columns(pl.col("heat") + 5)).drifted == ["heat"]
+
+
+@pytest.mark.parametrize("first", [366, 547, 670])
+def test_one_year_that_is_split_by_time_has_seasons(first):
+    model, new = fit(weather(0, 366, 0), "y", time="date"), weather(first + 1, 29, 1)
+    assert model.drift(new).drifted == []
+    assert model.drift(new.with_columns(pl.col("heat") + 5)).drifted == ["heat"]
+
+
+def test_a_month_is_compared_with_the_same_time_of_year():
     model, july = fit(weather(0, 1_096, 0), "y"), weather(1_277, 31, 1)
     drift = model.drift(july)
     assert not drift.found

@@ -318,7 +318,8 @@ def _unlearned(
         held_out, whole = counts(bins, cells)
         unlike = [_are_unlike(bins, own, each.sum(axis=0)) for each in (held_out, whole)]
         if months is not None and not unlike[1]:
-            unlike[1] = any(map(partial(_are_unlike, bins), histogram.counts, whole))
+            by_month = (month if month.any() else own for month in histogram.counts)
+            unlike[1] = any(map(partial(_are_unlike, bins), by_month, whole))
         if any(unlike):
             if isinstance(bins, Numbers):
                 bins = Numbers.fit(cells)
@@ -343,7 +344,8 @@ def _as_labels(numbers: Any) -> Labels:
 
 
 def _covers_a_year(bins: Bins) -> bool:
-    return isinstance(bins, Clock) and bins.dated and bins.last - bins.first > 300 * DAY
+    """Or as much of one as is left to learn from after a split by time."""
+    return isinstance(bins, Clock) and bins.dated and bins.last - bins.first > 270 * DAY
 
 
 def _months(times: Any) -> np.ndarray:

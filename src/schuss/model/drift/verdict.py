@@ -92,15 +92,13 @@ def judge(profile: Profile, tally: Tally, target: Target) -> Drift:
         if not (change := largest_change(bins, histogram.total, now, chance)):
             continue
         others = [counts.sum(axis=0) for counts in histogram.unlearned]
-        if season is not None:
-            in_season = (counts[season].sum(axis=0) for counts in histogram.unlearned)
-            others += [counts for counts in in_season if counts.sum() >= _ROWS_OF_A_SEASON]
+        in_season = (_in_season(counts, season) for counts in histogram.unlearned)
+        others += [counts for counts in in_season if counts is not None]
         if not all(largest_change(bins, counts, now, _CHANCE_TO_CONFIRM) for counts in others):
             findings[name] = _UNLEARNED
             continue
-        text = str(change)
-        if season is not None and not isinstance(bins, Clock | Calendar):
-            usual = histogram.counts[season].sum(axis=0)
+        text, usual = str(change), _in_season(histogram.counts, season)
+        if usual is not None and not isinstance(bins, Clock | Calendar):
             if not (change := largest_change(bins, usual, now, _CHANCE_TO_CONFIRM)):
                 findings[name] = _SEASONAL
                 continue
@@ -119,12 +117,16 @@ def judge(profile: Profile, tally: Tally, target: Target) -> Drift:
 
 
 def _season(profile: Profile, tally: Tally) -> np.ndarray | None:
-    """The months that most of the new rows come from, if training has enough rows of them."""
-    if profile.season is None or not tally.rows:
+    """The months that most of the new rows come from."""
+    return None if profile.season is None else 2 * tally.months >= tally.months.max()
+
+
+def _in_season(counts: np.ndarray, season: np.ndarray | None) -> np.ndarray | None:
+    """The counts of those months, unless they hold too few rows or nearly all."""
+    if season is None:
         return None
-    months = 2 * tally.months >= tally.months.max()
-    rows = profile.columns[profile.season].counts.sum(axis=1)
-    return months if _ROWS_OF_A_SEASON <= rows[months].sum() <= 0.75 * rows.sum() else None
+    chosen = counts[season].sum(axis=0)
+    return chosen if _ROWS_OF_A_SEASON <= chosen.sum() <= 0.75 * counts.sum() else None
 
 
 def _judge_predictions(profile: Profile, tally: Tally, target: Target) -> Finding:
