@@ -119,7 +119,9 @@ def as_path(path: FilePath) -> Path:
 
 def _is_stream(path: Path) -> bool:
     """Whether the path is a pipe or a device, which is written to and never replaced."""
-    return path.is_fifo() or path.is_char_device()
+    with suppress(OSError):  # Writing will say what is wrong with the path.
+        return path.is_fifo() or path.is_char_device()
+    return False
 
 
 @contextmanager

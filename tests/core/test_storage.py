@@ -138,3 +138,9 @@ def test_unwritable_paths_are_refused_early(saved):
         storage.check_writable(saved.parent / "." / saved.name, [saved])
     storage.check_writable(saved)
     assert list(saved.parent.iterdir()) == [saved]
+
+
+def test_a_name_that_is_too_long_is_refused_plainly(tmp_path):
+    with pytest.raises(SchussError, match="Cannot write"):
+        storage.save(tmp_path / ("x" * 300), "thing", {})
+    assert not list(tmp_path.iterdir())
