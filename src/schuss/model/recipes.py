@@ -1,13 +1,14 @@
 """What `train`'s `model` argument, and the arguments that go with it, ask for."""
 
 import sys
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from numbers import Real
 from typing import Any
 
-from schuss.errors import SchussError, did_you_mean
+from schuss.errors import SchussError
+from schuss.features.checks import choice, whole
 from schuss.model import linear
 from schuss.model.learner import Learned, Problem
 
@@ -34,7 +35,7 @@ def choose_recipe(model: Any, **arguments: Any) -> Recipe:
     given = {name: value for name, value in arguments.items() if value is not None}
     name = model if isinstance(model, str) else None
     if name is not None:
-        check_choice("model", name, NAMES)
+        choice("model", name, NAMES)
     is_sequential = _is_instance(model, "schuss.nn", "Sequential")
     of_neighbours = given.pop("settings", {}) if name == "knn" else None
     for group, suits, kind in [
@@ -69,12 +70,6 @@ def choose_recipe(model: Any, **arguments: Any) -> Recipe:
     )
 
 
-def check_choice(what: str, value: object, known: Collection[str]) -> None:
-    if not isinstance(value, str) or value not in known:
-        choices = f"Choose from {', '.join(known)}.{did_you_mean(value, known)}"
-        raise SchussError(f"There is no {what} {value!r}. {choices}")
-
-
 def _is_instance(model: Any, module: str, kind: str) -> bool:
     """Without loading the module, here and below: a linear model starts sooner without networks."""
     return isinstance(model, getattr(sys.modules.get(module), kind, ()))
@@ -83,7 +78,7 @@ def _is_instance(model: Any, module: str, kind: str) -> bool:
 def _loss(loss: str, quantile: float | None) -> dict[str, Any]:
     from schuss.nn.tabular import LOSSES
 
-    check_choice("loss", loss, LOSSES)
+    choice("loss", loss, list(LOSSES))
     if quantile is None:
         return {"loss": loss, "quantile": 0.5}
     if loss != "quantile":
@@ -97,7 +92,7 @@ def _ensemble(given: dict[str, Any]) -> Recipe:
     from schuss.model.networks.fitting import fit_ensemble
     from schuss.nn.tabular import EFFORTS
 
-    check_choice("effort", given.get("effort", "default"), EFFORTS)
+    choice("effort", given.get("effort", "default"), list(EFFORTS))
     if not isinstance(settings := given.get("settings", {}), Mapping):
         raise SchussError(f"settings must be a dict such as {{'width': 256}}, not {settings!r}.")
     given.pop("time_budget", None)  # what is left of it comes with the problem
@@ -121,11 +116,10 @@ def _net_estimator(estimator: Any, task: str) -> Recipe:
 
 def _neighbours(settings: Any) -> Recipe:
     from schuss.model.neighbours.fitting import fit_neighbours  # loads Numba
-    from schuss.nn.arguments import whole
 
     if not isinstance(settings, Mapping) or settings.keys() - {"k"}:
         raise SchussError(f"The one setting of knn is k, as in {{'k': 5}}, not {settings!r}.")
-    k = whole("k", settings["k"]) if settings else None
+    k = whole("k", settings["k"], 1) if settings else None
     return Recipe("knn", "linear", None, partial(fit_neighbours, k=k), clips_outliers=True)
 
 

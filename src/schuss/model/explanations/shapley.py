@@ -130,9 +130,8 @@ class Explainer:
             self.method = Exact(parts[0][0], origins, pool, model.reference.means)
         else:
             self.method = Sampled(parts, origins, pool)
-            if (
-                len(parts) > 1
-            ):  # Each member meets only a few of the rows, and may be far off there.
+            # Each member meets only a few of the rows, and may be far off there.
+            if len(parts) > 1:
                 self.method.base = scores_of(model.learner, pool.encoded).mean(axis=0)
 
     def shares(self, rows: Rows, label: int | None, threads: int | None) -> Shares:
