@@ -27,7 +27,7 @@ _DAYS_AND_HOURS = {f"{day:02}": day * DAY for day in range(1, 32)} | {
 _OFFSETS = {f"{h:02}:{m:02}": h * HOUR + m * MINUTE for h in range(15) for m in (0, 15, 30, 45)}
 # The calendar repeats after 400 years. This is the day before each month of the years 0 to 400.
 _CYCLE = 400 * 12
-_MONTHS = (np.datetime64("0000-01") + np.arange(_CYCLE + 1)).astype("M8[D]")
+_MONTHS = (np.datetime64("0000-01") + np.arange(_CYCLE + 1).astype("m8[M]")).astype("M8[D]")
 _EVES = (_MONTHS.astype(np.float64) - 1) * DAY
 
 
