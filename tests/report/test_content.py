@@ -264,3 +264,15 @@ def test_a_share_of_no_rows_is_undefined_but_all_false_alarms_are_0(said):
     assert re.search(r"Precision \S+% undefined 0% ", said(model, wrong))
     negative = table.with_columns(sales=False)
     assert re.search(r"undefined 0% .*Recall \S+% 0% undefined ", said(model, negative))
+
+
+def test_earlier_rows_give_the_same_page_once_or_overlapping(said):
+    days = pl.date_range(date(2024, 1, 1), date(2024, 10, 26), eager=True)
+    x = np.random.default_rng(0).normal(size=len(days))
+    table = pl.DataFrame({"day": days, "x": x, "y": np.roll(x, 1) + 0.1 * x})
+    lagged = [features.lag("x", time="day")]
+    model = schuss.train(table[:200], "y", model="linear", features=lagged)
+    later = table[250:]
+    text = said(model, later, history=table[:250])
+    assert text == said(model, later, history=table)
+    assert f"off by {words.number(model.evaluate(later, history=table)['mae'])} on" in text
