@@ -218,7 +218,7 @@ def _date_ticks(low: float, high: float, most: int) -> list[tuple[float, str]]:
     unit = next((unit for unit, size in _SECONDS.items() if high - low >= 2 * size), "s")
     first, last = (np.datetime64(int(end), "s").astype(f"M8[{unit}]") for end in (low, high))
     count = {"Y": most, "M": 3, "D": 3}.get(unit, 2)
-    step = np.timedelta64(1, unit)
+    step = np.timedelta64(1, unit)  # type: ignore[call-overload]
     moments = np.arange(first + step, last + step, step)
     moments = moments[:: max(math.ceil(len(moments) / count), 1)]
     labels = moments.astype("M8[m]") if unit == "h" else moments
