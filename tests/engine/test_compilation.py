@@ -92,7 +92,7 @@ def test_gradients_on_the_avx2_code_path():
 import pytest
 from schuss.engine import host
 assert host.TILE_LINES == 1 and host.CPU == "haswell"
-raise SystemExit(pytest.main(["-q", {GRADIENT_TESTS!r}]))
+raise SystemExit(pytest.main(["-q", "-n0", {GRADIENT_TESTS!r}]))
 """
     python(code, NUMBA_CPU_NAME="haswell", NUMBA_CPU_FEATURES="+avx2,+fma,+bmi,+bmi2,+popcnt")
 
@@ -103,6 +103,6 @@ def test_gradients_with_the_tiles_of_avx512(tmp_path):
 import pytest
 from schuss.engine import host
 host.TILE_LINES, host.PAIRS_ROWS = 4, True
-raise SystemExit(pytest.main(["-q", {GRADIENT_TESTS!r}]))
+raise SystemExit(pytest.main(["-q", "-n0", {GRADIENT_TESTS!r}]))
 """
     python(code, SCHUSS_CACHE_DIR=tmp_path)

@@ -59,6 +59,13 @@ def test_a_wrong_file_is_refused_with_its_name_and_the_cause(tmp_path, text, mes
         f.read_toml(tmp_path / "spec.toml")
 
 
+def test_a_file_in_the_home_folder_is_found(tmp_path, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    (tmp_path / "spec.toml").write_text('[[feature]]\nkind = "ignore"\nof = "a"')
+    assert f.read_toml("~/spec.toml") == (f.ignore("a"),)
+
+
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(SchussError, match=r"Cannot read the features file .*absent\.toml"):
         f.as_specs(tmp_path / "absent.toml")

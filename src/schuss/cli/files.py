@@ -51,10 +51,10 @@ def path_of(out: str | None, default: str = MODEL_FILE) -> str:
 def save(model: Any, out: str | None, default: str = MODEL_FILE) -> str:
     """Give the path. A file that the user did not name as the one to replace is kept."""
     path, copy = path_of(out, default), None
-    if out is None and Path(path).is_file():
-        names = (Path(path).with_suffix(f".old-{number}.schuss") for number in itertools.count(1))
+    if out is None and (earlier := Path(path).expanduser()).is_file():
+        names = (earlier.with_suffix(f".old-{number}.schuss") for number in itertools.count(1))
         copy = next(name for name in names if not name.exists())
-        shutil.copy2(path, copy)
+        shutil.copy2(earlier, copy)
     model.save(path)
     if copy and filecmp.cmp(path, copy, shallow=False):
         copy.unlink()

@@ -58,7 +58,8 @@ def intrinsic(typer: Callable[..., Any]) -> Any:
 
 def cache_folder() -> Path:
     """SCHUSS_CACHE_DIR, else the user's cache folder; never the installation."""
-    return Path(os.environ.get("SCHUSS_CACHE_DIR") or platformdirs.user_cache_dir("schuss", False))
+    chosen = os.environ.get("SCHUSS_CACHE_DIR")
+    return Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("schuss", False)
 
 
 def can_cache() -> bool:

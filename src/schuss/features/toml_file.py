@@ -49,7 +49,7 @@ def as_specs(given: Any) -> tuple[Feature, ...]:
 def read_toml(path: str | os.PathLike[str]) -> tuple[Feature, ...]:
     """The specs in a file."""
     try:
-        if not (text := Path(path).read_text(encoding="utf-8-sig")).strip():
+        if not (text := Path(path).expanduser().read_text("utf-8-sig")).strip():
             raise SchussError("The file is empty. `schuss features` writes one to start from.")
         return from_toml(text)
     except OSError as error:
