@@ -70,7 +70,7 @@ def cluster():
 def rl():
     import schuss.rl
 
-    schuss.rl.train("CartPole-v1", steps=1500, verbose=0).save("agent.schuss")
+    schuss.rl.train("CartPole-v1", steps=1500).save("agent.schuss")
 
 
 globals()[sys.argv[2] if len(sys.argv) > 2 else "main_job"]()
