@@ -5,6 +5,7 @@ import json
 import sys
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 from benchmarks.cases.serving import serving
@@ -13,6 +14,7 @@ from benchmarks.harness import Bench, Table, best_time, seconds
 SCHUSS = (sys.executable, "-m", "schuss")
 SIZES = (500, 100_000)
 ROWS_A_REQUEST = 1_000
+LONG_RUN = 10  # seconds
 TRAINING = "{table} --target y --out {folder}/other.schuss"
 COMMANDS = {
     "Describe": "describe {table} --target y",
@@ -47,18 +49,24 @@ def run(bench: Bench) -> Iterator[Table]:
         table = Table(
             f"Every job on {rows:,} rows",
             ["Job", "Python", "Estimator", "Command line", "HTTP"],
+            "From a generated CSV file of 12 numbers with gaps, 3 categories and a date. Python "
+            "and the estimators are timed after their imports, and a command as a whole process. "
+            'Networks have `effort="fast"`; the estimator is a `TableEncoder` before one network '
+            f"of two layers for 10 epochs. Requests have {ROWS_A_REQUEST:,} rows each.",
         )
         for job, command in COMMANDS.items():
             words = [word.format(**places) for word in command.split()]
-            process = min(bench.command(*SCHUSS, *words).seconds for _ in range(repeats(rows)))
+            process = quicker_of_two(lambda words=words: bench.command(*SCHUSS, *words).seconds)
             times = python[job], estimators.get(job), process, over_http.get(job)
             table.add(job, *("" if each is None else seconds(each) for each in times))
         table.add("Start the server", "", "", "", seconds(over_http["Start"]))
         yield table
 
 
-def repeats(rows: int) -> int:
-    return 2 if rows == SIZES[0] else 1
+def quicker_of_two(measure: Callable[[], float]) -> float:
+    """A first run may load or compile kernels, which matters only if it is short."""
+    first = measure()
+    return first if first > LONG_RUN else min(first, measure())
 
 
 def prepare(rows: int, folder: str) -> None:
@@ -86,11 +94,8 @@ def prepare(rows: int, folder: str) -> None:
 
 
 def time_jobs(jobs: str, folder: str) -> dict[str, float]:
-    """Each job first runs on the small table, which loads what it needs."""
-    for job in globals()[jobs](Path(folder).with_name(str(SIZES[0]))).values():
-        job()
-    times = repeats(int(Path(folder).name))
-    return {name: best_time(job, times, 0) for name, job in globals()[jobs](Path(folder)).items()}
+    found = globals()[jobs](Path(folder))
+    return {name: quicker_of_two(partial(best_time, job, 1, 0)) for name, job in found.items()}
 
 
 def python_jobs(folder: Path) -> dict[str, Callable[[], object]]:
