@@ -4,7 +4,6 @@ import filecmp
 import itertools
 import shutil
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
 import schuss
@@ -26,13 +25,13 @@ def check_outputs(
     paths = [path for path in outputs if path is not None]
     if not paths:
         return
-    from schuss.storage import check_writable
+    from schuss.storage import as_path, check_writable
 
     sources = filter(None, [*inputs, *map(choices.get, _INPUT_OPTIONS)])
     read = [file for source in sources for file in source_files(source)]
     for path in paths:
         check_writable(path, read)
-    if len({Path(path).expanduser().resolve() for path in paths}) < len(paths):
+    if len({as_path(path).resolve() for path in paths}) < len(paths):
         raise SchussError(f"Two results cannot both be written to {paths[-1]}. Rename one.")
 
 
@@ -50,8 +49,10 @@ def path_of(out: str | None, default: str = MODEL_FILE) -> str:
 
 def save(model: Any, out: str | None, default: str = MODEL_FILE) -> str:
     """Give the path. A file that the user did not name as the one to replace is kept."""
+    from schuss.storage import as_path
+
     path, copy = path_of(out, default), None
-    if out is None and (earlier := Path(path).expanduser()).is_file():
+    if out is None and (earlier := as_path(path)).is_file():
         names = (earlier.with_suffix(f".old-{number}.schuss") for number in itertools.count(1))
         copy = next(name for name in names if not name.exists())
         shutil.copy2(earlier, copy)

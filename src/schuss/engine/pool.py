@@ -7,6 +7,7 @@ milliseconds for another, and then ends: an idle program has no thread of ours.
 import atexit
 import os
 import threading
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -63,9 +64,11 @@ class Pool:
 _idle: list[Pool] = []
 
 
-def assistants(run_address: int, threads: int) -> Pool:
+def assistants(run_address: int, threads: int) -> AbstractContextManager[int]:
     """A context in which all the threads but the leader watch their mailboxes."""
-    if threads > 1 and not team.assist.signatures:
+    if threads == 1:
+        return nullcontext(0)
+    if not team.assist.signatures:
         team.assist.compile(team.SIGNATURE)
     try:
         pool = _idle.pop()

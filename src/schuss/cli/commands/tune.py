@@ -1,7 +1,6 @@
 """`schuss tune`."""
 
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import schuss
@@ -35,4 +34,6 @@ def run(
     model = with_progress("Tuning", partial(schuss.tune, data, study=path, **choices))
     save_and_show(model, out, json)
     if not study:
-        Path(path).expanduser().unlink(missing_ok=True)
+        from schuss.storage import as_path
+
+        as_path(path).unlink(missing_ok=True)
